@@ -1,0 +1,67 @@
+import { readFileSync, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { join, resolve } from "node:path";
+import { errorCode, messageOf, UsageError } from "./errors.ts";
+import { decodeText, formatBytes } from "./text.ts";
+import type { Env } from "./types.ts";
+
+/** The limit for files that people write by hand: config, manifests, skills, schemas. */
+export const MAX_SETTINGS_BYTES = 1024 * 1024;
+
+const FILE_PROBLEMS: Record<string, string> = {
+  ENOENT: "no such file or folder",
+  ENOTDIR: "a part of the path is not a folder",
+  EISDIR: "it is a folder",
+  EACCES: "permission denied",
+  EPERM: "permission denied",
+  EROFS: "the file system is read-only",
+  ENOSPC: "the disk is full",
+  ELOOP: "its symlinks form a loop",
+};
+
+/** A file system error in plain words. */
+export function fileProblem(error: unknown): string {
+  return FILE_PROBLEMS[errorCode(error) ?? ""] ?? messageOf(error);
+}
+
+export function userHome(env: Env): string {
+  return env.HOME || homedir();
+}
+
+/** Where config, sessions, extensions and caches live. */
+export function phiHome(env: Env): string {
+  return resolve(env.PHI_HOME || join(userHome(env), ".phi"));
+}
+
+/** Reads a regular file that the user supplied, or throws a `UsageError` that names it. */
+export function readUserFile(path: string, maxBytes: number = MAX_SETTINGS_BYTES): Buffer {
+  try {
+    const stats = statSync(path);
+    if (!stats.isFile()) throw new Error(stats.isDirectory() ? "it is a folder" : "it is not a regular file");
+    if (stats.size > maxBytes) throw new Error(`it is larger than ${formatBytes(maxBytes)}`);
+    return readFileSync(path);
+  } catch (error) {
+    throw new UsageError(`Cannot read ${path}: ${fileProblem(error)}.`, { cause: error });
+  }
+}
+
+export function readUserText(path: string, maxBytes?: number): string {
+  return userText(readUserFile(path, maxBytes), path);
+}
+
+/** Decodes UTF-8 with or without a BOM. NUL bytes mean UTF-16 or a binary file, which would be misread. */
+export function userText(bytes: Uint8Array, source: string): string {
+  if (bytes.includes(0)) throw new UsageError(`${source} is not UTF-8 text. If it is UTF-16, save it as UTF-8.`);
+  return decodeText(bytes);
+}
+
+/** Parses YAML, and so JSON too. `source` names the text in errors. */
+export async function parseYaml(text: string, source: string): Promise<unknown> {
+  const { parse } = await import("yaml");
+  try {
+    return parse(text, { merge: true, logLevel: "error" });
+  } catch (error) {
+    const [reason = ""] = messageOf(error).split("\n");
+    throw new UsageError(`${source}: ${reason.replace(/:$/, "")}.`, { cause: error });
+  }
+}

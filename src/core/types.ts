@@ -1,0 +1,11 @@
+export type Awaitable<T> = T | Promise<T>;
+
+export type Env = Readonly<Record<string, string | undefined>>;
+
+export type JsonObject = Record<string, unknown>;
+
+export type JsonSchema = Record<string, unknown>;
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}

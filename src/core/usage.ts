@@ -1,0 +1,66 @@
+/** Token counts. `input`, `cacheRead`, `cacheWrite` and `output` are disjoint, and `totalTokens` is their sum. */
+export interface Usage {
+  input: number;
+  output: number;
+  /** The part of `output` that went into thinking. */
+  reasoning: number;
+  cacheRead: number;
+  cacheWrite: number;
+  totalTokens: number;
+}
+
+/** USD per million tokens. A cache rate that is absent is the `input` rate. */
+export interface Rates {
+  input: number;
+  output: number;
+  cacheRead?: number;
+  cacheWrite?: number;
+}
+
+export interface Price extends Rates {
+  /** In rising order: rates for a whole request whose input, cached or not, is above a size. */
+  tiers?: (Rates & { inputTokensAbove: number })[];
+}
+
+/** What model calls used. `cost` is in USD, and null once any part of it is unknown. */
+export interface Spend {
+  usage: Usage;
+  cost: number | null;
+}
+
+export function usageOf(counts: Partial<Omit<Usage, "totalTokens">> = {}): Usage {
+  const { input = 0, output = 0, reasoning = 0, cacheRead = 0, cacheWrite = 0 } = counts;
+  return { input, output, reasoning, cacheRead, cacheWrite, totalTokens: input + output + cacheRead + cacheWrite };
+}
+
+export function noSpend(): Spend {
+  return { usage: usageOf(), cost: 0 };
+}
+
+export function addSpend(a: Spend, b: Spend): Spend {
+  const usage = usageOf({
+    input: a.usage.input + b.usage.input,
+    output: a.usage.output + b.usage.output,
+    reasoning: a.usage.reasoning + b.usage.reasoning,
+    cacheRead: a.usage.cacheRead + b.usage.cacheRead,
+    cacheWrite: a.usage.cacheWrite + b.usage.cacheWrite,
+  });
+  return { usage, cost: a.cost === null || b.cost === null ? null : a.cost + b.cost };
+}
+
+/** All the tokens that were sent, cached or not. */
+export function inputTokens(usage: Usage): number {
+  return usage.input + usage.cacheRead + usage.cacheWrite;
+}
+
+/** The spend of one model call. */
+export function spendOf(usage: Usage | undefined, price: Price | undefined): Spend {
+  if (!usage || !price) return { usage: usage ?? usageOf(), cost: null };
+  const rates: Rates = price.tiers?.findLast((tier) => inputTokens(usage) > tier.inputTokensAbove) ?? price;
+  const microdollars =
+    usage.input * rates.input +
+    usage.output * rates.output +
+    usage.cacheRead * (rates.cacheRead ?? rates.input) +
+    usage.cacheWrite * (rates.cacheWrite ?? rates.input);
+  return { usage, cost: microdollars / 1e6 };
+}

@@ -1,0 +1,44 @@
+import { closest, distance } from "fastest-levenshtein";
+import type * as z from "zod";
+import type { JsonSchema } from "./types.ts";
+
+const MAX_REASONS = 8;
+
+function joinReasons(reasons: readonly string[]): string {
+  const more = reasons.length > MAX_REASONS ? `; and ${reasons.length - MAX_REASONS} more` : "";
+  return reasons.slice(0, MAX_REASONS).join("; ") + more;
+}
+
+/** One line that names each bad field. */
+export function describeIssues(error: z.core.$ZodError): string {
+  return joinReasons(
+    error.issues.map(({ path, message }) => (path.length ? `${path.join(".")}: ${message}` : message)),
+  );
+}
+
+/** Gives the reasons why a value does not fit, or undefined if it does. */
+export type SchemaCheck = (value: unknown) => string | undefined;
+
+/** For schemas that come from outside: tools of other programs, and `--schema`. */
+export async function compileJsonSchema(schema: JsonSchema): Promise<SchemaCheck> {
+  const { Validator } = await import("@cfworker/json-schema");
+  // The validator writes into the schema that it is given.
+  const validator = new Validator(structuredClone(schema), "2020-12", false);
+  return (value) => {
+    const { valid, errors } = validator.validate(value);
+    if (valid) return undefined;
+    // A failure is also reported by each schema around it; the innermost ones say what is wrong.
+    const innermost = errors.filter(
+      (outer, i) => !errors[i + 1]?.keywordLocation.startsWith(`${outer.keywordLocation}/`),
+    );
+    return joinReasons(innermost.map(({ instanceLocation, error }) => `${instanceLocation}: ${error}`));
+  };
+}
+
+/** ` Did you mean X?` for the nearest valid name, or nothing if none is near. */
+export function didYouMean(name: string, candidates: readonly string[]): string {
+  if (candidates.length === 0) return "";
+  const nearest = candidates.find((other) => other.toLowerCase() === name.toLowerCase()) ?? closest(name, candidates);
+  const near = distance(name.toLowerCase(), nearest.toLowerCase()) <= Math.max(2, name.length / 2);
+  return near ? ` Did you mean ${nearest}?` : "";
+}

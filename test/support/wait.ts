@@ -1,0 +1,21 @@
+import { readFileSync } from "node:fs";
+
+/** Polls until `probe` gives something truthy, and returns it. */
+export async function until(probe, timeoutMs = 20_000) {
+  const deadline = Date.now() + timeoutMs;
+  for (;;) {
+    const value = await probe();
+    if (value) return value;
+    if (Date.now() > deadline) throw new Error(`Timed out waiting for ${probe}`);
+    await Bun.sleep(10);
+  }
+}
+
+/** A zombie counts as ended: in a container, nothing may be there to reap it. */
+export function isRunning(pid) {
+  try {
+    return !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, "utf8"));
+  } catch {
+    return false;
+  }
+}
