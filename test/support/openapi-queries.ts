@@ -1,0 +1,36 @@
+/**
+ * Plain-language requests and the operations of GitHub's API that answer them; any one listed is right.
+ * Model-labelled, and written before the ranking was tuned.
+ */
+export const GITHUB_QUERIES = {
+  "open a new issue in a repository": ["issues/create"],
+  "comment on an issue": ["issues/create-comment"],
+  "list the open pull requests of a repo": ["pulls/list"],
+  "merge a pull request": ["pulls/merge"],
+  "which files did this PR change": ["pulls/list-files"],
+  "ask someone to review my pull request": ["pulls/request-reviewers"],
+  "read a file from a repository": ["repos/get-content"],
+  "get the newest release": ["repos/get-latest-release"],
+  "upload a binary to a release": ["repos/upload-release-asset"],
+  "trigger a workflow manually": ["actions/create-workflow-dispatch"],
+  "rerun the failed jobs of a CI run": ["actions/re-run-workflow-failed-jobs"],
+  "download the logs of a workflow run": ["actions/download-workflow-run-logs"],
+  "add labels to an issue": ["issues/add-labels"],
+  "who am I logged in as": ["users/get-authenticated"],
+  "fork a repository": ["repos/create-fork"],
+  "star a repo": ["activity/star-repo-for-authenticated-user"],
+  "search for code containing a string": ["search/code"],
+  "compare two commits": ["repos/compare-commits"],
+  "list the branches of a repository": ["repos/list-branches"],
+  "turn on protection for the main branch": ["repos/update-branch-protection"],
+  "give a user access to a repository as collaborator": ["repos/add-collaborator"],
+  "store a secret for GitHub Actions in a repo": ["actions/create-or-update-repo-secret"],
+  "show the members of an organization": ["orgs/list-members"],
+  "make a new gist": ["gists/create"],
+  "how much of my rate limit is left": ["rate-limit/get"],
+  "set up a webhook on a repository": ["repos/create-webhook"],
+  "mark all my notifications as read": ["activity/mark-notifications-as-read"],
+  "see the Dependabot alerts for a repository": ["dependabot/list-alerts-for-repo"],
+  "remove a repository permanently": ["repos/delete"],
+  "report a build status on a commit": ["repos/create-commit-status"],
+};
