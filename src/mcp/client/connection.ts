@@ -1,0 +1,178 @@
+import { untilAborted } from "../../core/async.ts";
+import { messageOf, PhiError } from "../../core/errors.ts";
+import type { Notice } from "../../core/events.ts";
+import { formatDuration, oneLine, printable } from "../../core/text.ts";
+import type { ToolContext, ToolResult } from "../../core/tool.ts";
+import type { Env } from "../../core/types.ts";
+import type { McpServerConfig, McpServerInfo } from "../config.ts";
+import type { Link } from "./link.ts";
+import type { RemoteTool } from "./listing.ts";
+import type { Session } from "./session.ts";
+import { stdioLink } from "./stdio.ts";
+
+const DEFAULT_TIMEOUT_MS = 30_000;
+const MAX_PROBLEM_LENGTH = 2000;
+
+export interface McpHost {
+  cwd: string;
+  /** What a stdio server inherits. */
+  env: Env;
+  onToolsChanged(): void;
+  onNotice(notice: Notice): void;
+}
+
+/** The life of one server: start, calls, changes to its tools, and its end, whoever causes it. */
+export class Connection {
+  readonly config: McpServerConfig;
+  state: McpServerInfo["state"] = "connecting";
+  tools: readonly RemoteTool[] = [];
+
+  readonly #host: McpHost;
+  readonly #timeoutMs: number;
+  readonly #startupMs: number;
+  /** Its reason is the error that calls get from then on. */
+  readonly #ended = new AbortController();
+  #link?: Link;
+  #session?: Session;
+  #ready?: Promise<Session>;
+  #refreshing?: Promise<void>;
+  #stale = false;
+  #closing?: Promise<void>;
+
+  constructor(config: McpServerConfig, host: McpHost) {
+    this.config = config;
+    this.#host = host;
+    this.#timeoutMs = config.timeoutMs ?? DEFAULT_TIMEOUT_MS;
+    this.#startupMs = config.startupTimeoutMs ?? DEFAULT_TIMEOUT_MS;
+  }
+
+  get error(): string | undefined {
+    return this.#ended.signal.aborted ? messageOf(this.#ended.signal.reason) : undefined;
+  }
+
+  /** Connects and lists the tools. Whatever the outcome, the caller must `close`. */
+  async open(signal?: AbortSignal): Promise<void> {
+    const late = `did not start within ${formatDuration(this.#startupMs)}; raise its startupTimeoutMs if it needs longer`;
+    const timer = setTimeout(() => this.#lose(late), this.#startupMs);
+    try {
+      signal?.throwIfAborted();
+      await untilAborted(this.#start(), AbortSignal.any([this.#ended.signal, ...(signal ? [signal] : [])]));
+      this.state = "connected";
+      if (this.#stale) this.#refresh();
+    } catch (error) {
+      signal?.throwIfAborted();
+      throw this.#explain(error);
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  async call(
+    name: string,
+    input: unknown,
+    { signal, update }: Pick<ToolContext, "signal" | "update">,
+  ): Promise<ToolResult> {
+    const onProgress = (text: string): void => void (text && update(text));
+    const options = { signal: AbortSignal.any([signal, this.#ended.signal]), timeoutMs: this.#timeoutMs, onProgress };
+    const attempt = async (): Promise<ToolResult> => {
+      const session = await untilAborted((this.#ready ??= this.#connect()), options.signal);
+      return session.callTool({ name, arguments: input }, options);
+    };
+    try {
+      const ready = this.#ready;
+      const result = await attempt().catch((error: unknown) => {
+        if (!this.#link?.isExpired?.(error)) throw error;
+        if (this.#ready === ready) this.#ready = undefined;
+        return attempt();
+      });
+      // If the call changed the list of tools, the next turn should have the new one.
+      await untilAborted(this.#refreshing, signal);
+      return result;
+    } catch (error) {
+      signal.throwIfAborted();
+      throw this.#explain(error);
+    }
+  }
+
+  /** Fails the calls in flight and ends the server's processes. */
+  close(): Promise<void> {
+    this.#ended.abort(this.#failure("was detached"));
+    return (this.#closing ??= Promise.resolve(this.#link?.close()).then(() => this.#session?.close()));
+  }
+
+  async #start(): Promise<void> {
+    const { config } = this;
+    try {
+      this.#link = "command" in config ? stdioLink(config, this.#host) : (await import("./http.ts")).httpLink(config);
+    } catch (error) {
+      throw this.#failure(messageOf(error));
+    }
+    void this.#link.lost.then((problem) => this.#lose(problem));
+    await this.#list(await (this.#ready = this.#connect()), this.#startupMs);
+  }
+
+  async #connect(): Promise<Session> {
+    // Loaded only now, so that a server process starts up meanwhile.
+    const { Session } = await import("./session.ts");
+    this.#ended.signal.throwIfAborted();
+    if (!this.#link) throw this.#failure("is not attached");
+    const expired = this.#session;
+    const session = (this.#session = new Session(() => this.#refresh()));
+    try {
+      await session.connect(this.#link.transport(), this.#startupMs);
+    } catch (error) {
+      this.#ready = undefined;
+      throw error;
+    } finally {
+      await expired?.close();
+    }
+    if (expired) this.#refresh();
+    return session;
+  }
+
+  async #list(session: Session, timeoutMs: number): Promise<void> {
+    this.#stale = false;
+    const { tools, dropped } = await session.listTools(timeoutMs);
+    if (this.#ended.signal.aborted || Bun.deepEquals(tools, this.tools)) return;
+    this.tools = tools;
+    for (const tool of dropped) this.#warn(this.#failure(`has a tool that phi cannot use: ${tool}`));
+    if (this.state === "connected") this.#host.onToolsChanged();
+  }
+
+  /** Lists again, once for any number of changes that are announced meanwhile. */
+  #refresh(): void {
+    this.#stale = true;
+    if (this.state !== "connected" || this.#refreshing || !this.#session) return;
+    this.#refreshing = this.#list(this.#session, this.#timeoutMs)
+      .catch((error: unknown) => void (this.#ended.signal.aborted || this.#warn(this.#explain(error))))
+      .finally(() => {
+        this.#refreshing = undefined;
+        if (this.#stale && !this.#ended.signal.aborted) this.#refresh();
+      });
+  }
+
+  #lose(problem: string): void {
+    if (this.#ended.signal.aborted) return;
+    const failure = this.#failure(problem, this.#link?.lastWords?.());
+    this.#ended.abort(failure);
+    if (this.state === "connected") this.#warn(failure);
+    this.state = "failed";
+    void this.close();
+  }
+
+  #explain(error: unknown): unknown {
+    if (this.#ended.signal.aborted) return this.#ended.signal.reason;
+    if (error instanceof PhiError) return error;
+    const problem = this.#link?.explain?.(error) ?? this.#session?.explain(error, this.#timeoutMs);
+    return this.#failure(problem ?? `failed: ${messageOf(error)}`);
+  }
+
+  #failure(problem: string, lastWords?: string): PhiError {
+    const line = oneLine(printable(problem), MAX_PROBLEM_LENGTH).replace(/\.$/, "");
+    return new PhiError("mcp", `MCP server ${this.config.name} ${line}.${lastWords ? ` It wrote: ${lastWords}` : ""}`);
+  }
+
+  #warn(error: unknown): void {
+    this.#host.onNotice({ level: "warning", message: messageOf(error) });
+  }
+}

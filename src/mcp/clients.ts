@@ -1,0 +1,102 @@
+import { UsageError } from "../core/errors.ts";
+import { safeToolNames } from "../core/tool-names.ts";
+import type { Tool } from "../core/tool.ts";
+import { Connection, type McpHost } from "./client/connection.ts";
+import type { RemoteTool } from "./client/listing.ts";
+import type { McpServerConfig, McpServerInfo } from "./config.ts";
+
+interface Offer {
+  server: Connection;
+  tool: Tool;
+}
+
+function toolOf(name: string, server: Connection, remote: RemoteTool): Tool {
+  const { title, description, parameters, readOnly, destructive } = remote;
+  return {
+    name,
+    label: title && `${server.config.name}: ${title}`,
+    description,
+    parameters,
+    readOnly,
+    deferrable: true,
+    access: () => ({ kind: "external", destructive }),
+    run: (input, context) => server.call(remote.name, input, context),
+  };
+}
+
+/** The MCP servers of one agent, and their tools. */
+export class McpClients {
+  readonly #host: McpHost;
+  readonly #servers = new Map<string, Connection>();
+  /** Also holds those that are being closed, which `dispose` must wait for. */
+  readonly #open = new Set<Connection>();
+  #offers: readonly Offer[] = [];
+
+  constructor(host: McpHost) {
+    this.#host = host;
+  }
+
+  /** Connects and lists the server's tools, or throws and leaves nothing behind. */
+  async attach(config: McpServerConfig, signal?: AbortSignal): Promise<void> {
+    const { name } = config;
+    if (this.#servers.has(name)) throw new UsageError(`An MCP server named ${name} is already attached.`);
+    const server = new Connection(config, { ...this.#host, onToolsChanged: () => this.#update() });
+    this.#servers.set(name, server);
+    this.#open.add(server);
+    try {
+      await server.open(signal);
+    } catch (error) {
+      if (this.#servers.get(name) === server) this.#servers.delete(name);
+      await this.#close(server);
+      throw error;
+    }
+    this.#update();
+  }
+
+  /** Removes the server's tools, fails its calls in flight and ends its processes. An unknown name is ignored. */
+  async detach(name: string): Promise<void> {
+    const server = this.#servers.get(name);
+    if (!server) return;
+    this.#servers.delete(name);
+    this.#update();
+    await this.#close(server);
+  }
+
+  list(): McpServerInfo[] {
+    return this.#sorted().map((server) => ({
+      name: server.config.name,
+      transport: "command" in server.config ? "stdio" : "http",
+      state: server.state,
+      tools: this.#offers.filter((offer) => offer.server === server).map(({ tool }) => tool.name),
+      ...(server.error && { error: server.error }),
+    }));
+  }
+
+  /** A server that has died keeps its tools, whose calls say what happened: the prompt cache then stays valid. */
+  tools(): readonly Tool[] {
+    return this.#offers.map(({ tool }) => tool);
+  }
+
+  async dispose(): Promise<void> {
+    this.#servers.clear();
+    this.#offers = [];
+    await Promise.all([...this.#open].map((server) => this.#close(server)));
+  }
+
+  async #close(server: Connection): Promise<void> {
+    await server.close();
+    this.#open.delete(server);
+  }
+
+  /** By name, so that nothing depends on which server connected first. */
+  #sorted(): Connection[] {
+    return [...this.#servers.values()].sort((a, b) => (a.config.name < b.config.name ? -1 : 1));
+  }
+
+  #update(): void {
+    const offered = this.#sorted().flatMap((server) => server.tools.map((remote) => ({ server, remote })));
+    const names = safeToolNames(offered.map(({ server, remote }) => `${server.config.name}__${remote.name}`));
+    this.#offers = offered.map(({ server, remote }, i) => ({ server, tool: toolOf(names[i] ?? "", server, remote) }));
+    this.#host.onToolsChanged();
+  }
+}

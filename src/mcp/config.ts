@@ -1,0 +1,110 @@
+import * as z from "zod";
+import { messageOf, UsageError } from "../core/errors.ts";
+import { readUserText } from "../core/files.ts";
+import { isObject } from "../core/types.ts";
+import { describeIssues, didYouMean } from "../core/validation.ts";
+
+interface ServerOptions {
+  /** Its tools are named `<name>__<tool>`. */
+  name: string;
+  /** How long a request may stay silent; progress restarts the wait. 30 s by default. */
+  timeoutMs?: number;
+  /** For starting, connecting and listing tools together. 30 s by default. */
+  startupTimeoutMs?: number;
+  /** A job fails if a required server does not start, and goes on without any other. */
+  required?: boolean;
+}
+
+export interface StdioServerConfig extends ServerOptions {
+  command: string;
+  args?: readonly string[];
+  /** Added to the environment that commands get. */
+  env?: Readonly<Record<string, string>>;
+  /** Relative to the working directory, which is the default. */
+  cwd?: string;
+}
+
+export interface HttpServerConfig extends ServerOptions {
+  /** A Streamable HTTP endpoint. */
+  url: string;
+  headers?: Readonly<Record<string, string>>;
+}
+
+export type McpServerConfig = StdioServerConfig | HttpServerConfig;
+
+export interface McpServerInfo {
+  name: string;
+  transport: "stdio" | "http";
+  state: "connecting" | "connected" | "failed";
+  /** As the model sees them. */
+  tools: string[];
+  /** Why a server that was connected has failed. */
+  error?: string;
+}
+
+// YAML reads `PORT: 8080` and `DEBUG: true` as a number and a boolean.
+const text = z.union([z.string(), z.number(), z.boolean()], "expected text").transform(String);
+const milliseconds = z
+  .int()
+  .min(1)
+  .max(24 * 60 * 60 * 1000);
+
+const FIELDS = {
+  type: z.string().optional(),
+  command: z.string().min(1).optional(),
+  args: z.array(text).nullish(),
+  env: z.record(z.string(), text).nullish(),
+  cwd: z.string().optional(),
+  url: z.string().min(1).optional(),
+  headers: z.record(z.string(), text).nullish(),
+  timeoutMs: milliseconds.optional(),
+  startupTimeoutMs: milliseconds.optional(),
+  required: z.boolean().optional(),
+  disabled: z.boolean().optional(),
+};
+
+/** A server as it is written down, with `${NAME}` still in place. */
+export type McpServerEntry = z.output<z.ZodObject<typeof FIELDS>>;
+
+export type McpServerEntries = Record<string, McpServerEntry>;
+
+function serversOf(entry: z.ZodType<McpServerEntry>): z.ZodType<McpServerEntries> {
+  const hasOneTarget = ({ command, url, disabled }: McpServerEntry): boolean => disabled || !command !== !url;
+  return z.record(z.string().min(1), entry.refine(hasOneTarget, "give either command or url"));
+}
+
+/** `mcpServers` in phi's own config, where an unknown key is a mistake. */
+export function mcpServersSchema(): z.ZodType<McpServerEntries> {
+  const error = (issue: z.core.$ZodRawIssue): string | undefined => {
+    if (issue.code !== "unrecognized_keys") return undefined;
+    const [key = ""] = issue.keys;
+    return `unknown key ${key}.${didYouMean(key, Object.keys(FIELDS))}`.replace(/\.$/, "");
+  };
+  return serversOf(z.strictObject(FIELDS, { error }));
+}
+
+/** Reads other clients' words for `url` and `disabled`. The rest of their keys mean nothing to phi. */
+function fromOtherClients(entry: unknown): unknown {
+  if (!isObject(entry)) return entry;
+  return { url: entry.httpUrl ?? entry.serverUrl, ...(entry.enabled === false && { disabled: true }), ...entry };
+}
+
+/** Parses a file that other clients share, such as `.mcp.json`: JSON, in which comments are fine. */
+export function parseMcpFile(content: string, source: string): McpServerEntries {
+  let file: unknown;
+  try {
+    file = content.trim() ? Bun.JSONC.parse(content) : {};
+  } catch (error) {
+    throw new UsageError(`${source} is not valid JSON: ${messageOf(error)}.`, { cause: error });
+  }
+  if (isObject(file) && Object.keys(file).length === 0) return {};
+  const servers = isObject(file) ? (file.mcpServers ?? file.servers) : undefined;
+  if (!isObject(servers)) throw new UsageError(`${source} must have the form {"mcpServers": {"NAME": {…}}}.`);
+  const parsed = serversOf(z.preprocess(fromOtherClients, z.object(FIELDS))).safeParse(servers);
+  if (!parsed.success) throw new UsageError(`${source}: ${describeIssues(parsed.error)}.`);
+  return parsed.data;
+}
+
+export function readMcpFile(path: string): McpServerEntries {
+  return parseMcpFile(readUserText(path), path);
+}

@@ -1,0 +1,84 @@
+import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
+import type { JSONRPCMessage } from "@modelcontextprotocol/sdk/types.js";
+import { decodeText, formatBytes } from "../core/text.ts";
+import { type Awaitable, isObject } from "../core/types.ts";
+
+const NEWLINE = 0x0a;
+
+export interface LineChannel {
+  input: AsyncIterable<Uint8Array>;
+  maxLineBytes: number;
+  write(line: string): Awaitable<unknown>;
+  /** Gets each line that is no JSON-RPC message. A throw ends the input. */
+  onStray(line: string): void;
+  /** The input has ended, or broken with `error`. */
+  onEnd(error?: unknown): void;
+}
+
+async function* readLines({ input, maxLineBytes }: LineChannel): AsyncGenerator<string> {
+  let parts: Uint8Array[] = [];
+  let bytes = 0;
+  for await (const chunk of input) {
+    for (let start = 0; start < chunk.length;) {
+      const end = chunk.indexOf(NEWLINE, start) + 1 || chunk.length;
+      parts.push(chunk.subarray(start, end));
+      bytes += end - start;
+      start = end;
+      if (bytes > maxLineBytes) throw new Error(`a message is larger than ${formatBytes(maxLineBytes)}`);
+      if (chunk[end - 1] !== NEWLINE) break;
+      yield decodeText(Buffer.concat(parts));
+      parts = [];
+      bytes = 0;
+    }
+  }
+  if (bytes > 0) yield decodeText(Buffer.concat(parts));
+}
+
+/** The SDK checks the rest of a message when it dispatches it. */
+function parseMessage(line: string): JSONRPCMessage | undefined {
+  try {
+    const message: unknown = JSON.parse(line);
+    return isObject(message) && message.jsonrpc === "2.0" ? (message as JSONRPCMessage) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/**
+ * MCP's stdio framing, one message a line, for client and server. The SDK's own transports cannot start a process
+ * group, and need Node's streams.
+ */
+export class LineTransport implements Transport {
+  onclose?: Transport["onclose"];
+  onmessage?: Transport["onmessage"];
+  readonly #channel: LineChannel;
+
+  constructor(channel: LineChannel) {
+    this.#channel = channel;
+  }
+
+  start(): Promise<void> {
+    this.#read().then(
+      () => this.#channel.onEnd(),
+      (error: unknown) => this.#channel.onEnd(error),
+    );
+    return Promise.resolve();
+  }
+
+  async send(message: JSONRPCMessage): Promise<void> {
+    await this.#channel.write(`${JSON.stringify(message)}\n`);
+  }
+
+  close(): Promise<void> {
+    this.onclose?.();
+    return Promise.resolve();
+  }
+
+  async #read(): Promise<void> {
+    for await (const line of readLines(this.#channel)) {
+      const message = parseMessage(line);
+      if (message) this.onmessage?.(message);
+      else if (line.trim()) this.#channel.onStray(line);
+    }
+  }
+}
