@@ -66,7 +66,15 @@ export type EventPayload =
   | { type: "message_start"; message: Message }
   | { type: "message_update"; delta: Delta }
   | { type: "message_end"; message: Message }
-  | { type: "tool_execution_start"; toolCallId: string; toolName: string; label: string; args: JsonObject }
+  | {
+      type: "tool_execution_start";
+      toolCallId: string;
+      toolName: string;
+      label: string;
+      /** One line, such as the command or path. */
+      detail?: string;
+      args: JsonObject;
+    }
   | { type: "tool_execution_update"; toolCallId: string; toolName: string; partialResult: string }
   | {
       type: "tool_execution_end";

@@ -134,7 +134,7 @@ export interface Hooks {
    * same messages from turn to turn. Throwing a `PhiError` fails the run.
    */
   buildView?: Hook<readonly Message[], readonly Message[]>;
-  /** Changes this request only. Runs again for each retry. */
+  /** Changes this request only, not history. */
   beforeCompletion?: Hook<ModelRequest, ModelRequest>;
   onStream?: Hook<{ delta: Delta; message: AssistantMessage }>;
   /** After retries are spent or pointless. True tries again, with the view built anew and `run.model` as it now is. */
