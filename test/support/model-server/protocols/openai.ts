@@ -1,0 +1,34 @@
+import { z } from "zod";
+import { isObject } from "../../../../src/core/types.ts";
+import { demand } from "../rules.ts";
+import type { Failure } from "../script.ts";
+
+// What Chat Completions and Responses have in common.
+
+export const effort = z.enum(["none", "minimal", "low", "medium", "high", "xhigh", "max"]);
+
+export function openAiError({ status, message, type, code }: Failure): object {
+  const usual = status >= 500 ? "server_error" : status === 429 ? "rate_limit_exceeded" : "invalid_request_error";
+  return {
+    message,
+    type: type ?? usual,
+    param: null,
+    code: code ?? (usual === "invalid_request_error" ? null : usual),
+  };
+}
+
+/** Strict mode needs every node typed, and every object closed with all its properties required. */
+export function checkStrictSchema(schema: unknown): void {
+  if (!isObject(schema)) return;
+  const { type, anyOf, $ref, $defs, items, properties, required, additionalProperties } = schema;
+  demand(type ?? anyOf ?? $ref, "Invalid schema: every node must have a 'type' key");
+  if (type === "object") {
+    demand(additionalProperties === false, "Invalid schema: 'additionalProperties' is required to be false");
+    for (const key of Object.keys(properties ?? {})) {
+      demand(Array.isArray(required) && required.includes(key), `Invalid schema: 'required' is missing '${key}'`);
+    }
+  }
+  [items, ...[properties, anyOf, $defs].flatMap((group): unknown[] => Object.values(group ?? {}))].forEach(
+    checkStrictSchema,
+  );
+}

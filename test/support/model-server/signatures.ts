@@ -1,0 +1,38 @@
+import type { Conversation, ProtocolName } from "./request.ts";
+import { demand } from "./rules.ts";
+
+// Signatures are hashes and need no state, so one server accepts what another issued, as when a session is resumed.
+
+export function digest(...parts: unknown[]): string {
+  return Bun.hash(JSON.stringify(parts)).toString(16).padStart(16, "0");
+}
+
+/** A hash of all that precedes each message and, last, of the whole conversation. */
+export function prefixHashes({ system, tools, messages }: Conversation): string[] {
+  const hashes = [digest(system, tools)];
+  for (const message of messages) hashes.push(digest(hashes.at(-1), message));
+  return hashes;
+}
+
+export function sign(protocol: ProtocolName, thinking: string, prefix: string | undefined): string {
+  return btoa(`${digest(protocol, thinking)}:${prefix}`);
+}
+
+export interface SignatureRules {
+  protocol: ProtocolName;
+  /** The message for a signature that this service did not issue for this text. */
+  invalid: string;
+  /** The message for reasoning under a changed prefix, with a model that minds. */
+  moved?: string;
+}
+
+export function checkSignatures(conversation: Conversation, { protocol, invalid, moved }: SignatureRules): void {
+  const prefixes = prefixHashes(conversation);
+  for (const [index, { reasoning }] of conversation.messages.entries()) {
+    for (const { text, signature = "" } of reasoning) {
+      const [content, prefix] = Buffer.from(signature, "base64").toString().split(":");
+      demand(content === digest(protocol, text), `messages.${index}: ${invalid}`);
+      demand(!moved || prefix === prefixes[index], `messages.${index}: ${moved}`);
+    }
+  }
+}
