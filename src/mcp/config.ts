@@ -1,8 +1,9 @@
 import * as z from "zod";
 import { messageOf, UsageError } from "../core/errors.ts";
 import { readUserText } from "../core/files.ts";
-import { isObject } from "../core/types.ts";
+import { type Env, isObject } from "../core/types.ts";
 import { describeIssues, didYouMean } from "../core/validation.ts";
+import { expandVariables } from "../core/variables.ts";
 
 interface ServerOptions {
   /** Its tools are named `<name>__<tool>`. */
@@ -107,4 +108,27 @@ export function parseMcpFile(content: string, source: string): McpServerEntries 
 
 export function readMcpFile(path: string): McpServerEntries {
   return parseMcpFile(readUserText(path), path);
+}
+
+/** Fills in `${NAME}` and `${NAME:-default}`, or throws a `UsageError` for a variable that is not set. */
+export function resolveMcpServer(name: string, entry: McpServerEntry, env: Env): McpServerConfig {
+  const expand = (value: string): string => expandVariables(value, env, `MCP server ${name}`);
+  const expandValues = (values?: Record<string, string> | null): Record<string, string> =>
+    Object.fromEntries(Object.entries(values ?? {}).map(([key, value]) => [key, expand(value)]));
+  const { type, command, args, cwd, url = "", timeoutMs, startupTimeoutMs, required } = entry;
+  const options = { name, timeoutMs, startupTimeoutMs, required };
+  if (type === "sse") {
+    throw new UsageError(
+      `MCP server ${name} uses the retired SSE transport. Give its Streamable HTTP URL, often /mcp.`,
+    );
+  }
+  return command
+    ? {
+        ...options,
+        command: expand(command),
+        args: args?.map(expand),
+        env: expandValues(entry.env),
+        cwd: cwd && expand(cwd),
+      }
+    : { ...options, url: expand(url), headers: expandValues(entry.headers) };
 }

@@ -11,27 +11,34 @@ export interface LineChannel {
   write(line: string): Awaitable<unknown>;
   /** Gets each line that is no JSON-RPC message. A throw ends the input. */
   onStray(line: string): void;
+  /** Told as soon as a line is too long. The line is skipped; a throw ends the input. */
+  onOversize(problem: string): void;
   /** The input has ended, or broken with `error`. */
   onEnd(error?: unknown): void;
 }
 
-async function* readLines({ input, maxLineBytes }: LineChannel): AsyncGenerator<string> {
-  let parts: Uint8Array[] = [];
+async function* readLines(channel: LineChannel): AsyncGenerator<string> {
+  const { input, maxLineBytes } = channel;
+  // Absent while the rest of a line is being skipped.
+  let parts: Uint8Array[] | undefined = [];
   let bytes = 0;
   for await (const chunk of input) {
     for (let start = 0; start < chunk.length;) {
       const end = chunk.indexOf(NEWLINE, start) + 1 || chunk.length;
-      parts.push(chunk.subarray(start, end));
+      parts?.push(chunk.subarray(start, end));
       bytes += end - start;
       start = end;
-      if (bytes > maxLineBytes) throw new Error(`a message is larger than ${formatBytes(maxLineBytes)}`);
+      if (parts && bytes > maxLineBytes) {
+        parts = undefined;
+        channel.onOversize(`a message is larger than ${formatBytes(maxLineBytes)}`);
+      }
       if (chunk[end - 1] !== NEWLINE) break;
-      yield decodeText(Buffer.concat(parts));
+      if (parts) yield decodeText(Buffer.concat(parts));
       parts = [];
       bytes = 0;
     }
   }
-  if (bytes > 0) yield decodeText(Buffer.concat(parts));
+  if (parts) yield decodeText(Buffer.concat(parts));
 }
 
 /** The SDK checks the rest of a message when it dispatches it. */

@@ -1,8 +1,10 @@
 import { StreamableHTTPClientTransport, StreamableHTTPError } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+import { ErrorCode } from "@modelcontextprotocol/sdk/types.js";
 import { untilAborted } from "../../core/async.ts";
 import { errorCode, messageOf } from "../../core/errors.ts";
 import { httpFetch } from "../../core/http.ts";
-import { formatBytes, oneLine } from "../../core/text.ts";
+import { decodeText, formatBytes, oneLine } from "../../core/text.ts";
+import { isObject } from "../../core/types.ts";
 import type { HttpServerConfig } from "../config.ts";
 import { type Link, MAX_MESSAGE_BYTES } from "./link.ts";
 
@@ -15,19 +17,38 @@ const STATUS_HINTS: Record<number, string> = {
   405: "check that its url is a Streamable HTTP endpoint",
 };
 
-/** The SDK would hold a body of any size in memory. */
-async function boundedFetch(url: string | URL, init?: RequestInit): Promise<Response> {
+const TOO_LARGE = `its answer is larger than ${formatBytes(MAX_MESSAGE_BYTES)}`;
+
+/**
+ * Bounds a body, which the SDK would hold at any size. If it is the event stream that answers request `id`, and cannot
+ * be resumed, it ends with an error for that request: the SDK would wait out the timeout for an answer that cannot come.
+ */
+async function* guardBody(body: ReadableStream<Uint8Array>, id: unknown): AsyncGenerator<Uint8Array> {
+  let bytes = 0;
+  let resumable = false;
+  try {
+    for await (const chunk of body) {
+      bytes += chunk.length;
+      if (bytes > MAX_MESSAGE_BYTES) throw new Error(TOO_LARGE);
+      resumable ||= /^id:/m.test(decodeText(chunk));
+      yield chunk;
+    }
+  } catch (error) {
+    if (id === undefined) throw error;
+  }
+  const tooLarge = bytes > MAX_MESSAGE_BYTES;
+  if (id === undefined || (resumable && !tooLarge)) return;
+  // The SDK ignores this if the request has had its answer.
+  const error = { code: ErrorCode.ConnectionClosed, message: tooLarge ? TOO_LARGE : "it hung up before answering" };
+  yield Buffer.from(`\n\ndata: ${JSON.stringify({ jsonrpc: "2.0", id, error })}\n\n`);
+}
+
+async function guardedFetch(url: string | URL, init?: RequestInit): Promise<Response> {
   const response = await httpFetch(url, init);
   if (!response.body) return response;
-  let bytes = 0;
-  const bound = new TransformStream<Uint8Array, Uint8Array>({
-    transform(chunk, controller): void {
-      bytes += chunk.length;
-      if (bytes > MAX_MESSAGE_BYTES) throw new Error(`a response is larger than ${formatBytes(MAX_MESSAGE_BYTES)}`);
-      controller.enqueue(chunk);
-    },
-  });
-  return new Response(response.body.pipeThrough(bound), response);
+  const streamed = response.headers.get("content-type")?.startsWith("text/event-stream");
+  const request: unknown = streamed && typeof init?.body === "string" ? JSON.parse(init.body) : undefined;
+  return new Response(guardBody(response.body, isObject(request) ? request.id : undefined), response);
 }
 
 export function httpLink({ url: address, headers = {} }: HttpServerConfig): Link {
@@ -37,7 +58,7 @@ export function httpLink({ url: address, headers = {} }: HttpServerConfig): Link
 
   return {
     transport: () =>
-      (current = new StreamableHTTPClientTransport(url, { fetch: boundedFetch, requestInit: { headers } })),
+      (current = new StreamableHTTPClientTransport(url, { fetch: guardedFetch, requestInit: { headers } })),
     lost: Promise.withResolvers<string>().promise,
     isExpired: (error) => error instanceof StreamableHTTPError && error.code === 404,
     explain(error: unknown): string | undefined {

@@ -97,9 +97,12 @@ export function stdioLink(config: StdioServerConfig, base: { cwd: string; env: E
       hear(line);
       if (++strayLines > MAX_STRAY_LINES) throw new Error("it keeps printing text on stdout");
     },
+    onOversize(problem: string): never {
+      throw new Error(problem);
+    },
     onEnd(error?: unknown): void {
       outputEnded.resolve();
-      if (error) lost.resolve(`does not speak MCP: ${messageOf(error)}`);
+      if (error) lost.resolve(`was stopped: ${messageOf(error)}`);
       else setTimeout(lost.resolve, GRACE_MS, "closed its output").unref();
     },
   });

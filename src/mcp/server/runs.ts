@@ -1,0 +1,72 @@
+import pLimit, { type LimitFunction } from "p-limit";
+import { untilAborted } from "../../core/async.ts";
+import { type ErrorInfo, PhiError } from "../../core/errors.ts";
+import type { EventListener } from "../../core/events.ts";
+
+const MAX_WAITING = 1000;
+
+export interface RunRequest {
+  prompt: string;
+  session?: string;
+  signal: AbortSignal;
+  onEvent: EventListener;
+}
+
+/** The parts of a job's result that the server reads. The caller gets all of it. */
+export interface RunResult {
+  exitCode: number;
+  stopReason: string;
+  text: string;
+  error?: ErrorInfo;
+}
+
+export type RunJob = (request: RunRequest) => Promise<RunResult>;
+
+/** The runs of one server: a bounded number at once, and the rest in order of arrival. */
+export class RunPool {
+  readonly #runJob: RunJob;
+  readonly #limit: LimitFunction;
+  /** Running and waiting, each with the promise of its end. */
+  readonly #accepted = new Map<AbortController, Promise<unknown>>();
+  #draining = false;
+
+  constructor(runJob: RunJob, concurrency: number) {
+    this.#runJob = runJob;
+    this.#limit = pLimit(concurrency);
+  }
+
+  get size(): number {
+    return this.#accepted.size;
+  }
+
+  async run(request: RunRequest): Promise<RunResult> {
+    if (this.#draining) throw new PhiError("unavailable", "The server is shutting down. Try again later.");
+    if (this.#limit.pendingCount >= MAX_WAITING) {
+      throw new PhiError("unavailable", `The server is busy: ${MAX_WAITING} runs are waiting. Try again later.`);
+    }
+    const stop = new AbortController();
+    const signal = AbortSignal.any([request.signal, stop.signal]);
+    const result = this.#limit(() => {
+      signal.throwIfAborted();
+      return this.#runJob({ ...request, signal });
+    });
+    this.#accepted.set(stop, result);
+    try {
+      return await result;
+    } finally {
+      this.#accepted.delete(stop);
+    }
+  }
+
+  /** Takes no more runs and waits for those that it has. At `deadline` it aborts them, and then returns false. */
+  async drain(deadline: AbortSignal): Promise<boolean> {
+    this.#draining = true;
+    const ended = Promise.allSettled(this.#accepted.values());
+    await untilAborted(ended, deadline).catch(() => {});
+    const unfinished = [...this.#accepted.keys()];
+    for (const stop of unfinished)
+      stop.abort(new PhiError("unavailable", "The server shut down before the run ended."));
+    await ended;
+    return unfinished.length === 0;
+  }
+}

@@ -1,0 +1,40 @@
+import { ErrorCode } from "@modelcontextprotocol/sdk/types.js";
+import { type LineChannel, LineTransport } from "../lines.ts";
+import type { RunPool } from "./runs.ts";
+import { createServer, type Endpoint, MAX_REQUEST_BYTES } from "./server.ts";
+
+export async function serveStdio(
+  pool: RunPool,
+  { input, write }: Pick<LineChannel, "input" | "write">,
+): Promise<Endpoint> {
+  const server = createServer(pool);
+  const ended = Promise.withResolvers<void>();
+  let written: Promise<unknown> = Promise.resolve();
+
+  // With nobody left to read the results, the runs are aborted.
+  const send = (line: string): Promise<unknown> =>
+    (written = Promise.try(write, line).catch(() => server.close().then(ended.resolve)));
+  const refuse = (code: ErrorCode, message: string): void =>
+    void send(`${JSON.stringify({ jsonrpc: "2.0", id: null, error: { code, message } })}\n`);
+
+  await server.connect(
+    new LineTransport({
+      input,
+      maxLineBytes: MAX_REQUEST_BYTES,
+      write: send,
+      onStray: () => refuse(ErrorCode.ParseError, "Send one JSON-RPC message a line."),
+      onOversize: (problem) => refuse(ErrorCode.InvalidRequest, `Refused: ${problem}.`),
+      // The last requests are still on their way to the pool.
+      onEnd: () => void setImmediate(ended.resolve),
+    }),
+  );
+  return {
+    ended: ended.promise,
+    async close(): Promise<void> {
+      // The last results are still on their way from the pool.
+      await new Promise(setImmediate);
+      await written;
+      await server.close();
+    },
+  };
+}
