@@ -1,0 +1,41 @@
+import { mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import type { Env } from "../core/types.ts";
+import type { Workspace } from "../core/workspace.ts";
+import type { Shell } from "./process.ts";
+
+export interface LocalWorkspaceOptions {
+  cwd: string;
+  env: Env;
+}
+
+/** This machine's files and shell, with no sandbox. Each part is loaded when it is first used. */
+export function localWorkspace(options: LocalWorkspaceOptions): Workspace {
+  const { env } = options;
+  const cwd = resolve(options.cwd);
+  let shell: Promise<Shell> | undefined;
+  let temp: string | undefined;
+
+  const tempDir = (): string => (temp ??= realpathSync(mkdtempSync(join(env.TMPDIR || tmpdir(), "phi-"))));
+  const endProcesses = async (): Promise<void> => (await shell)?.endProcesses();
+
+  return {
+    cwd,
+    env,
+    tempDir,
+    endProcesses,
+    read: async (path) => (await import("./files.ts")).openFile(cwd, path),
+    write: async (path, content) => (await import("./files.ts")).writeFile(cwd, path, content),
+    search: async (request) => (await import("./ripgrep.ts")).ripgrep(request, { cwd, env }),
+    async exec(request) {
+      shell ??= import("./process.ts").then(({ Shell }) => new Shell({ cwd, env, tempDir }));
+      return (await shell).exec(request);
+    },
+    async dispose() {
+      await endProcesses();
+      if (temp) rmSync(temp, { recursive: true, force: true });
+      temp = undefined;
+    },
+  };
+}

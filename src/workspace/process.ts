@@ -1,0 +1,112 @@
+import { closeSync, existsSync } from "node:fs";
+import { errorCode, messageOf, PhiError } from "../core/errors.ts";
+import type { Env } from "../core/types.ts";
+import type { ExecRequest, ExecResult } from "../core/workspace.ts";
+import { OutputCapture } from "./output.ts";
+import { OutputPipe } from "./pipe.ts";
+import { endFamily, groupExists, MARK_VARIABLE } from "./survivors.ts";
+
+/** Spent only while something else still holds the pipe, such as the `tee` of `exec > >(tee log)`. */
+const DRAIN_MS = 50;
+const UPDATE_EVERY_MS = 250;
+const CHECK_GROUP_EVERY_MS = 1000;
+const EXIT_CODE_OF_SIGTERM = 143;
+
+/** Nobody is there to page, edit or type a password, and the caller's shell set-up must not change a command. */
+const UNATTENDED: Env = {
+  PAGER: "cat",
+  GIT_PAGER: "cat",
+  GIT_EDITOR: "true",
+  GIT_TERMINAL_PROMPT: "0",
+  DEBIAN_FRONTEND: "noninteractive",
+  BASH_ENV: undefined,
+  BASHOPTS: undefined,
+  SHELLOPTS: undefined,
+  CDPATH: undefined,
+};
+
+export interface ShellOptions {
+  cwd: string;
+  env: Env;
+  /** Where long output is saved. Called only when there is some. */
+  tempDir: () => string;
+}
+
+/** Runs commands, each in a session of its own, and keeps track of what they leave running. */
+export class Shell {
+  readonly #options: ShellOptions;
+  readonly #argv: readonly string[];
+  readonly #env: Env;
+  readonly #mark = `${Math.random().toString(36).slice(2)}.`;
+  readonly #leaders = new Set<number>();
+  #started = 0;
+
+  constructor(options: ShellOptions) {
+    const bash = Bun.which("bash", { PATH: options.env.PATH ?? "/usr/bin:/bin" });
+    this.#options = options;
+    // Even with -c, bash reads ~/.bashrc when it believes that sshd started it.
+    this.#argv = bash ? [bash, "--norc", "-c"] : ["/bin/sh", "-c"];
+    this.#env = { ...options.env, ...UNATTENDED, PWD: options.cwd };
+  }
+
+  async exec({ command, timeoutMs, signal, onOutput }: ExecRequest): Promise<ExecResult> {
+    if (signal?.aborted) return { exitCode: EXIT_CODE_OF_SIGTERM, output: "", interrupted: "abort" };
+    const mark = `${this.#mark}${++this.#started}.`;
+    const pipe = new OutputPipe();
+    const child = this.#spawn(command, mark, pipe);
+    this.#leaders.add(child.pid);
+    using capture = new OutputCapture(this.#options.tempDir);
+    pipe.onData = (chunk) => capture.add(chunk);
+
+    const { promise: ended, resolve: end } = Promise.withResolvers<ExecResult["interrupted"]>();
+    const onAbort = (): void => end("abort");
+    const update = (): void => {
+      const text = capture.takeUpdate();
+      if (text) onOutput?.(text);
+    };
+    const timeout = timeoutMs === undefined ? undefined : setTimeout(end, timeoutMs, "timeout");
+    const updates = onOutput && setInterval(update, UPDATE_EVERY_MS);
+    signal?.addEventListener("abort", onAbort);
+    void child.exited.then(() => end(undefined));
+    const interrupted = await ended;
+    signal?.removeEventListener("abort", onAbort);
+    clearInterval(updates);
+    clearTimeout(timeout);
+
+    if (interrupted) await endFamily({ leaders: [child.pid], mark });
+    const exitCode = await child.exited;
+    await pipe.drain(DRAIN_MS);
+    // The pipe stays open for background processes, which would die of writing to a closed one.
+    pipe.onData = undefined;
+    this.#forgetWhenGone(child.pid);
+    return { exitCode, output: capture.text(), ...(interrupted && { interrupted }) };
+  }
+
+  /** Ends running commands and all that earlier ones left behind. */
+  async endProcesses(): Promise<void> {
+    await endFamily({ leaders: [...this.#leaders], mark: this.#mark });
+  }
+
+  #spawn(command: string, mark: string, { writeEnd }: OutputPipe): Bun.Subprocess {
+    const { cwd } = this.#options;
+    try {
+      const env = { ...this.#env, [MARK_VARIABLE]: mark };
+      return Bun.spawn([...this.#argv, command], { cwd, env, detached: true, stdio: ["ignore", writeEnd, writeEnd] });
+    } catch (error) {
+      throw new PhiError("exec", `Cannot run the command: ${spawnProblem(error, cwd)}.`, { cause: error });
+    } finally {
+      closeSync(writeEnd);
+    }
+  }
+
+  /** Once a group is empty its number may go to a stranger, who must not be signalled. */
+  #forgetWhenGone(leader: number): void {
+    if (groupExists(leader)) setTimeout(() => this.#forgetWhenGone(leader), CHECK_GROUP_EVERY_MS).unref();
+    else this.#leaders.delete(leader);
+  }
+}
+
+function spawnProblem(error: unknown, cwd: string): string {
+  if (errorCode(error) === "E2BIG") return "it is too long. Write it to a file and run that";
+  return existsSync(cwd) ? messageOf(error) : `the working directory ${cwd} is gone`;
+}

@@ -1,0 +1,94 @@
+import { readdirSync, readFileSync } from "node:fs";
+
+/** Set for each command and inherited by what it starts, so that a daemon which left the session is still known. */
+export const MARK_VARIABLE = "PHI_COMMAND_ID";
+
+const TERM_GRACE_MS = 500;
+const KILL_GRACE_MS = 250;
+const CHECK_EVERY_MS = 10;
+
+/** The processes that one or more commands started. */
+export interface Family {
+  /** The shells' ids. Each shell leads a session and a process group of that number. */
+  leaders: readonly number[];
+  /** What the value of `MARK_VARIABLE` starts with. */
+  mark: string;
+}
+
+interface ProcessEntry {
+  pid: number;
+  group: number;
+  session: number;
+  startTime: number;
+  zombie: boolean;
+}
+
+/** Asks the processes to end, and kills those that do not. */
+export async function endFamily(family: Family): Promise<void> {
+  if (await signalAndWait(family, "SIGTERM", TERM_GRACE_MS)) return;
+  await signalAndWait(family, "SIGKILL", KILL_GRACE_MS);
+}
+
+export function groupExists(leader: number): boolean {
+  return send(-leader, 0);
+}
+
+async function signalAndWait(family: Family, signal: NodeJS.Signals, graceMs: number): Promise<boolean> {
+  const deadline = performance.now() + graceMs;
+  const signalled = new Set<number>();
+  for (let targets = targetsOf(family); targets.size > 0; targets = targetsOf(family)) {
+    if (performance.now() > deadline && signalled.size > 0) return false;
+    for (const target of targets.difference(signalled)) {
+      send(target, signal);
+      signalled.add(target);
+    }
+    await Bun.sleep(CHECK_EVERY_MS);
+  }
+  return true;
+}
+
+/** What is still running, as arguments for `kill`. Without Linux's /proc, only the shells' own groups are found. */
+function targetsOf({ leaders, mark }: Family): Set<number> {
+  const self = entryOf("self");
+  if (self?.pid !== process.pid) return new Set(leaders.filter(groupExists).map((leader) => -leader));
+
+  const targets = new Set<number>();
+  for (const name of readdirSync("/proc")) {
+    const entry = /^\d/.test(name) ? entryOf(name) : undefined;
+    if (!entry || entry.zombie || entry.startTime < self.startTime) continue;
+    if (leaders.includes(entry.session)) targets.add(-entry.group);
+    else if (procFile(name, "environ")?.includes(`${MARK_VARIABLE}=${mark}`)) targets.add(entry.pid);
+  }
+  return targets;
+}
+
+function entryOf(name: string): ProcessEntry | undefined {
+  const stat = procFile(name, "stat");
+  if (!stat) return undefined;
+  // The program's name, in brackets, may itself hold spaces and brackets.
+  const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+  return {
+    pid: Number.parseInt(stat),
+    zombie: fields[0] === "Z",
+    group: Number(fields[2]),
+    session: Number(fields[3]),
+    startTime: Number(fields[19]),
+  };
+}
+
+/** Undefined if the process has gone or is another user's. */
+function procFile(name: string, file: string): string | undefined {
+  try {
+    return readFileSync(`/proc/${name}/${file}`, "latin1");
+  } catch {
+    return undefined;
+  }
+}
+
+function send(target: number, signal: NodeJS.Signals | 0): boolean {
+  try {
+    return process.kill(target, signal);
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,21 @@
+import { MAX_RESULT_BYTES } from "../src/core/tool.ts";
+
+/** Leaves room in a result for a header and a closing note. */
+export const MAX_BODY_BYTES = MAX_RESULT_BYTES - 1024;
+
+export function numbered(line: number, text: string): string {
+  return `${String(line).padStart(4)} | ${text}`;
+}
+
+/** Lines for one result, which takes no more once one did not fit. */
+export class Page {
+  readonly lines: string[] = [];
+  #bytes = 0;
+
+  add(line: string): boolean {
+    this.#bytes += Buffer.byteLength(line) + 1;
+    if (this.#bytes > MAX_BODY_BYTES) return false;
+    this.lines.push(line);
+    return true;
+  }
+}
