@@ -1,0 +1,124 @@
+import SwaggerParser from "@apidevtools/swagger-parser";
+import type { OpenAPI } from "openapi-types";
+import { messageOf, UsageError } from "../core/errors.ts";
+import { MAX_SETTINGS_BYTES, parseYaml, userText } from "../core/files.ts";
+import { oneLine } from "../core/text.ts";
+import { isObject, type JsonObject } from "../core/types.ts";
+import { digestOf, MAX_SPEC_BYTES, type Source } from "./source.ts";
+
+const MAX_FILES = 4096;
+const MAX_REF_CHAIN = 32;
+
+export interface Document {
+  root: JsonObject;
+  /** Swagger 2.0, as opposed to OpenAPI 3. */
+  isSwagger: boolean;
+  /** The digest of each other file, by URL. */
+  parts: Record<string, string>;
+  /** What a `$ref` points to, always as the same object. Throws if it leads nowhere. */
+  target(ref: string): unknown;
+}
+
+export function objectOr(value: unknown): JsonObject {
+  return isObject(value) ? value : {};
+}
+
+export function listOr(value: unknown): unknown[] {
+  return Array.isArray(value) ? value : [];
+}
+
+export function textOr(value: unknown): string {
+  return typeof value === "string" || typeof value === "number" ? String(value).trim() : "";
+}
+
+/** Follows references to an object. What is written beside a `$ref` wins. */
+export function follow(document: Document, value: unknown): JsonObject {
+  let node = objectOr(value);
+  for (let steps = 0; typeof node.$ref === "string"; steps++) {
+    const { $ref, ...beside } = node;
+    if (steps === MAX_REF_CHAIN) throw new Error(`$ref ${$ref} leads in a circle`);
+    node = { ...objectOr(document.target($ref)), ...beside };
+  }
+  return node;
+}
+
+async function parse(bytes: Buffer, name: string): Promise<unknown> {
+  const text = userText(bytes, name);
+  try {
+    return /^\s*\{\s*"/.test(text) ? JSON.parse(text) : Bun.YAML.parse(text);
+  } catch (error) {
+    // The native parsers are over ten times as fast, but do not say where the fault is.
+    if (bytes.length <= MAX_SETTINGS_BYTES) return parseYaml(text, name);
+    throw new UsageError(`${name}: ${messageOf(error)}.`, { cause: error });
+  }
+}
+
+/** Lets a reference be followed later with no memory of the file that it stood in. */
+function makeRefsAbsolute(content: unknown, url: string): unknown {
+  const nodes = new Set([content]);
+  for (const node of nodes) {
+    if (typeof node !== "object" || node === null) continue;
+    if ("$ref" in node && typeof node.$ref === "string") node.$ref = URL.parse(node.$ref, url)?.href ?? node.$ref;
+    for (const child of Object.values(node)) if (typeof child === "object") nodes.add(child);
+  }
+  return content;
+}
+
+/** The version in the one spelling that the parser takes; real specs also have `2`, `3.0` and `3.1.3`. */
+function versionOf(root: JsonObject, name: string): { swagger: string } | { openapi: string } {
+  const version = textOr(root.openapi ?? root.swagger);
+  if (!version) throw new UsageError(`${name} is not an OpenAPI spec: it has no "openapi" or "swagger" field.`);
+  if (/^2(\.0)?$/.test(version)) return { swagger: "2.0" };
+  if (/^3($|\.[01]\b)/.test(version)) return { openapi: version.startsWith("3.1") ? "3.1.0" : "3.0.0" };
+  throw new UsageError(`${name} is version ${oneLine(version, 20)}; phi reads Swagger 2.0 and OpenAPI 3.0 and 3.1.`);
+}
+
+export async function readDocument(source: Source): Promise<Document> {
+  const written = objectOr(await parse(source.bytes, source.name));
+  const version = versionOf(written, source.name);
+  const paths = Object.fromEntries(Object.entries(objectOr(written.paths)).filter(([, item]) => isObject(item)));
+  const root = { ...written, ...version, paths, info: { title: objectOr(written.info).title } };
+
+  const parts: Record<string, string> = {};
+  const problems = new Map<string, string>();
+  const contents = new Map<string, unknown>();
+  // A file that cannot be used counts as empty here, so that only the operations which need it are lost.
+  async function read({ url }: { url: string }): Promise<Buffer | string> {
+    const part = await source.part(url);
+    parts[url] = digestOf(part);
+    try {
+      if (typeof part === "string") throw new Error(part);
+      contents.set(url, makeRefsAbsolute(await parse(part, url), url));
+      return part;
+    } catch (error) {
+      problems.set(url, messageOf(error).replace(/\.$/, ""));
+      return "";
+    }
+  }
+
+  const refs = await SwaggerParser.resolve(source.location, root as OpenAPI.Document, {
+    resolve: { file: false, http: false, confined: { order: 1, canRead: true, read } },
+    parse: {
+      json: false,
+      yaml: false,
+      text: false,
+      binary: false,
+      parsed: { order: 1, canParse: true, allowEmpty: true, parse: ({ url }: { url: string }) => contents.get(url) ?? {} },
+    },
+    maxExternalDocuments: MAX_FILES,
+    maxExternalBytes: MAX_SPEC_BYTES,
+  }).catch((error: unknown) => {
+    throw new UsageError(`${source.name}: ${oneLine(messageOf(error), 200)}`, { cause: error });
+  });
+
+  function lookUp(ref: string): unknown {
+    const problem = problems.get(URL.parse(ref, source.location)?.href.replace(/#.*/, "") ?? "");
+    if (problem) throw new Error(`$ref ${ref}: ${problem}`);
+    const target: unknown = refs.exists(ref) ? refs.get(ref) : undefined;
+    if (target === undefined) throw new Error(`$ref ${ref} points to nothing`);
+    return target;
+  }
+
+  const targets = new Map<string, unknown>();
+  return { root, parts, isSwagger: "swagger" in version, target: (ref) => targets.getOrInsertComputed(ref, lookUp) };
+}
