@@ -46,7 +46,7 @@ function callTool(): Tool {
 
 /** Inherits from the tool, since a copy would build its lazy schema. */
 function hide(tool: Tool): Tool {
-  return Object.create(tool, { hidden: { value: true } });
+  return Object.create(tool, { hidden: { value: true } }) as Tool;
 }
 
 /**

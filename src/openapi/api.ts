@@ -24,7 +24,8 @@ interface Connection {
 function namedUrl(text: string, what: string): URL {
   const url = isRemote(text) && URL.parse(text);
   if (!url) throw new UsageError(`The ${what} must be a whole URL that starts with http:// or https://.`);
-  if (url.username || url.password) throw new UsageError(`The ${what} holds a user name or password. Use basic auth instead.`);
+  if (url.username || url.password)
+    throw new UsageError(`The ${what} holds a user name or password. Use basic auth instead.`);
   return url;
 }
 
@@ -41,7 +42,9 @@ function serverUrl(server: string, location: string, { origin, headers, query }:
 /** The model is not asked for what the user's settings supply, which would win anyway. */
 function askedOfModel({ schema, parameters }: Detail, { headers, query }: Credentials): JsonSchema {
   const supplied = parameters
-    .filter(({ in: place, name }) => (place === "header" ? headers.has(name.toLowerCase()) : place === "query" && query.has(name)))
+    .filter(({ in: place, name }) =>
+      place === "header" ? headers.has(name.toLowerCase()) : place === "query" && query.has(name),
+    )
     .map(({ key }) => key);
   const { properties, required } = schema;
   if (supplied.length === 0 || !isObject(properties)) return schema;
@@ -89,7 +92,8 @@ export async function loadApi(options: OpenApiOptions): Promise<{ title: string;
   const skipped: string[] = [];
   for (const named of applyFilter(all, options.filter)) {
     const { id, flaw, server } = named.operation;
-    const base = flaw ?? baseUrl ?? servers.getOrInsertComputed(server, () => serverUrl(server, source.location, credentials));
+    const base =
+      flaw ?? baseUrl ?? servers.getOrInsertComputed(server, () => serverUrl(server, source.location, credentials));
     if (typeof base === "string") skipped.push(printable(oneLine(`${id}: ${base}.`, 500)));
     else tools.push(toolFor(named, { base, credentials, options }));
   }

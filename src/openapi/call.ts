@@ -24,7 +24,10 @@ async function bodyText(response: Response, maxBytes: number, credentials: Crede
   return new TextDecoder().decode(masked.subarray(0, maxBytes), { stream: true }) + TRUNCATED;
 }
 
-export async function callApi(request: Outgoing, { credentials, maxResponseBytes, signal }: CallOptions): Promise<ToolResult> {
+export async function callApi(
+  request: Outgoing,
+  { credentials, maxResponseBytes, signal }: CallOptions,
+): Promise<ToolResult> {
   const asked = `${request.method} ${request.url.href}`;
   try {
     const response = await send(request, { credentials, signal });

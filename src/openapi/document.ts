@@ -103,7 +103,12 @@ export async function readDocument(source: Source): Promise<Document> {
       yaml: false,
       text: false,
       binary: false,
-      parsed: { order: 1, canParse: true, allowEmpty: true, parse: ({ url }: { url: string }) => contents.get(url) ?? {} },
+      parsed: {
+        order: 1,
+        canParse: true,
+        allowEmpty: true,
+        parse: ({ url }: { url: string }) => contents.get(url) ?? {},
+      },
     },
     maxExternalDocuments: MAX_FILES,
     maxExternalBytes: MAX_SPEC_BYTES,

@@ -18,7 +18,14 @@ interface Criterion {
 const CRITERIA: [keyof OpenApiFilter, Criterion][] = [
   ["operations", { noun: "id", values: ({ name, operation }) => [operation.id, name], matches: Object.is }],
   ["tags", { noun: "tag", values: ({ operation }) => operation.tags, matches: Object.is }],
-  ["pathPrefixes", { noun: "path prefix", values: ({ operation }) => [operation.path], matches: (path, prefix) => path.startsWith(prefix) }],
+  [
+    "pathPrefixes",
+    {
+      noun: "path prefix",
+      values: ({ operation }) => [operation.path],
+      matches: (path, prefix) => path.startsWith(prefix),
+    },
+  ],
 ];
 
 /** An entry that matches nothing is a mistake, and would leave the model short of tools with no word of why. */

@@ -39,7 +39,10 @@ const COPIED = new Map<string, (value: unknown) => boolean>([
   ["multipleOf", (value) => Number.isFinite(value) && Number(value) > 0],
   ["uniqueItems", (value) => value === true],
   ...["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"].map((key) => [key, Number.isFinite] as const),
-  ...["Length", "Items", "Properties"].flatMap((of) => [[`min${of}`, isCount] as const, [`max${of}`, isCount] as const]),
+  ...["Length", "Items", "Properties"].flatMap((of) => [
+    [`min${of}`, isCount] as const,
+    [`max${of}`, isCount] as const,
+  ]),
 ]);
 
 export function isNullable(written: JsonObject): boolean {
@@ -66,7 +69,10 @@ export function plainKeywords(written: JsonObject): JsonSchema {
   const description = clip(textOr(written.description) || textOr(written.title), MAX_DESCRIPTION_LENGTH);
   const schema: JsonSchema = { ...typeKeyword(written), ...(description && { description }), ...enumKeyword(written) };
   for (const key in written) if (COPIED.get(key)?.(written[key])) schema[key] = written[key];
-  for (const [bound, exclusive] of [["minimum", "exclusiveMinimum"], ["maximum", "exclusiveMaximum"]] as const) {
+  for (const [bound, exclusive] of [
+    ["minimum", "exclusiveMinimum"],
+    ["maximum", "exclusiveMaximum"],
+  ] as const) {
     if (written[exclusive] !== true || !(bound in schema)) continue;
     schema[exclusive] = schema[bound];
     delete schema[bound];

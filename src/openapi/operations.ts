@@ -26,7 +26,8 @@ function serverOf({ root, isSwagger }: Document, { item, operation }: Written): 
 
 function headingOf(document: Document, written: Written): Heading {
   const { method, path, operation } = written;
-  const id = textOr(operation.operationId) || [method.toLowerCase(), ...(path.match(/[\p{L}\p{N}]+/gu) ?? [])].join("_");
+  const id =
+    textOr(operation.operationId) || [method.toLowerCase(), ...(path.match(/[\p{L}\p{N}]+/gu) ?? [])].join("_");
   return { id, method, path, tags: listOr(operation.tags).map(textOr), server: serverOf(document, written) };
 }
 
@@ -34,9 +35,15 @@ function headingOf(document: Document, written: Written): Heading {
 function describe({ method, path, operation }: Written): string {
   const summary = oneLine(textOr(operation.summary), 200);
   // Addresses of web pages cost many tokens, and the model cannot open them.
-  const description = clip(textOr(operation.description), 4 * MAX_DESCRIPTION_LENGTH).replace(/\[([^[\]]+)\]\([^()\s]+\)/g, "$1");
+  const description = clip(textOr(operation.description), 4 * MAX_DESCRIPTION_LENGTH).replace(
+    /\[([^[\]]+)\]\([^()\s]+\)/g,
+    "$1",
+  );
   const route = `${method} ${path}${operation.deprecated === true ? " (deprecated)" : ""}`;
-  return clip([...new Set([summary, description].filter(Boolean))].toSpliced(1, 0, route).join("\n"), MAX_DESCRIPTION_LENGTH);
+  return clip(
+    [...new Set([summary, description].filter(Boolean))].toSpliced(1, 0, route).join("\n"),
+    MAX_DESCRIPTION_LENGTH,
+  );
 }
 
 function listOperations(document: Document): { written: Written[]; broken: Heading[] } {
@@ -59,7 +66,8 @@ function listOperations(document: Document): { written: Written[]; broken: Headi
 export async function buildCatalog(source: Source): Promise<Buffer> {
   const document = await readDocument(source);
   const { written, broken } = listOperations(document);
-  if (written.length > MAX_OPERATIONS) throw new UsageError(`${source.name} has more than ${MAX_OPERATIONS} operations.`);
+  if (written.length > MAX_OPERATIONS)
+    throw new UsageError(`${source.name} has more than ${MAX_OPERATIONS} operations.`);
 
   const maxSchemaBytes = Math.min(MAX_SCHEMA_BYTES, MAX_SPEC_BYTES / written.length);
   const headings: Heading[] = [];
@@ -75,7 +83,8 @@ export async function buildCatalog(source: Source): Promise<Buffer> {
       heading.flaw = oneLine(messageOf(error), 300);
     }
     bytes += line.length + JSON.stringify(heading).length;
-    if (bytes > MAX_CATALOG_BYTES) throw new UsageError(`${source.name} expands to more than ${formatBytes(MAX_CATALOG_BYTES)}.`);
+    if (bytes > MAX_CATALOG_BYTES)
+      throw new UsageError(`${source.name} expands to more than ${formatBytes(MAX_CATALOG_BYTES)}.`);
     headings.push(heading);
     details.push(line);
   }

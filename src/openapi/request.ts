@@ -27,7 +27,10 @@ function fieldsOf(value: unknown, { key, fields }: Body): [Field, unknown][] {
   if (!isObject(value)) throw new Error(`${key} must be an object of form fields.`);
   return Object.entries(value)
     .filter(([, member]) => member !== null)
-    .map(([name, member]) => [fields.find((field) => field.name === name) ?? { name, style: "field", explode: true }, member]);
+    .map(([name, member]) => [
+      fields.find((field) => field.name === name) ?? { name, style: "field", explode: true },
+      member,
+    ]);
 }
 
 function encodeBody(value: unknown, body: Body): string | FormData {
@@ -58,16 +61,21 @@ export function buildRequest(operation: Operation, base: URL, args: JsonObject):
     parameters.filter((parameter) => parameter.in === place && valueOf(parameter.key) != null);
 
   // Some specs tell operations on one path apart by a fixed query or a fragment.
-  const [template = "", fixedQuery] = operation.path.replace(/#.*/, "").replace(/\{([^{}]+)\}/g, (whole, name) => {
-    const parameter = parameters.find((entry) => entry.in === "path" && entry.name === name);
-    return parameter ? pathValue(valueOf(parameter.key), parameter) : whole;
-  }).split("?");
+  const [template = "", fixedQuery] = operation.path
+    .replace(/#.*/, "")
+    .replace(/\{([^{}]+)\}/g, (whole, name) => {
+      const parameter = parameters.find((entry) => entry.in === "path" && entry.name === name);
+      return parameter ? pathValue(valueOf(parameter.key), parameter) : whole;
+    })
+    .split("?");
   const query = queryString(given("query").flatMap((entry) => toPairs(valueOf(entry.key), entry, percentEncode)));
   const url = new URL(base);
   url.pathname = `${base.pathname.replace(/\/+$/, "")}/${template.replace(/^\//, "")}`;
   url.search = [base.search.slice(1), fixedQuery, query].filter(Boolean).join("&");
 
-  const headers = Object.fromEntries(given("header").map((entry) => [entry.name, toText(valueOf(entry.key), entry, verbatim)]));
+  const headers = Object.fromEntries(
+    given("header").map((entry) => [entry.name, toText(valueOf(entry.key), entry, verbatim)]),
+  );
   const request = { method: operation.method, url, headers };
   if (!body || valueOf(body.key) === undefined) return request;
   // `fetch` names a multipart body's type itself, with the boundary.

@@ -73,7 +73,12 @@ class Inliner {
     if (cyclic || depth === 0) return plain;
 
     this.#ancestors.add(flat.identity);
-    const schema = { ...plain, ...this.#members(flat, depth - 1), ...this.#items(flat, depth - 1), ...this.#choices(flat, depth - 1) };
+    const schema = {
+      ...plain,
+      ...this.#members(flat, depth - 1),
+      ...this.#items(flat, depth - 1),
+      ...this.#choices(flat, depth - 1),
+    };
     this.#ancestors.delete(flat.identity);
     return schema;
   }
@@ -98,7 +103,8 @@ class Inliner {
       schema.patternProperties = Object.fromEntries(patterns.map(([key, value]) => [key, this.convert(value, depth)]));
     }
     const { additionalProperties: others } = keywords;
-    if (others !== undefined) schema.additionalProperties = isObject(others) ? this.convert(others, depth) : others !== false;
+    if (others !== undefined)
+      schema.additionalProperties = isObject(others) ? this.convert(others, depth) : others !== false;
     return schema;
   }
 
@@ -116,7 +122,10 @@ class Inliner {
       // A subtype takes in its parent, whose options are the subtypes again.
       .filter(({ owner }) => owner === identity || !this.#ancestors.has(owner))
       .map(({ options }) => ({
-        anyOf: [...options.map((option) => this.convert(option, depth)), ...(isNullable(keywords) ? [{ type: "null" }] : [])],
+        anyOf: [
+          ...options.map((option) => this.convert(option, depth)),
+          ...(isNullable(keywords) ? [{ type: "null" }] : []),
+        ],
       }));
     return lists.length > 1 ? { allOf: lists } : (lists[0] ?? {});
   }

@@ -27,7 +27,10 @@ function sendOnce(request: Outgoing, { credentials, signal }: SendOptions): Prom
     for (const [name, value] of credentials.headers) headers.set(name, value);
     for (const [name, value] of credentials.query) {
       // Setting it through `searchParams` would encode the other values' delimiters.
-      const others = url.search.slice(1).split("&").filter((pair) => pair && !new URLSearchParams(pair).has(name));
+      const others = url.search
+        .slice(1)
+        .split("&")
+        .filter((pair) => pair && !new URLSearchParams(pair).has(name));
       url.search = [...others, new URLSearchParams([[name, value]]).toString()].join("&");
     }
   }
@@ -69,7 +72,7 @@ export async function send(first: Outgoing, options: SendOptions): Promise<Respo
 export async function readUpTo({ body }: Response, maxBytes: number): Promise<Buffer> {
   const chunks: Uint8Array[] = [];
   let bytes = 0;
-  for await (const chunk of body ?? []) {
+  for await (const chunk of (body ?? []) as AsyncIterable<Uint8Array>) {
     chunks.push(chunk);
     bytes += chunk.length;
     if (bytes > maxBytes) break;

@@ -39,10 +39,13 @@ function deepPairs(name: string, value: unknown): Pair[] {
 
 /** A value as the pairs of a query string or form. */
 export function toPairs(value: unknown, { name, style, explode }: Encoding & { name: string }, escape: Escape): Pair[] {
-  const escaped = (pairs: [string, unknown][]): Pair[] => pairs.map(([key, item]) => [escape(key), escape(textOf(item))]);
+  const escaped = (pairs: [string, unknown][]): Pair[] =>
+    pairs.map(([key, item]) => [escape(key), escape(textOf(item))]);
   if (style === "deepObject") return escaped(deepPairs(name, value));
   if (style === "json" || (style !== "field" && !explode)) return [[escape(name), joined(value, style, escape)]];
-  return escaped(isObject(value) && style !== "field" ? Object.entries(value) : [value].flat().map((item) => [name, item]));
+  return escaped(
+    isObject(value) && style !== "field" ? Object.entries(value) : [value].flat().map((item) => [name, item]),
+  );
 }
 
 /** A value as one string, for a path or header. */

@@ -16,7 +16,10 @@ function formBody(fields: JsonObject[], consumes: string[]): JsonObject {
     Object.fromEntries(fields.map((field) => [textOr(field.name), value(field)]));
   const required = fields.filter((field) => field.required === true).map((field) => textOr(field.name));
   const multipart = fields.some(({ type }) => type === "file") || consumes[0]?.startsWith("multipart/");
-  const media = { schema: { type: "object", properties: byName((field) => field), required }, encoding: byName(styleOf) };
+  const media = {
+    schema: { type: "object", properties: byName((field) => field), required },
+    encoding: byName(styleOf),
+  };
   return {
     required: required.length > 0,
     content: { [multipart ? "multipart/form-data" : "application/x-www-form-urlencoded"]: media },
@@ -24,7 +27,10 @@ function formBody(fields: JsonObject[], consumes: string[]): JsonObject {
 }
 
 /** A Swagger 2.0 operation's inputs as OpenAPI 3 would write them. There, a parameter is its own schema. */
-export function upgradeInputs(written: JsonObject[], consumed: unknown): { parameters: JsonObject[]; requestBody?: JsonObject } {
+export function upgradeInputs(
+  written: JsonObject[],
+  consumed: unknown,
+): { parameters: JsonObject[]; requestBody?: JsonObject } {
   const consumes = listOr(consumed).map(textOr);
   const parameters = written
     .filter((parameter) => parameter.in !== "body" && parameter.in !== "formData")
@@ -32,7 +38,10 @@ export function upgradeInputs(written: JsonObject[], consumed: unknown): { param
   const body = written.find((parameter) => parameter.in === "body");
   if (body) {
     const mediaTypes = consumes.length > 0 ? consumes : ["application/json"];
-    return { parameters, requestBody: { ...body, content: Object.fromEntries(mediaTypes.map((type) => [type, body])) } };
+    return {
+      parameters,
+      requestBody: { ...body, content: Object.fromEntries(mediaTypes.map((type) => [type, body])) },
+    };
   }
   const fields = written.filter((parameter) => parameter.in === "formData");
   return { parameters, requestBody: fields.length > 0 ? formBody(fields, consumes) : undefined };
