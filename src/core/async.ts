@@ -16,3 +16,10 @@ export function once<T>(make: () => T): () => T {
   let made: { value: T } | undefined;
   return () => (made ??= { value: make() }).value;
 }
+
+/** Rejects with the signal's reason if it fires first, and leaves no timer behind. */
+export async function sleep(ms: number, signal: AbortSignal): Promise<void> {
+  const { promise, resolve } = Promise.withResolvers<void>();
+  using _timer = setTimeout(resolve, ms);
+  await untilAborted(promise, signal);
+}

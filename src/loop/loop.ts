@@ -1,0 +1,133 @@
+import { untilAborted } from "../core/async.ts";
+import { messageOf, UsageError } from "../core/errors.ts";
+import { type Ending, OUTCOMES, type RunSummary } from "../core/events.ts";
+import type { ChildRun, StoppingDecision } from "../core/hooks.ts";
+import { isSendable, type Message, promptMessages } from "../core/messages.ts";
+import { modelName } from "../core/provider.ts";
+import type { AgentContext, LoopConfig } from "./config.ts";
+import { inheritedHooks } from "./hook-runner.ts";
+import { completeAside } from "./reply.ts";
+import { Run } from "./run.ts";
+import { takeTurn } from "./turn.ts";
+
+/** Runs from the prompts to a stop, appending to the context. With no prompts it goes on from the history. */
+export async function runLoop(
+  prompts: readonly Message[],
+  setup: { context: AgentContext; config: LoopConfig; parent?: Run },
+): Promise<RunSummary> {
+  using run = new Run({ ...setup, reentry: { complete: completeAside, runChild } });
+  const input = prompts.length > 0 ? await run.hooks.transform("onInput", prompts) : prompts;
+  if (input.length === 0 && prompts.length > 0) {
+    await run.openEvents();
+    return summarize(run, { stopReason: "stop" });
+  }
+
+  const unready = await prepare(run).catch((error: unknown) => run.endingFor(error));
+  const { agentId } = run.config;
+  await run.openEvents({ type: "agent_start", agentId, model: modelName(run.model), parentLoopId: run.parentLoopId });
+  const ending = unready ?? (await converse(run, input).catch((error: unknown) => run.endingFor(error)));
+
+  const summary = summarize(run, ending);
+  await run.hooks.notify("onStop", summary);
+  if (ending.stopReason === "aborted") await run.emit({ type: "run_cancelled" });
+  await run.emit({ type: "agent_end", ...summary });
+  return summary;
+}
+
+/** Throws unless the model could be called on this history with no new prompt. */
+export function assertContinuable(history: readonly Message[]): void {
+  const last = history.findLast(isSendable);
+  if (!last) throw new UsageError("There is no conversation to continue. Give a prompt.");
+  if (last.role === "assistant") throw new UsageError("The conversation ends with the model's reply. Give a prompt.");
+}
+
+async function prepare(run: Run): Promise<void> {
+  if (run.budget.limitsCost && !run.model.cost) {
+    throw new UsageError(`The price of ${modelName(run.model)} is unknown, so a cost limit could never stop the run.`);
+  }
+  if (run.config.first) await run.hooks.announce("beforeAll");
+  await run.config.setUp?.(run);
+}
+
+async function converse(run: Run, prompts: readonly Message[]): Promise<Ending> {
+  const { steering, followUps } = run.config;
+  const stored: Message[] = [];
+  for (const prompt of prompts) stored.push(await run.store(prompt));
+  await run.hooks.announce("onStart");
+
+  let opening: () => readonly Message[] = () => [];
+  for (; ; run.turnIndex++) {
+    const refusal = run.interruption ?? run.requestedEnding ?? run.budget.exhausted() ?? (await vetoTurn(run));
+    if (refusal) return refusal;
+
+    const ending = await takeTurn(run, {
+      unannounced: stored.splice(0),
+      queued: () => [...opening(), ...(steering?.take() ?? [])],
+    });
+    opening = () => [];
+    if (!ending) continue;
+    if (OUTCOMES[ending.stopReason] !== "completed") return ending;
+
+    if (ending.stopReason === "stop" && steering?.pending) continue;
+    if (ending.stopReason === "stop" && followUps?.pending) {
+      opening = () => followUps.take();
+      continue;
+    }
+    run.requestedEnding = undefined;
+    const decision = await decideStopping(run, ending);
+    if (!decision) return run.requestedEnding ?? ending;
+    if ("fail" in decision) return decision.fail;
+    opening = () => promptMessages(decision.continueWith);
+  }
+}
+
+async function vetoTurn(run: Run): Promise<Ending | undefined> {
+  const veto = (message: string): Ending => ({ stopReason: "userStop", error: { kind: "hook", message } });
+  try {
+    for (const hook of run.hooks.of("beforeTurn")) {
+      const allowed = await untilAborted(hook({ history: run.history, turnIndex: run.turnIndex }, run), run.signal);
+      if (allowed === false) return veto("A beforeTurn hook ended the run.");
+    }
+    return run.requestedEnding;
+  } catch (error) {
+    return run.interruption ?? veto(`A beforeTurn hook failed: ${messageOf(error)}`);
+  }
+}
+
+async function decideStopping(run: Run, ending: Ending): Promise<StoppingDecision | undefined> {
+  for (const hook of run.hooks.of("onStopping")) {
+    const decision = await untilAborted(hook(ending, run), run.signal);
+    run.signal.throwIfAborted();
+    if (decision) return decision;
+  }
+  return undefined;
+}
+
+function summarize(run: Run, ending: Ending): RunSummary {
+  return {
+    ...ending,
+    outcome: OUTCOMES[ending.stopReason],
+    messages: run.added,
+    ...run.spend,
+    turns: run.budget.turns,
+  };
+}
+
+async function runChild(parent: Run, child: ChildRun): Promise<RunSummary> {
+  if (parent.parentLoopId) throw new UsageError("A sub-agent cannot start another.");
+  const { provider, retry, toolStrategy, toolTimeoutMs, toolRetryLimit, streaming, cache, thinking } = parent.config;
+  const config: LoopConfig = {
+    ...{ provider, retry, toolStrategy, toolTimeoutMs, toolRetryLimit, streaming, cache, thinking },
+    model: child.model ?? parent.model,
+    hooks: inheritedHooks(parent.config.hooks ?? []),
+    limits: child.limits,
+    workspace: child.workspace ?? parent.workspace,
+    sessionId: parent.sessionId,
+    loopId: `${parent.loopId}.${++parent.children}`,
+    agentId: child.agentId,
+    signal: AbortSignal.any([parent.signal, child.signal]),
+    onEvent: child.onEvent,
+  };
+  const context: AgentContext = { systemPrompt: child.systemPrompt, messages: [], tools: child.tools };
+  return runLoop(promptMessages(child.prompt), { context, config, parent });
+}

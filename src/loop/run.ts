@@ -1,0 +1,224 @@
+import { errorInfo } from "../core/errors.ts";
+import type {
+  AgentEvent,
+  CheckpointStep,
+  Ending,
+  EventListener,
+  EventPayload,
+  Notice,
+  RunSummary,
+} from "../core/events.ts";
+import type { ChildRun, RunContext, SideRequest } from "../core/hooks.ts";
+import type { AssistantMessage, Message } from "../core/messages.ts";
+import type { ModelConfig } from "../core/provider.ts";
+import type { Tool } from "../core/tool.ts";
+import type { Awaitable } from "../core/types.ts";
+import type { Spend } from "../core/usage.ts";
+import type { Workspace } from "../core/workspace.ts";
+import { Budget } from "./budget.ts";
+import type { AgentContext, LoopConfig } from "./config.ts";
+import { HookRunner } from "./hook-runner.ts";
+
+/** The parts of `RunContext` that go back into the loop. */
+export interface Reentry {
+  complete(run: Run, request: SideRequest): Promise<AssistantMessage>;
+  runChild(run: Run, child: ChildRun): Promise<RunSummary>;
+}
+
+export interface RunSetup {
+  context: AgentContext;
+  config: LoopConfig;
+  reentry: Reentry;
+  parent?: Run;
+}
+
+/** The state of one run: what hooks and tools see of it, and the loop's own bookkeeping. */
+export class Run implements RunContext, Disposable {
+  readonly config: LoopConfig;
+  readonly sessionId: string;
+  readonly loopId: string;
+  readonly parentLoopId?: string;
+  readonly workspace: Workspace;
+  readonly signal: AbortSignal;
+  readonly hooks: HookRunner;
+  readonly budget: Budget;
+  readonly toolFailures: Map<string, number>;
+  /** The messages that this run has stored. */
+  readonly added: Message[] = [];
+  /** The models that have answered in this run, if only with an error. */
+  readonly reached = new Set<ModelConfig>();
+  model: ModelConfig;
+  turnIndex = 0;
+  /** Set by `stop`. */
+  requestedEnding?: Ending;
+  children = 0;
+
+  readonly #setup: RunSetup;
+  readonly #clock = new AbortController();
+  readonly #listeners: readonly EventListener[];
+  #timeUp?: Ending;
+  #seq = 0;
+  /** Holds what hooks emit before `agent_start`, which always comes first. */
+  #early?: EventPayload[] = [];
+  #ended = false;
+  #heldMessages?: Message[];
+
+  constructor(setup: RunSetup) {
+    const { config, parent } = setup;
+    this.#setup = setup;
+    this.config = config;
+    this.sessionId = config.sessionId;
+    this.loopId = config.loopId;
+    this.parentLoopId = parent?.loopId;
+    this.workspace = config.workspace;
+    this.model = config.model;
+    this.toolFailures = config.toolFailures ?? new Map<string, number>();
+    this.signal = config.signal ? AbortSignal.any([config.signal, this.#clock.signal]) : this.#clock.signal;
+    this.hooks = new HookRunner(config.hooks ?? [], this);
+    this.#listeners = [...this.hooks.of("onEvent"), ...(config.onEvent ? [config.onEvent] : [])];
+    const onTimeUp = (ending: Ending): void => {
+      if (!this.signal.aborted) this.#timeUp = ending;
+      this.#clock.abort();
+    };
+    this.budget = new Budget(config.limits ?? {}, onTimeUp, parent?.budget);
+  }
+
+  get history(): readonly Message[] {
+    return this.#setup.context.messages;
+  }
+
+  get spend(): Spend {
+    return this.budget.spend;
+  }
+
+  get tools(): readonly Tool[] {
+    return this.#setup.context.tools;
+  }
+
+  set tools(tools: readonly Tool[]) {
+    this.#setup.context.tools = tools;
+  }
+
+  get systemPrompt(): string {
+    return this.#setup.context.systemPrompt;
+  }
+
+  set systemPrompt(systemPrompt: string) {
+    this.#setup.context.systemPrompt = systemPrompt;
+  }
+
+  /** How the run ends if its signal has fired. */
+  get interruption(): Ending | undefined {
+    return this.signal.aborted ? (this.#timeUp ?? { stopReason: "aborted" }) : undefined;
+  }
+
+  endingFor(error: unknown): Ending {
+    return this.interruption ?? { stopReason: "error", error: errorInfo(error) };
+  }
+
+  stop(ending: Ending = { stopReason: "userStop" }): void {
+    this.requestedEnding ??= ending;
+  }
+
+  pauseClock(): Disposable {
+    return this.budget.pause();
+  }
+
+  complete(request: SideRequest): Promise<AssistantMessage> {
+    return this.#setup.reentry.complete(this, request);
+  }
+
+  runChild(child: ChildRun): Promise<RunSummary> {
+    return this.#setup.reentry.runChild(this, child);
+  }
+
+  emit(payload: EventPayload): Awaitable<void> {
+    if (this.#early) return void this.#early.push(payload);
+    // A tool that was given up on may still report after the run's last event.
+    if (this.#ended) return;
+    this.#ended = payload.type === "agent_end";
+    const { sessionId, loopId } = this;
+    let event: AgentEvent = { ...payload, sessionId, loopId, seq: this.#seq++, timestamp: Date.now() };
+    for (const hook of this.hooks.of("beforeEvent")) {
+      try {
+        event = hook(event) ?? event;
+      } catch (error) {
+        this.hooks.report("beforeEvent", error);
+      }
+    }
+    // No promise is made unless a listener returns one: this runs for every delta.
+    let waiting: Promise<void> | undefined;
+    for (const listener of this.#listeners) {
+      try {
+        const result = listener(event);
+        if (result instanceof Promise) waiting = this.#settled(waiting, result);
+      } catch (error) {
+        this.hooks.report("onEvent", error);
+      }
+    }
+    return waiting;
+  }
+
+  /** Emits `first`, then whatever was held back for it. */
+  async openEvents(...first: EventPayload[]): Promise<void> {
+    const held = this.#early ?? [];
+    this.#early = undefined;
+    for (const payload of [...first, ...held]) await this.emit(payload);
+  }
+
+  notice(level: Notice["level"], message: string): void {
+    void this.emit({ type: "notice", level, message });
+  }
+
+  checkpoint(step: CheckpointStep): Awaitable<void> {
+    if (this.config.checkpoints) return this.emit({ type: "checkpoint", messageCount: this.history.length, step });
+  }
+
+  async store<Stored extends Message>(message: Stored): Promise<Stored> {
+    const turnId = { loopId: this.loopId, turnIndex: this.turnIndex };
+    const changed = await this.hooks.transform("onNewMessage", { ...message, turnId });
+    // A message in another role would break the pairing of calls and results.
+    const stored = (changed.role === message.role ? changed : { ...message, turnId }) as Stored;
+    this.#setup.context.messages.push(stored);
+    this.added.push(stored);
+    await this.hooks.notify("onStored", stored);
+    return stored;
+  }
+
+  async announce(message: Message): Promise<void> {
+    await this.emit({ type: "message_start", message });
+    await this.emit({ type: "message_end", message });
+  }
+
+  async add<Stored extends Message>(message: Stored): Promise<Stored> {
+    const stored = await this.store(message);
+    await this.announce(stored);
+    return stored;
+  }
+
+  async append(message: Message): Promise<void> {
+    if (this.#heldMessages && message.role !== "extension") this.#heldMessages.push(message);
+    else await this.add(message);
+  }
+
+  /** Keeps appended messages from coming between a reply and its results. */
+  holdMessages(): AsyncDisposable {
+    const held: Message[] = [];
+    this.#heldMessages = held;
+    return {
+      [Symbol.asyncDispose]: async () => {
+        this.#heldMessages = undefined;
+        for (const message of held) await this.add(message);
+      },
+    };
+  }
+
+  [Symbol.dispose](): void {
+    this.budget[Symbol.dispose]();
+  }
+
+  async #settled(earlier: Promise<void> | undefined, result: Promise<void>): Promise<void> {
+    await result.catch((error: unknown) => this.hooks.report("onEvent", error));
+    await earlier;
+  }
+}
