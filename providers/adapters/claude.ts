@@ -1,0 +1,82 @@
+import type { ModelMessage } from "../../src/core/messages.ts";
+import type { ModelRequest, ThinkingLevel } from "../../src/core/provider.ts";
+import type { JsonObject, JsonSchema } from "../../src/core/types.ts";
+import { mapSchema, plainNode } from "../request/schema.ts";
+import type { StopReasons } from "../wire/reply.ts";
+
+/** For a model whose own limit is unknown: Claude needs a cap. */
+export const DEFAULT_MAX_TOKENS = 32_000;
+const MIN_BUDGET = 1024;
+
+/** For models that take a number of tokens to think with, not a level. */
+export const THINKING_BUDGETS: Record<ThinkingLevel, number> = {
+  off: 0,
+  minimal: 1024,
+  low: 2048,
+  medium: 8192,
+  high: 16_384,
+  xhigh: 24_576,
+  max: 24_576,
+};
+
+export const CLAUDE_STOPS: StopReasons = {
+  end_turn: "stop",
+  stop_sequence: "stop",
+  tool_use: "toolUse",
+  pause_turn: "paused",
+  max_tokens: "length",
+  model_context_window_exceeded: "length",
+  refusal: "guardRail",
+  schema_enforcement_failed: "retry",
+};
+
+/** The same on Anthropic's API and on Bedrock. */
+export interface ClaudeThinking {
+  thinking?: JsonObject;
+  output_config?: { effort: string };
+}
+
+/** Other vendors' models on Anthropic's protocol take a budget, and a Claude with a new kind of name is the newest. */
+function styleOf(id: string): "budget" | "adaptive" | "always" {
+  if (!id.includes("claude") || /claude-\d/.test(id)) return "budget";
+  const [, family, major, minor = 0] = /claude-(opus|sonnet|haiku)-(\d+)(?:[-.](\d)(?!\d))?/.exec(id) ?? [];
+  const version = Number(`${major}.${minor}`);
+  if (version < 4.6) return "budget";
+  return version < 5.5 || (family === "haiku" && version === 5.5) ? "adaptive" : "always";
+}
+
+/** With a budget, a turn that is under way can go on thinking only if it opened with thinking. */
+function openedWithoutThinking(messages: readonly ModelMessage[]): boolean {
+  const start = messages.findLastIndex(({ role }, at) => role === "user" && messages[at - 1]?.role === "assistant");
+  const opening = messages.find(({ role }, at) => at > start && role === "assistant");
+  return opening !== undefined && !opening.content.some((block) => block.type === "thinking" && block.opaque);
+}
+
+export function claudeThinking({ model, messages, thinking = "off", maxTokens }: ModelRequest): ClaudeThinking {
+  if (model.thinkingLevels?.length === 0) return {};
+  const style = styleOf(model.id);
+  if (style === "budget") {
+    const budget = Math.min(THINKING_BUDGETS[thinking], (maxTokens ?? DEFAULT_MAX_TOKENS) - MIN_BUDGET);
+    if (budget < MIN_BUDGET || openedWithoutThinking(messages)) return {};
+    return { thinking: { type: "enabled", budget_tokens: budget } };
+  }
+  if (style === "adaptive" && thinking === "off") return { thinking: { type: "disabled" } };
+  const effort = thinking === "off" || thinking === "minimal" ? "low" : thinking;
+  return { thinking: { type: "adaptive", display: "summarized" }, output_config: { effort } };
+}
+
+/** Claude's JSON mode takes only closed objects and no bounds. Those are told in words, and checked afterwards. */
+export function claudeOutputSchema(schema: JsonSchema): JsonSchema {
+  const bound =
+    /^(minimum|maximum|exclusive\w+|multipleOf|(min|max)(Length|Items|Properties)|uniqueItems|pattern|format)$/;
+  return mapSchema(schema, ({ oneOf, ...node }) => {
+    const bounds = Object.entries(node).filter(([keyword]) => bound.test(keyword));
+    for (const [keyword] of bounds) delete node[keyword];
+    if (bounds.length > 0) {
+      node.description = [node.description, JSON.stringify(Object.fromEntries(bounds))].filter(Boolean).join(" ");
+    }
+    if (oneOf) node.anyOf = oneOf;
+    if ([node.type].flat().includes("object")) node.additionalProperties = false;
+    return plainNode(node);
+  });
+}

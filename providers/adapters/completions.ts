@@ -1,0 +1,159 @@
+import type { CompletionUsage } from "openai/resources/completions";
+import type { ModelRequest, ModelStream, Reply } from "../../src/core/provider.ts";
+import { type Usage, usageOf } from "../../src/core/usage.ts";
+import { headersFor } from "../wire/http.ts";
+import { readEvents } from "../wire/read.ts";
+import { type Draft, ReplyBuilder, type StopReasons } from "../wire/reply.ts";
+import { completionsBody, type ReasoningReplay } from "./completions-request.ts";
+import { postOpenAi } from "./openai.ts";
+
+const REASONING_FIELDS = ["reasoning_content", "reasoning", "reasoning_text"] as const;
+
+const STOPS: StopReasons = {
+  stop: "stop",
+  end: "stop",
+  eos: "stop",
+  tool_calls: "toolUse",
+  function_call: "toolUse",
+  length: "length",
+  model_length: "length",
+  content_filter: "guardRail",
+  refusal: "guardRail",
+  error: "retry",
+  network_error: "retry",
+  insufficient_system_resource: "retry",
+};
+
+// The stream as the compatible backends really send it, which is looser than the SDK's types.
+
+interface Counts extends Partial<CompletionUsage> {
+  prompt_cache_hit_tokens?: number;
+  cached_tokens?: number;
+}
+
+interface CallDelta {
+  index?: number;
+  id?: string | null;
+  function?: { name?: string | null; arguments?: unknown };
+}
+
+type ReasoningDetail = { type?: string; index?: number; text?: string; summary?: string };
+
+interface ContentPart {
+  text?: string;
+  thinking?: string | ContentPart[];
+}
+
+interface ChoiceDelta extends Partial<Record<(typeof REASONING_FIELDS)[number], string | null>> {
+  role?: string;
+  content?: string | ContentPart[] | null;
+  refusal?: string | null;
+  reasoning_details?: ReasoningDetail[] | null;
+  tool_calls?: CallDelta[] | null;
+}
+
+interface Chunk {
+  choices?: { delta?: ChoiceDelta; finish_reason?: string | null; usage?: Counts; error?: unknown }[] | null;
+  usage?: Counts | null;
+  error?: unknown;
+}
+
+function usageFrom(counts: Counts): Usage {
+  const { prompt_tokens: prompt = 0, completion_tokens: completion = 0, prompt_tokens_details: details } = counts;
+  const cacheRead = details?.cached_tokens ?? counts.prompt_cache_hit_tokens ?? counts.cached_tokens ?? 0;
+  const cacheWrite = details?.cache_write_tokens ?? 0;
+  const reasoning = counts.completion_tokens_details?.reasoning_tokens ?? 0;
+  const countedApart = counts.total_tokens === prompt + completion + reasoning;
+  const output = countedApart ? completion + reasoning : completion;
+  return usageOf({ input: Math.max(0, prompt - cacheRead - cacheWrite), output, reasoning, cacheRead, cacheWrite });
+}
+
+class Decoder {
+  /** The closing chunk, with usage and no choices, has come. */
+  counted = false;
+  readonly #reply: ReplyBuilder;
+  // Text, reasoning and calls may be interleaved. Each is gathered apart, and a draft that stays empty is dropped.
+  readonly #thinking: Draft;
+  readonly #text: Draft;
+  readonly #details: ReasoningDetail[] = [];
+  readonly #callsByIndex = new Map<number | undefined, Draft>();
+  #lastCall?: Draft;
+
+  constructor(reply: ReplyBuilder) {
+    this.#reply = reply;
+    this.#thinking = reply.open("thinking");
+    this.#text = reply.open("text");
+  }
+
+  /** False for a chunk with nothing in it, which some gateways send as a ping. */
+  decode(chunk: Chunk): boolean {
+    const reply = this.#reply;
+    const choice = chunk.choices?.[0];
+    const counts = chunk.usage ?? choice?.usage;
+    if (counts) reply.usage = usageFrom(counts);
+    if (chunk.error || choice?.error) throw reply.failure(chunk.error ? chunk : choice);
+    this.counted = Boolean(counts) && !choice && reply.drafts.some((draft) => draft.text);
+    if (choice?.finish_reason) reply.rawStop = choice.finish_reason;
+    const delta = choice?.delta;
+    if (delta) {
+      this.#addReasoning(delta);
+      if (Array.isArray(delta.content)) for (const part of delta.content) this.#addPart(part, this.#text);
+      else reply.append(this.#text, delta.content);
+      if (delta.refusal) reply.stopDetail = (reply.stopDetail ?? "") + delta.refusal;
+      if (delta.tool_calls) for (const call of delta.tool_calls) this.#addCall(call);
+    }
+    return Boolean(
+      choice?.finish_reason || delta?.role || delta?.tool_calls?.length || delta?.reasoning_details?.length,
+    );
+  }
+
+  #addPart({ text, thinking }: ContentPart, draft: Draft): void {
+    if (Array.isArray(thinking)) for (const part of thinking) this.#addPart(part, this.#thinking);
+    else this.#reply.append(thinking ? this.#thinking : draft, thinking || text);
+  }
+
+  #addReasoning(delta: ChoiceDelta): void {
+    const field = REASONING_FIELDS.find((name) => delta[name]);
+    if (field) {
+      this.#reply.append(this.#thinking, delta[field]);
+      this.#thinking.opaque ??= { field } satisfies ReasoningReplay;
+    }
+    for (const piece of delta.reasoning_details ?? []) {
+      this.#thinking.opaque = { details: this.#details } satisfies ReasoningReplay;
+      const last = this.#details.at(-1);
+      if (!last || last.type !== piece.type || last.index !== piece.index || piece.type === "reasoning.encrypted") {
+        this.#details.push(piece);
+        continue;
+      }
+      const { text, summary, ...rest } = piece;
+      if (text) last.text = (last.text ?? "") + text;
+      if (summary) last.summary = (last.summary ?? "") + summary;
+      Object.assign(last, Object.fromEntries(Object.entries(rest).filter(([, value]) => value)));
+    }
+  }
+
+  /** Backends leave out the index, give every call the same one, or repeat and blank the id and name. */
+  #addCall({ index, id, function: part }: CallDelta): void {
+    let call = this.#callsByIndex.get(index) ?? (id || part?.name ? undefined : this.#lastCall);
+    if (id && call?.id && call.id !== id) call = this.#reply.drafts.find((draft) => draft.id === id);
+    call ??= this.#reply.open("toolCall");
+    this.#callsByIndex.set(index, (this.#lastCall = call));
+    call.id ||= id ?? undefined;
+    call.name ||= part?.name ?? undefined;
+    const args = part?.arguments ?? "";
+    this.#reply.append(call, typeof args === "string" ? args : JSON.stringify(args));
+  }
+}
+
+export async function streamCompletions(request: ModelRequest, stream: ModelStream): Promise<Reply> {
+  const { model } = request;
+  const target = { model, headers: headersFor(model), signal: stream.signal };
+  const response = await postOpenAi("/chat/completions", completionsBody(request), target);
+  const reply = new ReplyBuilder(model.provider, response.headers);
+  const decoder = new Decoder(reply);
+  await readEvents({ response, reply, stream }, (chunk: Chunk) => decoder.decode(chunk));
+  // Some backends close the stream properly and never give a reason.
+  if (reply.ended || decoder.counted) reply.rawStop ??= "stop";
+  if (reply.rawStop && reply.stopDetail) reply.rawStop = "refusal";
+  return reply.finish(STOPS);
+}

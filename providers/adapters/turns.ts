@@ -1,0 +1,39 @@
+import type { ModelMessage } from "../../src/core/messages.ts";
+import type { ModelRequest } from "../../src/core/provider.ts";
+
+/** A message in a protocol where the two sides take turns. */
+export interface Parts<Part> {
+  parts: readonly Part[];
+  /** What may only come after all the results of its turn. */
+  trailing?: readonly Part[];
+}
+
+export interface Turn<Part> {
+  role: "user" | "assistant";
+  content: Part[];
+}
+
+/** Joins neighbours on the same side into one turn. The turns and their arrays are new; the parts are not. */
+export function turnsOf<Part>(
+  messages: readonly ModelMessage[],
+  partsOf: (message: ModelMessage) => Parts<Part>,
+): Turn<Part>[] {
+  const turns: Turn<Part>[] = [];
+  const held: Part[] = [];
+  messages.forEach((message, at) => {
+    const role = message.role === "assistant" ? "assistant" : "user";
+    const { parts, trailing } = partsOf(message);
+    let turn = turns.at(-1);
+    if (turn?.role !== role) turns.push((turn = { role, content: [] }));
+    turn.content.push(...parts);
+    if (trailing) held.push(...trailing);
+    if (held.length > 0 && messages[at + 1]?.role !== "toolResult") turn.content.push(...held.splice(0));
+  });
+  return turns;
+}
+
+/** JSON with no schema has no mode of its own on some protocols, and on OpenAI's it must be asked for in words. */
+export function systemPromptOf({ system, output }: ModelRequest): string {
+  if (output?.type !== "json_object") return system;
+  return `${system}\n\nGive your final answer as one JSON object and nothing else.`.trimStart();
+}

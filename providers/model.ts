@@ -1,0 +1,93 @@
+import { UsageError } from "../src/core/errors.ts";
+import type { ModelConfig } from "../src/core/provider.ts";
+import type { Env } from "../src/core/types.ts";
+import { didYouMean } from "../src/core/validation.ts";
+import { type Backend, BACKENDS } from "./backends.ts";
+import { modelFacts } from "./catalog/index.ts";
+import { compatOf } from "./compat.ts";
+
+/** The first of the variables that is set. */
+export function firstSet(names: readonly string[] | undefined, env: Env): string | undefined {
+  return names?.find((name) => env[name]?.trim());
+}
+
+function valueOf(names: readonly string[] | undefined, env: Env): string | undefined {
+  const name = firstSet(names, env);
+  return name && env[name]?.trim();
+}
+
+function builtIn(name: string): Backend | undefined {
+  return Object.hasOwn(BACKENDS, name) ? BACKENDS[name] : undefined;
+}
+
+/** Splits `BACKEND/ID` at its first slash: an id may hold more. */
+export function splitModelId(name: string): { backend: string; id: string } {
+  const [, backend, id] = /^([^/]+)\/(.+)$/.exec(name.trim()) ?? [];
+  if (backend && id) return { backend, id };
+  const owner = Object.keys(BACKENDS).find((candidate) => modelFacts(candidate, name));
+  const example = owner ? `${owner}/${name}` : "anthropic/claude-sonnet-5-6";
+  throw new UsageError(`Name the model "${name}" as BACKEND/ID, such as ${example}.`);
+}
+
+export function unknownBackend(name: string, others: readonly string[] = []): UsageError {
+  const hint = didYouMean(name, [...Object.keys(BACKENDS), ...others]);
+  return new UsageError(`Unknown backend "${name}".${hint} \`phi models\` lists them.`);
+}
+
+/**
+ * Describes the model `BACKEND/ID` from the backend's row, its variables and the model table, which need not list it.
+ * Overrides win; their `headers` and `compat` are added to the backend's. With `api` among them, any backend name will
+ * do.
+ */
+export function model(name: string, overrides: Partial<ModelConfig> = {}, env: Env = process.env): ModelConfig {
+  const { backend: provider, id } = splitModelId(name);
+  const backend = builtIn(provider) ?? (overrides.api ? {} : undefined);
+  if (!backend) throw unknownBackend(provider);
+  const ambient = backend.fromEnv?.(env);
+  const [pattern, quirks] = backend.modelCompat ?? [];
+  const given: Partial<ModelConfig> = Object.fromEntries(
+    Object.entries(overrides).filter(([, value]) => value !== undefined),
+  );
+  return {
+    api: backend.api ?? "openai-completions",
+    provider,
+    id,
+    baseUrl: valueOf(backend.urlVariables, env) ?? backend.baseUrl,
+    apiKey: valueOf(backend.keyVariables, env) ?? (ambient?.apiKey || undefined),
+    structuredOutput: backend.structuredOutput,
+    ...modelFacts(backend.catalog ?? provider, id),
+    ...given,
+    headers: { ...ambient?.headers, ...given.headers },
+    compat: { ...backend.compat, ...(pattern?.test(id) && quirks), ...ambient?.compat, ...given.compat },
+  };
+}
+
+/** The default model of the first backend whose key is set. */
+export function defaultModelId(env: Env): string | undefined {
+  const found = Object.entries(BACKENDS).find(([, row]) => row.defaultModel && firstSet(row.keyVariables, env));
+  return found && `${found[0]}/${found[1].defaultModel}`;
+}
+
+/** Throws a `UsageError` if the model lacks the key or the address that its backend needs. */
+export function assertUsable(config: ModelConfig): void {
+  const { provider, baseUrl, apiKey, credentials, headers = {} } = config;
+  const backend = builtIn(provider);
+  const hasAuth =
+    apiKey ||
+    credentials ||
+    compatOf(config).auth === "none" ||
+    Object.keys(headers).some((name) => /authorization|api-?key/i.test(name));
+  if (backend && !backend.keyOptional && !hasAuth) {
+    throw new UsageError(`No key for ${provider}. Set ${backend.keyVariables?.join(" or ")}.`);
+  }
+  if (apiKey && /[^ -~]/.test(apiKey)) {
+    throw new UsageError(`The key for ${provider} holds a line break or a character that is not ASCII.`);
+  }
+  if (baseUrl !== undefined && !(/^https?:\/\//i.test(baseUrl) && URL.canParse(baseUrl))) {
+    throw new UsageError(`The base URL of ${provider} must be an http:// or https:// URL.`);
+  }
+  // Left without an address, an SDK would send the key to its own vendor.
+  if (!baseUrl && /^(anthropic-messages|(azure-)?openai-\w+|google-generative-ai)$/.test(config.api)) {
+    throw new UsageError(`No address for ${provider}. Set ${backend?.urlVariables?.[0] ?? "--base-url"}.`);
+  }
+}

@@ -1,0 +1,53 @@
+import { UsageError } from "../src/core/errors.ts";
+import type { ModelRequest, ModelStream, Provider, Reply } from "../src/core/provider.ts";
+import type { Awaitable } from "../src/core/types.ts";
+import { didYouMean } from "../src/core/validation.ts";
+import { assertUsable } from "./model.ts";
+import { disownReasoning } from "./request/history.ts";
+import { prepare } from "./request/prepare.ts";
+import { StaleReasoningError } from "./wire/errors.ts";
+
+type Loader = () => Awaitable<Provider>;
+
+const loaders = new Map<string, Loader>([
+  ["anthropic-messages", async () => (await import("./adapters/anthropic.ts")).streamAnthropic],
+  ["openai-completions", async () => (await import("./adapters/completions.ts")).streamCompletions],
+]);
+const adapters = new Map<string, Provider>();
+
+/**
+ * Adds a protocol, or replaces one. `load` is called when a model first uses it. The adapter gets repaired history,
+ * portable tool names and schemas, a thinking level and cap that fit the model, and the current key as `model.apiKey`.
+ */
+export function registerProvider(api: string, load: Loader): void {
+  loaders.set(api, load);
+  adapters.delete(api);
+}
+
+async function loadAdapter(api: string): Promise<Provider> {
+  const load = loaders.get(api);
+  if (!load) throw new UsageError(`Unknown protocol "${api}".${didYouMean(api, [...loaders.keys()])}`);
+  const adapter = await load();
+  adapters.set(api, adapter);
+  return adapter;
+}
+
+/** One attempt at one reply, from any model. */
+export async function streamModel(request: ModelRequest, stream: ModelStream): Promise<Reply> {
+  const { model } = request;
+  if (model.stream) return model.stream(request, stream);
+  const keyed = model.credentials ? { ...model, apiKey: await model.credentials.current() } : model;
+  assertUsable(keyed);
+  const adapter = adapters.get(model.api) ?? (await loadAdapter(model.api));
+  const send = async (): Promise<Reply> => {
+    const prepared = prepare({ ...request, model: keyed }, stream);
+    return prepared.restore(await adapter(prepared.request, stream));
+  };
+  try {
+    return await send();
+  } catch (error) {
+    if (!(error instanceof StaleReasoningError && disownReasoning(request.messages))) throw error;
+    stream.onNotice(`${model.provider} refused the earlier reasoning, so the conversation goes on without it.`);
+    return send();
+  }
+}

@@ -1,0 +1,176 @@
+import {
+  type AssistantMessage,
+  type ImageBlock,
+  type InputBlock,
+  type ModelMessage,
+  type ReplyBlock,
+  textBlock,
+  type ToolCall,
+  toolCallsOf,
+  type ToolResultMessage,
+  userMessage,
+} from "../../src/core/messages.ts";
+import type { ModelConfig, ModelRequest } from "../../src/core/provider.ts";
+import { compatOf } from "../compat.ts";
+import { fingerprint } from "./json.ts";
+import type { PortableTools } from "./tools.ts";
+
+const CHARS_PER_TOKEN = 3;
+const TOKENS_PER_IMAGE = 2000;
+const IMAGE_SIGNATURES: readonly [mimeType: string, start: RegExp][] = [
+  ["image/png", /^\x89PNG/],
+  ["image/jpeg", /^\xff\xd8\xff/],
+  ["image/gif", /^GIF8/],
+  ["image/webp", /^RIFF.{4}WEBP/s],
+];
+
+/** History as it may be sent. A message keeps its identity while all before it is unchanged. */
+export interface History {
+  messages: ModelMessage[];
+  /** Stands for the model, system prompt, tools and messages: the next reply's reasoning is bound to it. */
+  prefix: string;
+  /** The size of the whole request, erring high. */
+  tokens: number;
+  callIds: Set<string>;
+}
+
+/** A stored message as it was last sent, which holds for as long as the same prefix comes before it. */
+interface Sent {
+  before: string;
+  after: string;
+  message: ModelMessage;
+  tokens: number;
+}
+
+const lastSent = new WeakMap<object, Sent>();
+const disowned = new WeakSet<ModelMessage>();
+
+/** Keeps the reasoning in these messages from being sent again. False if there was none to lose. */
+export function disownReasoning(messages: readonly ModelMessage[]): boolean {
+  const bound = messages.filter((message) => lastSent.get(message)?.message.content.some((block) => block.opaque));
+  for (const message of bound) {
+    disowned.add(message);
+    lastSent.delete(message);
+  }
+  return bound.length > 0;
+}
+
+/** Returns `id` if it is new and every backend would take it, else one made from it, and adds that to `taken`. */
+export function claimCallId(id: string, taken: Set<string>, short: boolean = false): string {
+  const rule = short ? /^[A-Za-z\d]{9}$/ : /^[\w-]{1,40}$/;
+  let claimed = id;
+  while (!rule.test(claimed) || taken.has(claimed)) {
+    const hash = fingerprint(`${claimed} ${taken.size}`);
+    claimed = short ? hash.slice(-9) : `call_${hash}`;
+  }
+  taken.add(claimed);
+  return claimed;
+}
+
+/** A bad image would fail this request and every later one, and so would one whose type is misnamed. */
+function sendableImage({ data }: ImageBlock, model: ModelConfig): InputBlock {
+  if (model.images === false) return textBlock("(An image was left out: this model reads only text.)");
+  const start = Buffer.from(data.slice(0, 16), "base64").toString("latin1");
+  const [mimeType] = IMAGE_SIGNATURES.find(([, signature]) => signature.test(start)) ?? [];
+  return mimeType ? { type: "image", data, mimeType } : textBlock("(An image was left out: it could not be read.)");
+}
+
+function sendableInput(content: readonly InputBlock[], model: ModelConfig): InputBlock[] {
+  const blocks = content.flatMap((block) => {
+    if (block.type === "image") return [sendableImage(block, model)];
+    return block.text.trim() ? [textBlock(block.text.toWellFormed())] : [];
+  });
+  return blocks.length > 0 ? blocks : [textBlock("(empty)")];
+}
+
+/** The results that come after the reply at `index` and before the next one. */
+function resultsAfter(messages: readonly ModelMessage[], index: number): ToolResultMessage[] {
+  const results: ToolResultMessage[] = [];
+  for (let message; (message = messages[++index]) && message.role !== "assistant";) {
+    if (message.role === "toolResult") results.push(message);
+  }
+  return results;
+}
+
+function tokensOf({ content }: ModelMessage, json: string): number {
+  const images = content.filter((block) => block.type === "image");
+  const chars = images.reduce((rest, image) => rest - image.data.length, json.length);
+  return chars / CHARS_PER_TOKEN + images.length * TOKENS_PER_IMAGE;
+}
+
+/**
+ * Copies history into a form that every protocol accepts: it opens and ends on the user's side, each call is followed
+ * by exactly one result, nothing is empty, and reasoning is kept only under the model and prefix that it was made with.
+ */
+export function sendableHistory({ model, system, messages }: ModelRequest, tools: PortableTools): History {
+  const history: History = {
+    messages: [],
+    prefix: fingerprint(JSON.stringify([model.api, model.provider, model.id, model.images, model.compat, system])),
+    tokens: (system.length + tools.size) / CHARS_PER_TOKEN,
+    callIds: new Set(),
+  };
+  history.prefix += tools.fingerprint;
+
+  const add = (source: object, make: () => ModelMessage): ModelMessage => {
+    let sent = lastSent.get(source);
+    if (sent?.before !== history.prefix) {
+      const message = make();
+      const json = JSON.stringify([message.role, message.content, message.role === "toolResult" && message.isError]);
+      const after = fingerprint(history.prefix + json);
+      sent = { before: history.prefix, after, message, tokens: tokensOf(message, json) };
+      lastSent.set(source, sent);
+    }
+    if (sent.message.content.length === 0) return sent.message;
+    history.messages.push(sent.message);
+    history.prefix = sent.after;
+    history.tokens += sent.tokens;
+    return sent.message;
+  };
+  const addUserTurn = (): void => void add({}, () => userMessage("Continue."));
+
+  const sendableReply = (reply: AssistantMessage): AssistantMessage => {
+    const bound = reply.prefix === history.prefix && !disowned.has(reply);
+    const content = reply.content.flatMap((stored): ReplyBlock[] => {
+      const block = bound ? stored : { ...stored, opaque: undefined };
+      if (block.type === "thinking") return bound ? [{ ...block, thinking: block.thinking.toWellFormed() }] : [];
+      if (block.type === "text") {
+        return block.text.trim() || block.opaque ? [{ ...block, text: block.text.toWellFormed() }] : [];
+      }
+      return [{ ...tools.toWire(block), id: claimCallId(block.id, history.callIds, compatOf(model).shortCallIds) }];
+    });
+    const saysSomething = content.some(
+      (block) => block.type === "toolCall" || (block.type === "text" && block.text.trim()),
+    );
+    return { ...reply, content: saysSomething ? content : [] };
+  };
+
+  const sendableResult = (result: ToolResultMessage | undefined, call: ToolCall): ToolResultMessage => ({
+    role: "toolResult",
+    toolCallId: call.id,
+    toolName: call.name,
+    content: sendableInput(result?.content ?? [textBlock("This call was interrupted and has no result.")], model),
+    isError: result?.isError ?? true,
+    timestamp: result?.timestamp ?? 0,
+  });
+
+  messages.forEach((message, index) => {
+    if (message.role === "user") add(message, () => ({ ...message, content: sendableInput(message.content, model) }));
+    if (message.role !== "assistant") return;
+    if (history.messages.length === 0) addUserTurn();
+    const measured = message.prefix === history.prefix ? message.usage?.totalTokens : undefined;
+    const sent = add(message, () => sendableReply(message));
+    if (measured) history.tokens = measured;
+    const results = resultsAfter(messages, index);
+    const stored = toolCallsOf(message).values();
+    for (const call of sent.content) {
+      if (call.type !== "toolCall") continue;
+      history.callIds.add(call.id);
+      const storedId = stored.next().value?.id;
+      const at = results.findIndex((result) => result.toolCallId === storedId);
+      const [result] = at < 0 ? [] : results.splice(at, 1);
+      add(result ?? call, () => sendableResult(result, call));
+    }
+  });
+  if ((history.messages.at(-1)?.role ?? "assistant") === "assistant") addUserTurn();
+  return history;
+}

@@ -1,0 +1,141 @@
+import { errorCode, messageOf, ProviderError, type ProviderErrorKind } from "../../src/core/errors.ts";
+import { oneLine, printable } from "../../src/core/text.ts";
+import { isObject, type JsonObject } from "../../src/core/types.ts";
+import type { Usage } from "../../src/core/usage.ts";
+
+const MAX_MESSAGE_LENGTH = 1000;
+const REQUEST_ID_HEADERS = ["request-id", "x-request-id", "x-amzn-requestid", "apim-request-id"];
+
+const OVERFLOW_PHRASES = [
+  "prompt (is )?too long",
+  "prompt exceeds max length",
+  "request_too_large",
+  "exceeds the (context window|available context size)",
+  "context_length_exceeded",
+  "context window exceed",
+  "maximum (context|allowed input|prompt) length",
+  "input token count.{0,40}exceeds the maximum",
+  "input is too long",
+  "exceed context limit",
+  "reduce the length of the messages",
+  "(longer than the model's|greater than the) context length",
+  "range of input length should be",
+  "exceeded model token limit",
+];
+
+/** The status that an error inside a stream would have had, by its type or code. Any other counts as a 500. */
+const STATUS_OF_TYPE: readonly [RegExp, number][] = [
+  // The model wrote a bad call, and may well not do so again.
+  [/tool_use_failed/, 500],
+  [/rate.?limit|throttl|RESOURCE_EXHAUSTED|too_many_requests/i, 429],
+  [/authentication|permission|accessDenied/i, 401],
+  [/invalid|validation|not_found|content_filter|policy/i, 400],
+];
+
+/** The vendor refused reasoning that was sent back to it. The same request without that would do. */
+export class StaleReasoningError extends ProviderError {}
+
+export interface Failure {
+  provider: string;
+  /** Parsed if it was JSON. */
+  body: unknown;
+  headers: Headers;
+  /** Absent for an error inside a stream. */
+  status?: number;
+  usage?: Usage;
+}
+
+export function parseOrKeep(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
+
+export function requestIdOf(headers: Headers): string | undefined {
+  return REQUEST_ID_HEADERS.map((name) => headers.get(name)).find(Boolean) ?? undefined;
+}
+
+function errorIn(body: unknown): JsonObject {
+  const [outer] = [body].flat();
+  if (!isObject(outer)) return { message: outer };
+  return isObject(outer.error) ? outer.error : { message: outer.error, ...outer };
+}
+
+function wordsOf(error: JsonObject): string {
+  const said = error.message ?? error.Message ?? error.detail ?? error;
+  // OpenRouter's own message says only that the vendor behind it failed.
+  const upstream = isObject(error.metadata) ? error.metadata.raw : undefined;
+  const parts = [said, upstream]
+    .filter(Boolean)
+    .map((part) => (typeof part === "string" ? part : JSON.stringify(part)));
+  return printable(oneLine(parts.join(": "), MAX_MESSAGE_LENGTH));
+}
+
+function retryAfterMs(headers: Headers, details: string): number | undefined {
+  const after = headers.get("retry-after") ?? /"retryDelay":"([\d.]+)s"/.exec(details)?.[1] ?? "";
+  const waits = [
+    Number.parseFloat(headers.get("retry-after-ms") ?? ""),
+    after ? Number(after) * 1000 : NaN,
+    Date.parse(after) - Date.now(),
+  ];
+  const wait = waits.find(Number.isFinite);
+  return wait === undefined ? undefined : Math.max(0, Math.ceil(wait));
+}
+
+function kindOf(status: number, text: string): ProviderErrorKind {
+  const spent = /insufficient_quota|billing_error|spend_limit|credit balance is too low|"quotaId":"[^"]*PerDay|^1308 /;
+  if (status === 402 || spent.test(text)) return "quota";
+  // Before overflow: Bedrock throttles with "Too many tokens".
+  if (status === 429) return "rate_limit";
+  if (status === 413 || new RegExp(OVERFLOW_PHRASES.join("|"), "i").test(text)) return "overflow";
+  if (status === 401 || status === 403 || text.includes("API_KEY_INVALID")) return "auth";
+  return status >= 500 || status === 408 || status === 409 ? "server" : "invalid_request";
+}
+
+/** Classifies what a vendor answered, keeping its words and request id. */
+export function vendorError({ provider, body, headers, status, usage }: Failure): ProviderError {
+  const error = errorIn(body);
+  const words = wordsOf(error);
+  const labels = [error.code, error.type, error.status].filter(
+    (label) => typeof label === "string" || typeof label === "number",
+  );
+  const type = labels.join(" ");
+  const text = `${type} ${words} ${JSON.stringify(error.details ?? "")}`;
+  const implied =
+    status ??
+    labels.map(Number).find((code) => code >= 400 && code < 600) ??
+    STATUS_OF_TYPE.find(([pattern]) => pattern.test(type))?.[1] ??
+    500;
+  const kind = provider === "cerebras" && status === 400 && !body ? "overflow" : kindOf(implied, text);
+  const idInBody = isObject(body) && typeof body.request_id === "string" ? body.request_id : undefined;
+  const requestId = requestIdOf(headers) ?? idInBody;
+  const what = status ? `answered ${status}` : `failed in mid-reply${labels.length > 0 ? ` with ${labels[0]}` : ""}`;
+  const message = `${provider} ${what}${words && `: ${words}`}${requestId ? ` (request ${requestId})` : ""}`;
+  const advice = headers.get("x-should-retry");
+  const stale =
+    kind === "invalid_request" && /signature|encrypted.content|item .{0,80}reasoning|`thinking`/i.test(text);
+  return new (stale ? StaleReasoningError : ProviderError)(kind, message, {
+    status,
+    requestId,
+    usage,
+    retryAfterMs: retryAfterMs(headers, text),
+    retryable: status && advice && kind !== "quota" ? advice === "true" : undefined,
+  });
+}
+
+/** Classifies a request that got no answer. */
+export function connectionError(url: string, cause: unknown): ProviderError {
+  const { origin } = new URL(url);
+  const code = errorCode(cause) ?? "";
+  if (/CERT|SELF_SIGNED|UNABLE_TO_(GET|VERIFY)|TLS|SSL/.test(code)) {
+    const advice = "If it uses a private authority, set NODE_EXTRA_CA_CERTS to that authority's certificate file.";
+    return new ProviderError("tls", `No secure connection to ${origin} (${code}). ${advice}`, { cause });
+  }
+  if (/Refused|FailedToOpenSocket|ECONNREFUSED|ENOTFOUND|EAI_|UNREACH/.test(code)) {
+    const advice = "Check the address, and that the server is running.";
+    return new ProviderError("unreachable", `Cannot connect to ${origin} (${code}). ${advice}`, { cause });
+  }
+  return new ProviderError("network", `The connection to ${origin} failed: ${code || messageOf(cause)}.`, { cause });
+}

@@ -1,0 +1,118 @@
+import { messageOf, ProviderError } from "../../src/core/errors.ts";
+import type { ReplyBlock, ReplyStopReason } from "../../src/core/messages.ts";
+import type { Delta, Reply } from "../../src/core/provider.ts";
+import { isObject, type JsonObject } from "../../src/core/types.ts";
+import type { Usage } from "../../src/core/usage.ts";
+import { requestIdOf, vendorError } from "./errors.ts";
+
+/** The limit on the text of one reply, and on one event of its stream. */
+export const MAX_REPLY_CHARS = 64 * 1024 * 1024;
+const MAX_ARGUMENT_DEPTH = 128;
+const CUT_OFF = "The reply reached its output limit before the arguments were complete.";
+
+/** What a protocol's stop reasons mean. `retry` is a failure that another attempt may not have. */
+export type StopReasons = Readonly<Record<string, ReplyStopReason | "retry">>;
+
+/** A block while it streams. A call's `text` is its arguments. */
+export interface Draft {
+  type: Delta["type"];
+  text: string;
+  id?: string;
+  name?: string;
+  opaque?: unknown;
+}
+
+function nestsDeeperThan(value: unknown, limit: number): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return limit === 0 || Object.values(value).some((inner) => nestsDeeperThan(inner, limit - 1));
+}
+
+/** Returns the arguments, or why they are unusable. They are never repaired. */
+function parseArguments(text: string): JsonObject | string {
+  try {
+    const value: unknown = (text.trim() ? JSON.parse(text) : null) ?? {};
+    if (!isObject(value)) return "The arguments are not a JSON object.";
+    const tooDeep = nestsDeeperThan(value, MAX_ARGUMENT_DEPTH);
+    return tooDeep ? `The arguments are nested more than ${MAX_ARGUMENT_DEPTH} levels deep.` : value;
+  } catch (error) {
+    return `The arguments are not valid JSON, perhaps because the output limit cut them off (${messageOf(error)}).`;
+  }
+}
+
+function blockOf({ type, text, id = "", name = "", opaque }: Draft, cutOff: boolean): ReplyBlock {
+  const replay = opaque === undefined ? {} : { opaque };
+  if (type === "text") return { type, text, ...replay };
+  if (type === "thinking") return { type, thinking: text, ...replay };
+  const parsed = cutOff ? CUT_OFF : parseArguments(text);
+  const args = typeof parsed === "string" ? { arguments: {}, invalid: parsed } : { arguments: parsed };
+  return { type, id, name, ...args, ...replay };
+}
+
+/** Collects a reply as an adapter decodes it. */
+export class ReplyBuilder {
+  readonly drafts: Draft[] = [];
+  /** Deltas that the reader has yet to pass on. */
+  deltas: Delta[] = [];
+  /** The vendor's stop reason. A reply without one was cut short. */
+  rawStop?: string;
+  /** The vendor's explanation of a stop that is no answer. */
+  stopDetail?: string;
+  usage?: Usage;
+  /** Set by the protocol's last event, after which nothing need be read. */
+  ended = false;
+  readonly #provider: string;
+  readonly #headers: Headers;
+  #size = 0;
+
+  constructor(provider: string, headers: Headers) {
+    this.#provider = provider;
+    this.#headers = headers;
+  }
+
+  open(type: Draft["type"], fields?: Pick<Draft, "id" | "name" | "opaque">): Draft {
+    const draft = { type, text: "", ...fields };
+    this.drafts.push(draft);
+    return draft;
+  }
+
+  append(draft: Draft, delta: string | null | undefined): void {
+    if (!delta) return;
+    if ((this.#size += delta.length) > MAX_REPLY_CHARS) throw this.tooLarge();
+    draft.text += delta;
+    this.deltas.push({ type: draft.type, delta });
+  }
+
+  /** An error that the vendor sent inside the stream. */
+  failure(body: unknown): ProviderError {
+    return vendorError({ provider: this.#provider, headers: this.#headers, body, usage: this.usage });
+  }
+
+  broken(what: string, details?: { cause?: unknown; retryable?: boolean }): ProviderError {
+    const requestId = requestIdOf(this.#headers);
+    const message = `The reply from ${this.#provider} ${what}${requestId ? ` (request ${requestId})` : ""}.`;
+    return new ProviderError("broken_stream", message, { requestId, usage: this.usage, ...details });
+  }
+
+  tooLarge(): ProviderError {
+    return this.broken("is larger than 64 MiB", { retryable: false });
+  }
+
+  finish(reasons: StopReasons): Reply {
+    const { rawStop, stopDetail, usage } = this;
+    if (!rawStop) throw this.broken("ended before it was complete");
+    const reason = (Object.hasOwn(reasons, rawStop) && reasons[rawStop]) || "error";
+    const stopped = `stopped with "${rawStop}"${stopDetail ? `: ${stopDetail}` : ""}`;
+    if (reason === "retry") throw this.broken(stopped);
+    const drafts = this.drafts.filter((draft) => draft.text || draft.opaque || draft.type === "toolCall");
+    const lastCall = drafts.findLast((draft) => draft.type === "toolCall");
+    const answered = reason === "stop" || reason === "toolUse";
+    const failed = reason === "error" || reason === "guardRail";
+    return {
+      content: drafts.map((draft) => blockOf(draft, reason === "length" && draft === lastCall)),
+      stopReason: answered ? (lastCall ? "toolUse" : "stop") : reason,
+      rawStopReason: rawStop,
+      ...(usage && { usage }),
+      ...(failed && { errorMessage: `The model ${stopped}${stopDetail ? "" : "."}` }),
+    };
+  }
+}
