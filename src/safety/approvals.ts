@@ -1,0 +1,61 @@
+import type { ApprovalAnswer, ApprovalHandler, ApprovalRequest } from "../core/approval.ts";
+import { untilAborted } from "../core/async.ts";
+import type { RunContext } from "../core/hooks.ts";
+import type { ToolCall } from "../core/messages.ts";
+
+const SILENCE_MS = 300_000;
+
+export const allowAll: ApprovalHandler = () => "allow_once";
+
+export const denyAll: ApprovalHandler = () => "deny";
+
+export type Approval = { status: "allowed" } | { status: "refused"; reason?: string } | { status: "unanswered" };
+
+/** Puts requests to the handler one at a time, and remembers what it allowed for good. */
+export class Approvals {
+  readonly #handler?: ApprovalHandler;
+  readonly #silenceMs: number;
+  readonly #remembered = new Set<string>();
+  #queue: Promise<unknown> = Promise.resolve();
+
+  constructor(handler?: ApprovalHandler, silenceMs: number = SILENCE_MS) {
+    this.#handler = handler;
+    this.#silenceMs = silenceMs;
+  }
+
+  get attended(): boolean {
+    return this.#handler !== undefined;
+  }
+
+  forget(): void {
+    this.#remembered.clear();
+  }
+
+  request(request: ApprovalRequest, call: ToolCall, run: RunContext): Promise<Approval> {
+    const approval = this.#queue.then(() => this.#ask(request, call, run));
+    this.#queue = approval.catch(() => {});
+    return approval;
+  }
+
+  async #ask(request: ApprovalRequest, call: ToolCall, run: RunContext): Promise<Approval> {
+    const key = request.actionKey ?? call.name;
+    if (this.#remembered.has(key)) return { status: "allowed" };
+    if (!this.#handler) return { status: "unanswered" };
+    run.signal.throwIfAborted();
+
+    using _paused = run.pauseClock();
+    await run.emit({ type: "awaiting_approval", toolCallId: call.id, request });
+    const silence = AbortSignal.timeout(this.#silenceMs);
+    const signal = AbortSignal.any([run.signal, silence]);
+    let answer: ApprovalAnswer;
+    try {
+      answer = await untilAborted(this.#handler(request, { call, signal }), signal);
+    } catch (error) {
+      if (silence.aborted) return { status: "unanswered" };
+      throw error;
+    }
+    if (answer === "allow_always") this.#remembered.add(key);
+    if (answer === "allow_always" || answer === "allow_once") return { status: "allowed" };
+    return { status: "refused", reason: typeof answer === "object" ? answer.deny : undefined };
+  }
+}

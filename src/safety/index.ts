@@ -1,0 +1,118 @@
+import type { ApprovalHandler, ApprovalPolicy, Denial } from "../core/approval.ts";
+import { once } from "../core/async.ts";
+import type { Hooks } from "../core/hooks.ts";
+import type { Env } from "../core/types.ts";
+import type { Workspace } from "../core/workspace.ts";
+import { localWorkspace } from "../workspace/local.ts";
+import { Approvals } from "./approvals.ts";
+import { filterEnv } from "./environment.ts";
+import { gateTool } from "./gate.ts";
+import { Guard } from "./guard.ts";
+import { maskingHooks } from "./masking.ts";
+import { realPath } from "./paths.ts";
+import { type Mode, Policy } from "./policy.ts";
+import { credentialsOf, findRepository, gitConfigOf } from "./repository.ts";
+import { Secrets } from "./secrets.ts";
+
+export { allowAll, denyAll } from "./approvals.ts";
+export { type Mode, MODES } from "./policy.ts";
+export { linksToCredential } from "./zones.ts";
+
+export interface SafetyOptions {
+  /** Absolute. */
+  cwd: string;
+  /** The whole environment. Commands get it without its secrets. */
+  env: Env;
+  /** `workspace` by default. */
+  mode?: Mode;
+  /** Lets sandboxed commands use the network. */
+  network?: boolean;
+  /** Ports of this machine that sandboxed commands may connect to, as `N` or `N-M`. */
+  allowPorts?: readonly string[];
+  /** Rules, such as `bash(npm install *)`. */
+  allow?: readonly string[];
+  deny?: readonly string[];
+  /** Further folders that count as the workspace. */
+  addDirs?: readonly string[];
+  /** Variables that commands get although they look like secrets. */
+  passEnv?: readonly string[];
+  /** Values to mask besides those in the environment and in git's config. */
+  secrets?: readonly string[];
+  /** Asks for approval of further calls. */
+  policy?: ApprovalPolicy;
+  /** Without it, a call that needs approval is denied. */
+  approve?: ApprovalHandler;
+  /** An executor to use in place of this machine and its sandbox. Rules and masking still apply. */
+  workspace?: Workspace;
+}
+
+export interface Safety {
+  readonly workspace: Workspace;
+  /** To be registered last, so that they judge and mask what other hooks have made. */
+  readonly hooks: Hooks;
+  readonly mode: Mode;
+  setMode(mode: Mode): void;
+  mask(text: string): string;
+  addSecret(value: string): void;
+  /** The calls denied since the last take because nobody could approve them. */
+  takeDenials(): Denial[];
+  /** The names of the variables that commands do not get. */
+  withheldEnv(): string[];
+  forgetApprovals(): void;
+  /** Throws a `UsageError` if no command could run without a person's approval. */
+  assertShellUsable(): void;
+}
+
+/** Modes, rules, approvals, the sandbox and masking for one job. It looks at no file until a call needs that. */
+export function createSafety(options: SafetyOptions): Safety {
+  const { cwd } = options;
+  const { env, withheld, secrets: inEnv } = filterEnv(options.env, options.passEnv);
+  const secrets = new Secrets();
+  const addSecret = (value: string): void => secrets.add({ name: "secret", value });
+  for (const secret of inEnv) secrets.add(secret);
+  options.secrets?.forEach(addSecret);
+  const addGitSecrets = once(() => {
+    const { settings } = gitConfigOf(findRepository(realPath(cwd)), options.env);
+    for (const value of settings.flatMap(credentialsOf)) secrets.add({ name: "git", value });
+  });
+
+  const base = options.workspace ?? localWorkspace({ cwd, env });
+  const policy = new Policy({
+    ...options,
+    cwd: base.cwd,
+    tempDir: () => base.tempDir(),
+    // A custom executor is trusted to confine commands, but cannot be told to keep them from writing.
+    confines: (mode) => !options.workspace || mode !== "read-only",
+  });
+  const denials = new Map<string, Denial>();
+  const onDenial = (denial: Denial): void => void denials.set(`${denial.tool} ${denial.flag}`, denial);
+  const approvals = new Approvals(options.approve);
+  const guard = new Guard({ base, policy, secrets, onDenial });
+  const gateParts = { policy, ownPolicy: options.policy, approvals, guard, secrets, onDenial };
+
+  return {
+    workspace: guard.workspace,
+    hooks: {
+      subAgents: true,
+      ...maskingHooks(secrets),
+      gateTool(pending, run) {
+        addGitSecrets();
+        return gateTool(pending, run, gateParts);
+      },
+    },
+    get mode() {
+      return policy.mode;
+    },
+    setMode: (mode) => void (policy.mode = mode),
+    mask: (text) => secrets.mask(text),
+    addSecret,
+    takeDenials() {
+      const taken = [...denials.values()];
+      denials.clear();
+      return taken;
+    },
+    withheldEnv: () => [...withheld],
+    forgetApprovals: () => approvals.forget(),
+    assertShellUsable() {},
+  };
+}

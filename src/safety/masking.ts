@@ -1,0 +1,56 @@
+import type { AgentEvent, EventOf } from "../core/events.ts";
+import type { Hooks } from "../core/hooks.ts";
+import type { Delta } from "../core/provider.ts";
+import type { Secrets } from "./secrets.ts";
+
+/** Masks secrets in results, messages and events. */
+export function maskingHooks(secrets: Secrets): Hooks {
+  /** For each run, streamed text that waits for the next delta to show whether it begins a secret. */
+  const held = new Map<string, Delta>();
+  let flushed: Delta | undefined;
+
+  function maskDelta(event: EventOf<"message_update">): AgentEvent | undefined {
+    const { type, delta } = event.delta;
+    const waiting = held.get(event.loopId);
+    if (waiting && waiting.type !== type) {
+      // An event can be replaced but not added, so the new delta takes the old one's place in the queue.
+      held.set(event.loopId, { type, delta: secrets.mask(delta) });
+      return { ...event, delta: waiting };
+    }
+    const text = secrets.mask(waiting ? waiting.delta + delta : delta);
+    const safe = secrets.unfinishedAt(text);
+    if (safe < text.length) held.set(event.loopId, { type, delta: text.slice(safe) });
+    else if (waiting) held.delete(event.loopId);
+    else if (text === delta) return undefined;
+    return { ...event, delta: { type, delta: text.slice(0, safe) } };
+  }
+
+  return {
+    afterTool: ({ result }) => secrets.maskData(result),
+    onNewMessage: (message) => secrets.maskData(message),
+
+    async afterCompletion(_reply, run): Promise<void> {
+      flushed = held.get(run.loopId);
+      if (held.delete(run.loopId) && flushed) await run.emit({ type: "message_update", delta: flushed });
+    },
+
+    beforeEvent(event): AgentEvent | undefined {
+      if (secrets.isEmpty) return undefined;
+      switch (event.type) {
+        case "message_update":
+          return event.delta === flushed ? undefined : maskDelta(event);
+        case "message_end":
+        case "retry":
+          held.delete(event.loopId);
+          return secrets.maskData(event);
+        case "turn_end":
+          // Its messages were masked when they were stored, as were those of `agent_end`.
+          return undefined;
+        case "agent_end":
+          return event.error && { ...event, error: secrets.maskData(event.error) };
+        default:
+          return secrets.maskData(event);
+      }
+    },
+  };
+}

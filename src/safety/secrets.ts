@@ -1,0 +1,87 @@
+import { isObject } from "../core/types.ts";
+import type { Secret } from "./environment.ts";
+
+const MIN_LENGTH = 8;
+/** A value such as `postgres` or `12345678` is ordinary text too, which masking would garble. */
+const ORDINARY = /^(?:[A-Za-z][a-z]{0,11}|\d{0,11})$/;
+
+/** The forms in which a value shows up: as it is, inside JSON or a URL, and line by line for a key file. */
+function formsOf(value: string): string[] {
+  const lines = value.includes("\n") ? value.split(/\r?\n/).filter((line) => /^[\w+/=]{32,}$/.test(line)) : [];
+  return [value, JSON.stringify(value).slice(1, -1), encodeURIComponent(value.toWellFormed()), ...lines];
+}
+
+/** The known secret values, and the masks that stand for them. */
+export class Secrets {
+  readonly #masks = new Map<string, string>();
+  readonly #initials = new Set<number>();
+  #longest = 0;
+  #pattern?: RegExp;
+
+  get isEmpty(): boolean {
+    return this.#masks.size === 0;
+  }
+
+  add({ name, value }: Secret): void {
+    const trimmed = value.trim();
+    if (trimmed.length < MIN_LENGTH || ORDINARY.test(trimmed)) return;
+    for (const form of formsOf(trimmed)) {
+      if (this.#masks.has(form)) continue;
+      this.#masks.set(form, `[masked:${name}]`);
+      this.#initials.add(form.charCodeAt(0));
+      this.#longest = Math.max(this.#longest, form.length);
+      this.#pattern = undefined;
+    }
+  }
+
+  mask(text: string): string {
+    if (text.length < MIN_LENGTH || !this.#occursIn(text)) return text;
+    // Longest first, since one secret may begin with another.
+    const forms = (): string[] => [...this.#masks.keys()].sort((a, b) => b.length - a.length);
+    this.#pattern ??= new RegExp(forms().map(RegExp.escape).join("|"), "g");
+    return text.replace(this.#pattern, (form) => this.#masks.get(form) ?? form);
+  }
+
+  /** Masks every string in JSON data. What holds no secret is returned as the same object. */
+  maskData<Data>(data: Data): Data {
+    return this.isEmpty ? data : (this.#maskValue(data) as Data);
+  }
+
+  /** Where the end of `text` could be the start of a secret; its length if nowhere. */
+  unfinishedAt(text: string): number {
+    for (let start = Math.max(0, text.length - this.#longest + 1); start < text.length; start++) {
+      if (!this.#initials.has(text.charCodeAt(start))) continue;
+      const end = text.slice(start);
+      for (const form of this.#masks.keys()) if (form.startsWith(end)) return start;
+    }
+    return text.length;
+  }
+
+  /** The masks in `text` that stand for a known secret. */
+  masksIn(text: string): string[] {
+    if (!text.includes("[masked:")) return [];
+    return [...new Set(this.#masks.values())].filter((mask) => text.includes(mask));
+  }
+
+  #occursIn(text: string): boolean {
+    for (const form of this.#masks.keys()) if (text.includes(form)) return true;
+    return false;
+  }
+
+  #maskValue(value: unknown): unknown {
+    if (typeof value === "string") return this.mask(value);
+    if (Array.isArray(value)) {
+      const items = value.map((item) => this.#maskValue(item));
+      return items.some((item, index) => !Object.is(item, value[index])) ? items : value;
+    }
+    if (!isObject(value) || value.type === "image" || ArrayBuffer.isView(value)) return value;
+    let copy: Record<string, unknown> | undefined;
+    for (const key of Object.keys(value)) {
+      const masked = this.#maskValue(value[key]);
+      if (!Object.is(masked, value[key])) (copy ??= { ...value })[key] = masked;
+    }
+    // A provider's signature would no longer fit the changed block.
+    if (copy) delete copy.opaque;
+    return copy ?? value;
+  }
+}
