@@ -30,6 +30,7 @@ import { checkConversation, demand, parseBody, Refusal } from "./rules.ts";
 import type { Script, Step } from "./script.ts";
 
 export { API_KEY } from "./protocol.ts";
+export { AWS_KEYS } from "./protocols/sigv4.ts";
 export type { ModelRequest, ProtocolName } from "./request.ts";
 export { REQUEST_ID } from "./respond.ts";
 export { call, closeEarly, fail, failMidStream, reply, reset, say, stall } from "./script.ts";
@@ -39,7 +40,7 @@ export const PROTOCOL_NAMES: ProtocolName[] = PROTOCOLS.map(({ name }) => name);
 export interface ModelServerOptions {
   /** In tokens of four bytes. A larger request gets the vendor's overflow error and uses up no step. */
   contextWindow?: number;
-  /** The only key to accept. By default any will do, and Chat Completions needs none. */
+  /** The only key to accept. By default any will do, and Chat Completions needs none. SigV4 takes `AWS_KEYS` alone. */
   apiKey?: string;
   /** The test provokes rejections on purpose, so disposing does not throw. */
   expectRejections?: boolean;

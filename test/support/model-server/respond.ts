@@ -7,7 +7,7 @@ import { digest, prefixHashes, sign } from "./signatures.ts";
 const BYTES_PER_TOKEN = 4;
 const TOKENS_PER_IMAGE = 1000;
 const PING_INTERVAL_MS = 20;
-const RESET_DELAY_MS = 100;
+const FAULT_DELAY_MS = 50;
 
 /** The `x-request-id`, or the vendor's name for it, on every response. */
 export const REQUEST_ID = "req_scripted";
@@ -63,6 +63,8 @@ export class Responder {
     this.#writeHead(200, { "content-type": this.#protocol.contentType });
     this.#response.flushHeaders();
     await this.#send(fault ? content : [...content, ...end], delayMs);
+    // A client that gets the fault in the same read as the content may throw the content away.
+    if (fault?.kind === "reset" || fault?.kind === "error") await Bun.sleep(FAULT_DELAY_MS);
     switch (fault?.kind) {
       case "silence":
         return;
@@ -70,8 +72,6 @@ export class Responder {
         while (!this.#clientLeft) await this.#send([this.#protocol.ping], PING_INTERVAL_MS);
         return;
       case "reset":
-        // A client that learns of the reset along with the data throws the data away.
-        await Bun.sleep(RESET_DELAY_MS);
         return void this.#response.destroy();
       case "error":
         return void this.#response.end(this.#protocol.errorFrame(fault.failure));

@@ -18,6 +18,13 @@ export function sign(protocol: ProtocolName, thinking: string, prefix: string | 
   return btoa(`${digest(protocol, thinking)}:${prefix}`);
 }
 
+/** True under any prefix. */
+export function isSignatureOf(signature: string, protocol: ProtocolName, text: string): boolean {
+  return Buffer.from(signature, "base64")
+    .toString()
+    .startsWith(`${digest(protocol, text)}:`);
+}
+
 export interface SignatureRules {
   protocol: ProtocolName;
   /** The message for a signature that this service did not issue for this text. */
@@ -30,9 +37,8 @@ export function checkSignatures(conversation: Conversation, { protocol, invalid,
   const prefixes = prefixHashes(conversation);
   for (const [index, { reasoning }] of conversation.messages.entries()) {
     for (const { text, signature = "" } of reasoning) {
-      const [content, prefix] = Buffer.from(signature, "base64").toString().split(":");
-      demand(content === digest(protocol, text), `messages.${index}: ${invalid}`);
-      demand(!moved || prefix === prefixes[index], `messages.${index}: ${moved}`);
+      demand(isSignatureOf(signature, protocol, text), `messages.${index}: ${invalid}`);
+      demand(!moved || signature === sign(protocol, text, prefixes[index]), `messages.${index}: ${moved}`);
     }
   }
 }
