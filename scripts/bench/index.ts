@@ -1,0 +1,91 @@
+import { parseArgs } from "node:util";
+import { messageOf } from "../../src/core/errors.ts";
+import { type Agent, PEERS, phi } from "./agents.ts";
+import { isolateNetwork } from "./isolate.ts";
+import { type Job, JOBS, type Target } from "./jobs.ts";
+import { medians } from "./measure.ts";
+import { type BenchModel, startModel } from "./model.ts";
+import { runAgent } from "./run-agent.ts";
+import { type Cell, formatFigure, printTable } from "./table.ts";
+
+const USAGE = `Measures phi beside its peers, against a scripted model that answers at once.
+
+Usage: bun run bench [options]
+
+  --jobs a,b     ${Object.keys(JOBS).join(", ")} (default: all)
+  --agents a,b   phi, ${Object.keys(PEERS).join(", ")} (default: all)
+  --runs N       Runs of each job (default: 9 for one reply, else 3)
+  --binary PATH  The phi to measure (default: dist/phi). Repeat it to compare builds; the first is judged
+
+Needs Linux, unshare, ip and GNU time. Peers are installed with micromamba in PHI_BENCH_DIR (~/.cache/phi-bench).`;
+
+function choose<T>(table: Record<string, T>, names: string | undefined): T[] {
+  return (names?.split(",") ?? Object.keys(table)).map((name) => {
+    const chosen = table[name];
+    if (!chosen) throw new Error(`There is no "${name}". Choose from ${Object.keys(table).join(", ")}.`);
+    return chosen;
+  });
+}
+
+/** An agent with one invalid run has no figure for the job: NaN. */
+async function measureJob(job: Job, agents: Agent[], model: BenchModel): Promise<number[]> {
+  const failed = new Set<Agent>();
+  const figures = await medians(agents, job.runs, async (agent) => {
+    if (failed.has(agent)) return NaN;
+    try {
+      return job.figure(await runAgent(agent, { ...job, model }));
+    } catch (error) {
+      console.error(`${job.title}: ${messageOf(error)}`);
+      failed.add(agent);
+      process.exitCode = 1;
+      return NaN;
+    }
+  });
+  return agents.map((agent, index) => (failed.has(agent) ? NaN : (figures[index] ?? NaN)));
+}
+
+/** The ratio to the best peer, the target, and whether it is met. */
+function verdict(target: Target, own: number, best: number): Cell[] {
+  const met = (margin: number): string => (Number.isNaN(margin) ? "" : margin >= 0 ? "yes" : "no");
+  const ratio = (value: number, suffix: string): string => (Number.isNaN(value) ? "" : formatFigure(value) + suffix);
+  if ("timesFaster" in target) {
+    return [ratio(best / own, "× faster"), `${target.timesFaster}×`, met(best / own - target.timesFaster)];
+  }
+  const share = ratio(own / best, " of the best");
+  if ("atMost" in target) return [share, `≤ ${target.atMost}`, met(target.atMost - own)];
+  return [share, `≤ ${target.shareOfBest} of the best`, met(target.shareOfBest - own / best)];
+}
+
+async function main(): Promise<void> {
+  const text = { type: "string" } as const;
+  const { values } = parseArgs({
+    options: { jobs: text, agents: text, runs: text, binary: { ...text, multiple: true }, help: { type: "boolean" } },
+  });
+  if (values.help) return console.log(USAGE);
+  if (values.runs && !/^[1-9]\d*$/.test(values.runs)) throw new Error("--runs takes a whole number from 1.");
+
+  const jobs = choose<Job>(JOBS, values.jobs).map((job) => ({ ...job, runs: Number(values.runs ?? job.runs) }));
+  const builds = values.binary?.map((path) => ({ ...phi(path), name: path })) ?? [phi()];
+  const makers = choose<() => Agent | Agent[]>({ phi: () => builds, ...PEERS }, values.agents);
+  const agents = makers.flatMap((make) => make());
+  isolateNetwork();
+
+  await using model = await startModel();
+  // Brings each program into the page cache, and stops at once if one cannot run at all.
+  for (const agent of agents) await runAgent(agent, { model });
+
+  const rows: Cell[][] = [];
+  for (const job of jobs) {
+    console.error(`Measuring: ${job.title}`);
+    const figures = await measureJob(job, agents, model);
+    const own = figures[agents.findIndex((agent) => builds.includes(agent))] ?? NaN;
+    const peers = agents.flatMap((agent, index) => (builds.includes(agent) ? [] : figures[index] || []));
+    rows.push([job.title, ...figures, ...verdict(job.target, own, peers.length > 0 ? Math.min(...peers) : NaN)]);
+  }
+  printTable(["Job", ...agents.map(({ name }) => name), "phi against the best peer", "Target", "Met"], rows);
+}
+
+await main().catch((error: unknown) => {
+  console.error(messageOf(error));
+  process.exitCode = 1;
+});

@@ -1,0 +1,27 @@
+import type { Awaitable } from "../../src/core/types.ts";
+
+export function median(values: readonly number[]): number {
+  const sorted = values.toSorted((a, b) => a - b);
+  const middle = (sorted.length - 1) / 2;
+  return ((sorted[Math.floor(middle)] ?? NaN) + (sorted[Math.ceil(middle)] ?? NaN)) / 2;
+}
+
+/** Milliseconds that `work` takes. */
+export async function time(work: () => Awaitable<unknown>): Promise<number> {
+  const start = performance.now();
+  await work();
+  return performance.now() - start;
+}
+
+/** The median figure of each contender. They take turns, so that a change in the machine's load hits all alike. */
+export async function medians<T>(
+  contenders: readonly T[],
+  runs: number,
+  measure: (contender: T) => Awaitable<number>,
+): Promise<number[]> {
+  const samples = contenders.map((contender) => ({ contender, figures: [] as number[] }));
+  for (let run = 0; run < runs; run++) {
+    for (const { contender, figures } of samples) figures.push(await measure(contender));
+  }
+  return samples.map(({ figures }) => median(figures));
+}
