@@ -200,7 +200,7 @@ export const bedrock: Protocol = {
   ping: frame("event", "ping", {}),
   env: (url) => ({
     PHI_MODEL: "bedrock/global.anthropic.claude-sonnet-5-5",
-    PHI_BASE_URL: url,
+    AWS_ENDPOINT_URL_BEDROCK_RUNTIME: url,
     AWS_ACCESS_KEY_ID: AWS_KEYS.accessKeyId,
     AWS_SECRET_ACCESS_KEY: AWS_KEYS.secretAccessKey,
     AWS_REGION: "us-east-1",

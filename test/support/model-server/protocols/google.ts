@@ -248,7 +248,7 @@ export const vertex: Protocol = {
   path: /\/v1(beta1)?(\/projects\/[^/]+\/locations\/[^/]+)?\/publishers\/google\/models\/[^/]+:streamGenerateContent$/,
   env: (url) => ({
     PHI_MODEL: "vertex/gemini-4-argon",
-    PHI_API_KEY: API_KEY,
+    GOOGLE_CLOUD_API_KEY: API_KEY,
     GOOGLE_VERTEX_BASE_URL: url,
     // Should the key be overlooked, the default credential chain still finds nothing to ask but this server.
     GOOGLE_CLOUD_PROJECT: "test-project",
