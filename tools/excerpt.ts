@@ -1,5 +1,5 @@
 import { formatBytes, plural } from "../src/core/text.ts";
-import { numbered, Page } from "./lines.ts";
+import { countOf, numbered, Page } from "./lines.ts";
 
 const NEWLINE = 10;
 const SNIFFED_BYTES = 8192;
@@ -35,8 +35,7 @@ export async function excerpt(file: Blob, { path, offset, limit, signal }: Excer
     signal.throwIfAborted();
     const chunk = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
     unfinished = chunk.at(-1) !== NEWLINE;
-    const newlines = countNewlines(chunk);
-    const totalAfter = total + newlines;
+    const totalAfter = total + countOf<number>(NEWLINE, chunk);
     for (let start = 0; wanting && totalAfter + 1 >= offset;) {
       const end = chunk.indexOf(NEWLINE, start);
       const wanted = total + 1 >= offset;
@@ -57,12 +56,6 @@ export async function excerpt(file: Blob, { path, offset, limit, signal }: Excer
   const header = page.lines.length === total ? `[${total} lines]` : `[Lines ${offset}-${last} of ${total}]`;
   const footer = last < total ? [`[Continue with offset=${last + 1}]`] : [];
   return [header, ...page.lines, ...footer].join("\n");
-}
-
-function countNewlines(chunk: Buffer): number {
-  let count = 0;
-  for (let at = chunk.indexOf(NEWLINE); at >= 0; at = chunk.indexOf(NEWLINE, at + 1)) count++;
-  return count;
 }
 
 /** A line that may span chunks, of which only the start is kept. */

@@ -38,7 +38,8 @@ export const grep = defineTool({
         ...(literal ? ["--fixed-strings"] : []),
         `--regexp=${pattern}`,
       ],
-      separator: "\n\n",
+      // On one thread, --crlf also sets the ending of the blank line between files.
+      separator: /\n\r?\n/,
     });
     if (total === 0) return ["No matches.", ...notes].join("\n");
 

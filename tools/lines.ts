@@ -7,6 +7,12 @@ export function numbered(line: number, text: string): string {
   return `${String(line).padStart(4)} | ${text}`;
 }
 
+export function countOf<Part>(part: Part, whole: { indexOf(part: Part, from?: number): number }): number {
+  let count = 0;
+  for (let at = whole.indexOf(part); at >= 0; at = whole.indexOf(part, at + 1)) count++;
+  return count;
+}
+
 /** Lines for one result, which takes no more once one did not fit. */
 export class Page {
   readonly lines: string[] = [];

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { plural } from "../src/core/text.ts";
 import { defineTool } from "../src/core/tool.ts";
-import { Page } from "./lines.ts";
+import { countOf, Page } from "./lines.ts";
 
 const DEFAULT_DEPTH = 3;
 
@@ -26,7 +26,7 @@ export const ls = defineTool({
       args: ["--files", ...(depth ? [`--max-depth=${depth}`] : [])],
       separator: "\0",
       // When not all fit, those near the top say the most about a project.
-      rank: depthOf,
+      rank: (file) => countOf("/", file),
     });
     const page = new Page();
     for (const file of first.slice(0, limit)) page.add(file.path);
@@ -38,9 +38,3 @@ export const ls = defineTool({
     return [...page.lines.sort(), summary, ...notes].join("\n");
   },
 });
-
-function depthOf(path: string): number {
-  let depth = 0;
-  for (let at = path.indexOf("/"); at >= 0; at = path.indexOf("/", at + 1)) depth++;
-  return depth;
-}

@@ -1,7 +1,9 @@
+import { isUtf8 } from "node:buffer";
 import { distance } from "fastest-levenshtein";
 import { clip, decodeText } from "../src/core/text.ts";
-import { numbered } from "./lines.ts";
+import { countOf, numbered } from "./lines.ts";
 
+const MAX_MATCHES = 100_000;
 const MAX_LISTED_MATCHES = 10;
 const MAX_SHOWN_LINES = 30;
 const MAX_SHOWN_LENGTH = 300;
@@ -31,6 +33,11 @@ export interface Replaced {
  */
 export function replaceText(before: Buffer, { path, oldText, newText, all }: Replacement): Replaced {
   if (before.includes(0)) throw new Error(`${path} is binary or UTF-16, not UTF-8 text. Change it with a command.`);
+  if (asBytes(newText) !== newText && !isUtf8(before)) {
+    throw new Error(
+      `${path} is not UTF-8, and new_text would mix encodings. Keep to ASCII, or convert the file with iconv.`,
+    );
+  }
   const original = before.toString("latin1");
   const content = withLf(original);
   const wanted = withLf(asBytes(oldText));
@@ -39,7 +46,7 @@ export function replaceText(before: Buffer, { path, oldText, newText, all }: Rep
 
   // Without `all`, matches that overlap are ambiguous too.
   const starts = findAll(content, wanted, all ? wanted.length : 1);
-  const lineAt = (index: number): number => findAll(content.slice(0, index), "\n", 1).length + 1;
+  const lineAt = (index: number): number => countOf("\n", content.slice(0, index)) + 1;
   if (starts[0] === undefined) {
     throw new Error(`old_text was not found in ${path}. ${nearestLines(decodeText(before), oldText)}`);
   }
@@ -81,7 +88,13 @@ function withLf(text: string): string {
 
 function findAll(text: string, part: string, step: number): number[] {
   const starts: number[] = [];
-  for (let at = text.indexOf(part); at >= 0; at = text.indexOf(part, at + step)) starts.push(at);
+  for (let at = text.indexOf(part); at >= 0; at = text.indexOf(part, at + step)) {
+    if (starts.push(at) > MAX_MATCHES) {
+      throw new Error(
+        `old_text matches more than ${MAX_MATCHES} places. Make it longer, or use a command such as sed.`,
+      );
+    }
+  }
   return starts;
 }
 

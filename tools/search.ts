@@ -10,7 +10,7 @@ export interface FileSearch {
   glob?: string;
   args: readonly string[];
   /** What ripgrep prints between one file's record and the next. */
-  separator: string;
+  separator: string | RegExp;
   /** Orders files before their paths do; lower is earlier. */
   rank?: (path: string) => number;
 }
@@ -61,9 +61,17 @@ export async function searchFiles({ workspace, signal }: ToolContext, search: Fi
   const problem = stderr.replace(/^rg: /gm, "").trim();
   // Exit 2 also means that some file was unreadable, which is no reason to withhold the rest.
   const onlyUnreadable = /^.*\(os error \d+\)$/m.test(problem);
-  if (exitCode > 1 && !onlyUnreadable) throw new Error(problem || `The search ended with exit code ${exitCode}.`);
+  if (exitCode > 1 && !onlyUnreadable)
+    throw new Error(explain(problem) || `The search ended with exit code ${exitCode}.`);
   const notes = exitCode > 1 ? [`[Not all could be read: ${oneLine(problem, 200)}]`] : [];
   return { first: earliest.sorted(), total, notes };
+}
+
+/** Ripgrep ends some errors with advice on its own flags, which a model cannot pass. */
+function explain(problem: string): string {
+  const [cause = ""] = problem.split("\n\n");
+  if (!cause.includes("regex")) return cause;
+  return `${cause}\nA pattern matches within a line and has no look-around. For plain text, set literal.`;
 }
 
 /** Ripgrep's --glob would bring ignored files back. A file type does not, but sees only the last part of a path. */

@@ -26,11 +26,10 @@ const sharedBuffer = once(() => Buffer.allocUnsafeSlow(FLOOD_CAPACITY));
  * It is read on a timer: a flood then costs one large read a millisecond and no allocation.
  */
 export class OutputPipe {
-  /** For the child. Close it once the child has started. */
-  readonly writeEnd: number;
   /** Gets bytes that are valid only during the call. Without it, output is discarded. */
   onData?: (chunk: Uint8Array) => void;
   readonly #readEnd: number;
+  readonly #writeEnd: number;
   #open = true;
   #widened = false;
   #timer?: Timer;
@@ -39,16 +38,26 @@ export class OutputPipe {
     const ends = new Int32Array(2);
     if (libc().pipe(ends) !== 0) throw new Error("too many files are open");
     this.#readEnd = ends[0]!;
-    this.writeEnd = ends[1]!;
+    this.#writeEnd = ends[1]!;
     this.#readAfter(1);
+  }
+
+  /** Hands the writing end to the child that `spawn` starts. */
+  connect<Child>(spawn: (fd: number) => Child): Child {
+    try {
+      return spawn(this.#writeEnd);
+    } finally {
+      closeSync(this.#writeEnd);
+    }
   }
 
   /** Delivers all that was written so far, and waits at most `graceMs` for the remaining writers to finish. */
   async drain(graceMs: number): Promise<void> {
     const deadline = performance.now() + graceMs;
-    do {
+    this.#read();
+    while (this.#open && performance.now() < deadline) {
       if (this.#read() === 0 && this.#open) await Bun.sleep(1);
-    } while (this.#open && performance.now() < deadline);
+    }
   }
 
   #readAfter(pauseMs: number): void {

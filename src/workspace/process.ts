@@ -1,4 +1,5 @@
-import { closeSync, existsSync } from "node:fs";
+import { existsSync } from "node:fs";
+import { untilAborted } from "../core/async.ts";
 import { errorCode, messageOf, PhiError } from "../core/errors.ts";
 import type { Env } from "../core/types.ts";
 import type { ExecRequest, ExecResult } from "../core/workspace.ts";
@@ -10,6 +11,8 @@ import { endFamily, groupExists, MARK_VARIABLE } from "./survivors.ts";
 const DRAIN_MS = 50;
 const UPDATE_EVERY_MS = 250;
 const CHECK_GROUP_EVERY_MS = 1000;
+const REAP_MS = 250;
+const MAX_TIMER_MS = 2 ** 31 - 1;
 const EXIT_CODE_OF_SIGTERM = 143;
 
 /** Nobody is there to page, edit or type a password, and the caller's shell set-up must not change a command. */
@@ -64,7 +67,7 @@ export class Shell {
       const text = capture.takeUpdate();
       if (text) onOutput?.(text);
     };
-    const timeout = timeoutMs === undefined ? undefined : setTimeout(end, timeoutMs, "timeout");
+    const timeout = timeoutMs === undefined ? undefined : setTimeout(end, Math.min(timeoutMs, MAX_TIMER_MS), "timeout");
     const updates = onOutput && setInterval(update, UPDATE_EVERY_MS);
     signal?.addEventListener("abort", onAbort);
     void child.exited.then(() => end(undefined));
@@ -73,8 +76,7 @@ export class Shell {
     clearInterval(updates);
     clearTimeout(timeout);
 
-    if (interrupted) await endFamily({ leaders: [child.pid], mark });
-    const exitCode = await child.exited;
+    const exitCode = await (interrupted ? interrupt(child, mark) : child.exited);
     await pipe.drain(DRAIN_MS);
     // The pipe stays open for background processes, which would die of writing to a closed one.
     pipe.onData = undefined;
@@ -87,15 +89,14 @@ export class Shell {
     await endFamily({ leaders: [...this.#leaders], mark: this.#mark });
   }
 
-  #spawn(command: string, mark: string, { writeEnd }: OutputPipe): Bun.Subprocess {
+  #spawn(command: string, mark: string, pipe: OutputPipe): Bun.Subprocess {
     const { cwd } = this.#options;
     try {
       const env = { ...this.#env, [MARK_VARIABLE]: mark };
-      return Bun.spawn([...this.#argv, command], { cwd, env, detached: true, stdio: ["ignore", writeEnd, writeEnd] });
+      const argv = [...this.#argv, command];
+      return pipe.connect((fd) => Bun.spawn(argv, { cwd, env, detached: true, stdio: ["ignore", fd, fd] }));
     } catch (error) {
       throw new PhiError("exec", `Cannot run the command: ${spawnProblem(error, cwd)}.`, { cause: error });
-    } finally {
-      closeSync(writeEnd);
     }
   }
 
@@ -104,6 +105,15 @@ export class Shell {
     if (groupExists(leader)) setTimeout(() => this.#forgetWhenGone(leader), CHECK_GROUP_EVERY_MS).unref();
     else this.#leaders.delete(leader);
   }
+}
+
+/** Does not wait for a shell that cannot be killed, as after `exec sudo` or on a dead network mount. */
+async function interrupt(shell: Bun.Subprocess, mark: string): Promise<number> {
+  await endFamily({ leaders: [shell.pid], mark });
+  return untilAborted(shell.exited, AbortSignal.timeout(REAP_MS)).catch(() => {
+    shell.unref();
+    return EXIT_CODE_OF_SIGTERM;
+  });
 }
 
 function spawnProblem(error: unknown, cwd: string): string {

@@ -6,6 +6,7 @@ import { dirname, join, relative, resolve } from "node:path";
 import { PhiError } from "../core/errors.ts";
 import { fileProblem } from "../core/files.ts";
 import type { SearchRequest, SearchResult, Workspace } from "../core/workspace.ts";
+import { OutputPipe } from "./pipe.ts";
 
 const MAX_STDERR_LENGTH = 4096;
 
@@ -42,19 +43,27 @@ export async function ripgrep(
   const { default: program } = await importRipgrep();
   signal?.throwIfAborted();
 
-  await using child = Bun.spawn([program, "--no-config", ...gitFlags, ...args, "--no-follow", "--", operand], {
-    cwd,
-    env,
-    signal,
-    stdio: ["ignore", "pipe", "pipe"],
-  });
-  const stderr = startOf(child.stderr);
-  for await (const chunk of child.stdout) {
-    if (request.onOutput(chunk) === false) return { exitCode: 0, stderr: "" };
-  }
-  const exitCode = await child.exited;
+  const argv = [program, "--no-config", ...gitFlags, ...args, "--no-follow", "--", operand];
+  // Ripgrep writes once for each file, and waking up as often would double the time.
+  const pipe = new OutputPipe();
+  const child = pipe.connect((fd) => Bun.spawn(argv, { cwd, env, signal, stdio: ["ignore", fd, "pipe"] }));
+  let early: { error?: unknown } | undefined;
+  pipe.onData = (chunk) => {
+    try {
+      // The pipe reuses its buffer, and the caller may keep what it gets.
+      if (request.onOutput(new Uint8Array(chunk)) === false) early = {};
+    } catch (error) {
+      early = { error };
+    }
+    if (!early) return;
+    pipe.onData = undefined;
+    child.kill();
+  };
+  const [exitCode, stderr] = await Promise.all([child.exited, startOf(child.stderr)]);
+  await pipe.drain(0);
   signal?.throwIfAborted();
-  return { exitCode, stderr: await stderr };
+  if (early?.error) throw early.error;
+  return { exitCode: early ? 0 : exitCode, stderr };
 }
 
 function inRepository(path: string): boolean {
