@@ -110,6 +110,7 @@ function positionMapper(original: string): (position: number) => number {
 
 /** Shows the place that most resembles `oldText`, so that the next attempt can copy from it. */
 function nearestLines(content: string, oldText: string): string {
+  if (content.includes("\r") && !content.includes("\n")) return "Its lines end in a lone CR, so change one at a time.";
   const lines = content.split(/\r?\n/, MAX_COMPARED_LINES);
   const wanted = oldText.trim().split("\n", MAX_SHOWN_LINES).map(essence);
   const have = lines.map(essence);

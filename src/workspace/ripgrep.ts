@@ -46,24 +46,25 @@ export async function ripgrep(
   const argv = [program, "--no-config", ...gitFlags, ...args, "--no-follow", "--", operand];
   // Ripgrep writes once for each file, and waking up as often would double the time.
   const pipe = new OutputPipe();
-  const child = pipe.connect((fd) => Bun.spawn(argv, { cwd, env, signal, stdio: ["ignore", fd, "pipe"] }));
-  let early: { error?: unknown } | undefined;
+  await using child = pipe.connect((fd) => Bun.spawn(argv, { cwd, env, signal, stdio: ["ignore", fd, "pipe"] }));
+  const { promise: endedEarly, resolve: endEarly, reject: fail } = Promise.withResolvers<SearchResult>();
   pipe.onData = (chunk) => {
     try {
       // The pipe reuses its buffer, and the caller may keep what it gets.
-      if (request.onOutput(new Uint8Array(chunk)) === false) early = {};
+      if (request.onOutput(new Uint8Array(chunk)) !== false) return;
+      endEarly({ exitCode: 0, stderr: "" });
     } catch (error) {
-      early = { error };
+      fail(error);
     }
-    if (!early) return;
     pipe.onData = undefined;
-    child.kill();
   };
-  const [exitCode, stderr] = await Promise.all([child.exited, startOf(child.stderr)]);
-  await pipe.drain(0);
-  signal?.throwIfAborted();
-  if (early?.error) throw early.error;
-  return { exitCode: early ? 0 : exitCode, stderr };
+  const finish = async (): Promise<SearchResult> => {
+    const [exitCode, stderr] = await Promise.all([child.exited, startOf(child.stderr)]);
+    await pipe.drain(0);
+    signal?.throwIfAborted();
+    return { exitCode, stderr };
+  };
+  return await Promise.race([endedEarly, finish()]);
 }
 
 function inRepository(path: string): boolean {

@@ -27,6 +27,7 @@ test.each([
   ["a\nb\na\n", "a", "matches 2 places in file (lines 1, 3)"],
   ["}\n}\n}\n", "}\n}", "matches 2 places"],
   ["alpha\n", "something else", "Nothing like it"],
+  ["a\rb\r", "a\nb", "lone CR"],
   ["new", "new", "are the same"],
   [Buffer.from("\ufeffa", "utf16le"), "a", "UTF-16"],
   ["0\n1\nif (x) {\n\tsay(“hi”);  \n}\n", 'if (x) {\n    say("hi");\n}', "   3 | if (x) {\n   4 | \tsay(“hi”);  \n"],
@@ -76,7 +77,7 @@ test("replacing all is split and join, in either line ending", () => {
       expect(after.toString()).toBe(saved(content.split(oldText).join(newText)));
     },
   );
-  fc.assert(property, { seed: 3, numRuns: 500 });
+  void fc.assert(property, { seed: 3, numRuns: 500 });
 });
 
 test("no byte outside the match changes", () => {
@@ -86,5 +87,5 @@ test("no byte outside the match changes", () => {
     const { after } = replaceText(around("x\r\ny"), { path: "file", oldText: "x\ny", newText: "z", all: false });
     expect(after).toEqual(around("z"));
   });
-  fc.assert(property, { seed: 4, numRuns: 500 });
+  void fc.assert(property, { seed: 4, numRuns: 500 });
 });

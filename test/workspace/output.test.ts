@@ -28,7 +28,7 @@ test("text is whole, or cut between characters with all of it saved, however it 
     expect(Buffer.byteLength(text)).toBeWithin(MAX_OUTPUT_BYTES - 1024, MAX_OUTPUT_BYTES + 1);
     return whole.startsWith(head) && whole.endsWith(tail) && readFileSync(spill, "utf8") === whole;
   });
-  fc.assert(property, { seed: 1, numRuns: 100 });
+  void fc.assert(property, { seed: 1, numRuns: 100 });
 });
 
 test("any bytes give well-formed text with no NUL that fits", () => {
@@ -37,7 +37,7 @@ test("any bytes give well-formed text with no NUL that fits", () => {
     const text = captured(Buffer.alloc(size, Buffer.concat([noise, Buffer.alloc(letters, "a")])), temp.dir);
     return text.isWellFormed() && !text.includes("\0") && Buffer.byteLength(text) <= MAX_OUTPUT_BYTES;
   });
-  fc.assert(property, { seed: 2, numRuns: 100 });
+  void fc.assert(property, { seed: 2, numRuns: 100 });
 });
 
 test("binary output is a notice, but text with NULs, colours or Latin-1 is shown", () => {
