@@ -1,10 +1,11 @@
 import MiniSearch from "minisearch";
-import { clip } from "../src/core/text.ts";
+import { clip, oneLine } from "../src/core/text.ts";
 import type { Tool } from "../src/core/tool.ts";
 
-const MATCHES = 5;
+const MATCHES = 15;
 const MAX_QUERY_LENGTH = 500;
-/** Later matches come without their schemas once the answer has grown to this. */
+/** So many of the best matches come with their schemas, while those fit the budget. */
+const FULL_MATCHES = 5;
 const SCHEMA_BUDGET_BYTES = 16 * 1024;
 
 const FILLER = new Set(
@@ -80,21 +81,20 @@ export class ToolIndex {
       .flatMap(({ id }) => this.#entries[Number(id)]?.tool ?? []);
   }
 
-  /** What the model is told: one line of JSON for each match. */
+  /** What the model is told: a line of JSON for each of the best matches, then the titles of the next best. */
   answer(query: string): string {
+    const full: string[] = [];
+    const brief: string[] = [];
     let bytes = 0;
-    const lines = this.search(query).map(({ name, description, parameters }, rank) => {
-      const whole = JSON.stringify({ name, description, parameters });
-      if (rank > 0 && bytes + whole.length > SCHEMA_BUDGET_BYTES) {
-        return JSON.stringify({
-          name,
-          description: description.split("\n")[0],
-          note: "Search for this name to get its schema.",
-        });
-      }
-      bytes += whole.length;
-      return whole;
-    });
-    return lines.join("\n") || "No tool matches. Try other words.";
+    for (const [rank, tool] of this.search(query).entries()) {
+      const { name, description } = tool;
+      const line = rank < FULL_MATCHES && JSON.stringify({ name, description, parameters: tool.parameters });
+      if (line && (rank === 0 || bytes + line.length <= SCHEMA_BUDGET_BYTES)) {
+        full.push(line);
+        bytes += line.length;
+      } else brief.push(`${name}: ${oneLine(description.split("\n")[0] ?? "", 100)}`);
+    }
+    if (brief.length > 0) brief.unshift("", "More matches. Search for a name to get its schema:");
+    return [...full, ...brief].join("\n") || "No tool matches. Try other words.";
   }
 }
