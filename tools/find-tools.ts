@@ -1,7 +1,10 @@
 import * as z from "zod";
 import { once } from "../src/core/async.ts";
-import { defineTool, type Tool } from "../src/core/tool.ts";
+import { shortHash } from "../src/core/tool-names.ts";
+import { defineTool, errorResult, type Tool } from "../src/core/tool.ts";
 
+const FIND_TOOLS = "find_tools";
+const CALL_TOOL = "call_tool";
 const MAX_DIRECT_TOOLS = 40;
 const MAX_DIRECT_BYTES = 24 * 1024;
 
@@ -18,7 +21,7 @@ function isSmall(tools: readonly Tool[]): boolean {
 function findTools(tools: readonly Tool[]): Tool {
   const index = once(async () => new (await import("./tool-index.ts")).ToolIndex(tools));
   return defineTool({
-    name: "find_tools",
+    name: FIND_TOOLS,
     description:
       "Search the many tools that are not listed here: those of the connected APIs and servers. " +
       "Gives the best matches with their schemas. Run one with call_tool.",
@@ -31,22 +34,28 @@ function findTools(tools: readonly Tool[]): Tool {
 
 function callTool(): Tool {
   return defineTool({
-    name: "call_tool",
+    name: CALL_TOOL,
     description: "Run a tool that find_tools gave you.",
     input: z.object({
       name: z.string(),
       arguments: z.looseObject({}).optional().describe("As that tool's schema asks"),
     }),
     redirect: (call) => ({ name: call.name, arguments: call.arguments ?? {} }),
-    run: () => {
-      throw new Error("call_tool cannot call itself. Give the name of a tool from find_tools.");
-    },
+    run: () => errorResult("Only the agent loop can run call_tool."),
   });
 }
 
 /** Inherits from the tool, since a copy would build its lazy schema. */
-function hide(tool: Tool): Tool {
-  return Object.create(tool, { hidden: { value: true } }) as Tool;
+function amend(tool: Tool, changes: Partial<Tool>): Tool {
+  return Object.create(tool, Object.getOwnPropertyDescriptors(changes)) as Tool;
+}
+
+/** Outside tools choose their own names, and one named `bash` must not take the place of the real one. */
+function renameClashes(outside: readonly Tool[], own: readonly Tool[]): Tool[] {
+  const taken = new Set([FIND_TOOLS, CALL_TOOL, ...own.map(({ name }) => name)]);
+  return outside.map((tool) =>
+    taken.has(tool.name) ? amend(tool, { name: `${tool.name}_${shortHash(tool.name)}` }) : tool,
+  );
 }
 
 /**
@@ -54,8 +63,11 @@ function hide(tool: Tool): Tool {
  * it, so the set can change without spoiling the prompt cache.
  */
 export function deferLargeSets(tools: readonly Tool[]): readonly Tool[] {
-  const { deferred = [], kept = [] } = Object.groupBy(tools, (tool) =>
-    tool.deferrable && !tool.hidden ? "deferred" : "kept",
+  const { deferrable = [], own = [] } = Object.groupBy(tools, (tool) =>
+    tool.deferrable && !tool.hidden ? "deferrable" : "own",
   );
-  return isSmall(deferred) ? tools : [...kept, findTools(deferred), callTool(), ...deferred.map(hide)];
+  const outside = renameClashes(deferrable, own);
+  if (!isSmall(outside))
+    return [...own, findTools(outside), callTool(), ...outside.map((tool) => amend(tool, { hidden: true }))];
+  return outside.every((tool, index) => tool === deferrable[index]) ? tools : [...own, ...outside];
 }

@@ -76,7 +76,7 @@ function toolFor({ name, operation }: Named, { base, credentials, options }: Con
   };
 }
 
-export async function loadApi(options: OpenApiOptions): Promise<{ title: string; tools: Tool[]; secrets: string[] }> {
+export async function loadApi(options: OpenApiOptions): Promise<{ title: string; tools: Tool[] }> {
   const { spec, namePrefix, cacheDir = join(phiHome(process.env), "cache", "openapi") } = options;
   const baseUrl = options.baseUrl === undefined ? undefined : namedUrl(options.baseUrl, "API's base URL");
   const specUrl = typeof spec === "string" && isRemote(spec) ? namedUrl(spec, "spec's address") : undefined;
@@ -99,5 +99,5 @@ export async function loadApi(options: OpenApiOptions): Promise<{ title: string;
   }
   if (tools.length === 0 && skipped[0]) throw new UsageError(`${source.name} has no usable operation. ${skipped[0]}`);
   for (const reason of skipped) options.onSkip?.(`Left out the operation ${reason}`);
-  return { title, tools, secrets: credentials.secrets };
+  return { title, tools };
 }

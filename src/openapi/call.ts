@@ -2,7 +2,7 @@ import { messageOf } from "../core/errors.ts";
 import { textBlock } from "../core/messages.ts";
 import { errorResult, MAX_RESULT_BYTES, type ToolResult } from "../core/tool.ts";
 import { decodeText } from "../core/text.ts";
-import { type Credentials, withoutSecrets } from "./credentials.ts";
+import type { Credentials } from "./credentials.ts";
 import { type Outgoing, readUpTo, send } from "./send.ts";
 
 const TRUNCATED = "... [truncated]";
@@ -13,15 +13,13 @@ interface CallOptions {
   signal: AbortSignal;
 }
 
-async function bodyText(response: Response, maxBytes: number, credentials: Credentials): Promise<string> {
-  // Reading on past the cut lets a secret that lies across it be masked whole.
-  const maxRead = maxBytes + Buffer.byteLength(credentials.secrets[0] ?? "");
-  const read = await readUpTo(response, maxRead);
+async function bodyText(response: Response, maxBytes: number, { secrets }: Credentials): Promise<string> {
+  const read = await readUpTo(response, maxBytes);
   if (read.includes(0)) return `[binary data of type ${response.headers.get("content-type") ?? "unknown"}]`;
-  const masked = Buffer.from(withoutSecrets(decodeText(read), credentials));
-  if (read.length <= maxRead && masked.length <= maxBytes) return masked.toString();
+  if (read.length <= maxBytes) return decodeText(read);
   // In stream mode the decoder holds back a character that the cut left unfinished.
-  return new TextDecoder().decode(masked.subarray(0, maxBytes), { stream: true }) + TRUNCATED;
+  const start = secrets.mask(new TextDecoder().decode(read.subarray(0, maxBytes), { stream: true }));
+  return start.slice(0, secrets.unfinishedAt(start)) + TRUNCATED;
 }
 
 export async function callApi(
@@ -34,12 +32,12 @@ export async function callApi(
     const { status } = response;
     const elsewhere = status >= 300 && status < 400 ? response.headers.get("location") : null;
     const note = elsewhere ? ` (the redirect to ${elsewhere} was not followed)` : "";
-    const head = withoutSecrets(`${asked} → ${status}${note}\n\n`, credentials);
+    const head = `${asked} → ${status}${note}\n\n`;
     const room = maxResponseBytes ?? Math.max(MAX_RESULT_BYTES - Buffer.byteLength(head + TRUNCATED), 0);
-    const text = head + (await bodyText(response, room, credentials));
+    const text = credentials.secrets.mask(head + (await bodyText(response, room, credentials)));
     return { content: [textBlock(text)], isError: status >= 400 || Boolean(elsewhere), details: { status } };
   } catch (error) {
     signal.throwIfAborted();
-    return errorResult(withoutSecrets(`${asked} failed: ${messageOf(error)}`, credentials));
+    return errorResult(credentials.secrets.mask(`${asked} failed: ${messageOf(error)}`));
   }
 }

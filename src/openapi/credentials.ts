@@ -1,9 +1,8 @@
 import { UsageError } from "../core/errors.ts";
+import { Secrets } from "../safety/secrets.ts";
 import type { OpenApiAuth, OpenApiOptions } from "./options.ts";
 
 const SECRET_HEADER = /auth|cookie|key|pass|secret|session|signature|token/;
-/** Masking anything shorter would garble ordinary text. */
-const MIN_SECRET_LENGTH = 8;
 
 /** What the user adds to requests. Any header may be a credential, so all are tied to the one origin. */
 export interface Credentials {
@@ -12,8 +11,8 @@ export interface Credentials {
   /** With names in lower case. */
   headers: Map<string, string>;
   query: Map<string, string>;
-  /** Values to keep out of results, longest first. */
-  secrets: string[];
+  /** To be masked in results, since an API may echo them. */
+  secrets: Secrets;
 }
 
 function authHeader(auth: OpenApiAuth): [string, string] | undefined {
@@ -33,19 +32,16 @@ export function credentialsOf({ auth, headers: given = {} }: OpenApiOptions, ori
       throw new UsageError(`The API header ${JSON.stringify(name)} has a character that HTTP does not allow.`);
     }
   }
-  const secrets = [
+  const values = [
     ...[...headers].filter(([name]) => SECRET_HEADER.test(name)).map(([, value]) => value.replace(/^\w+ +/, "")),
-    ...(auth?.type === "apiKey" ? [auth.value, encodeURIComponent(auth.value)] : []),
-    ...(auth?.type === "basic" ? [auth.password] : []),
+    ...(auth?.type === "apiKey" ? [auth.value] : auth?.type === "basic" ? [auth.password] : []),
   ];
+  const secrets = new Secrets();
+  for (const value of values) secrets.add({ name: "API credential", value });
   return {
     origin,
     headers: new Map(headers),
     query: new Map(auth && "query" in auth ? [[auth.query, auth.value]] : []),
-    secrets: secrets.filter(({ length }) => length >= MIN_SECRET_LENGTH).sort((a, b) => b.length - a.length),
+    secrets,
   };
-}
-
-export function withoutSecrets(text: string, { secrets }: Credentials): string {
-  return secrets.reduce((masked, secret) => masked.replaceAll(secret, "[secret]"), text);
 }

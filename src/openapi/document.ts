@@ -8,6 +8,8 @@ import { digestOf, MAX_SPEC_BYTES, type Source } from "./source.ts";
 
 const MAX_FILES = 4096;
 const MAX_REF_CHAIN = 32;
+/** GitHub's API takes under one in a hundred of these. */
+const MAX_STEPS = 20_000_000;
 
 export interface Document {
   root: JsonObject;
@@ -17,6 +19,8 @@ export interface Document {
   parts: Record<string, string>;
   /** What a `$ref` points to, always as the same object. Throws if it leads nowhere. */
   target(ref: string): unknown;
+  /** Counts work that references can multiply, and refuses the spec when there is too much. */
+  spend(steps: number): void;
 }
 
 export function objectOr(value: unknown): JsonObject {
@@ -38,6 +42,7 @@ export function follow(document: Document, value: unknown): JsonObject {
     const { $ref, ...beside } = node;
     if (steps === MAX_REF_CHAIN) throw new Error(`$ref ${$ref} leads in a circle`);
     node = { ...objectOr(document.target($ref)), ...beside };
+    document.spend(Object.keys(node).length);
   }
   return node;
 }
@@ -53,12 +58,19 @@ async function parse(bytes: Buffer, name: string): Promise<unknown> {
   }
 }
 
-/** Lets a reference be followed later with no memory of the file that it stood in. */
-function makeRefsAbsolute(content: unknown, url: string): unknown {
-  const nodes = new Set([content]);
+/**
+ * With a `base`, makes references absolute, so that they can be followed with no memory of the file that they stood in.
+ * One that is no URL would stop the parser, and becomes the name of a missing file.
+ */
+function settleRefs<T>(content: T, base?: string): T {
+  const nodes = new Set<unknown>([content]);
   for (const node of nodes) {
     if (typeof node !== "object" || node === null) continue;
-    if ("$ref" in node && typeof node.$ref === "string") node.$ref = URL.parse(node.$ref, url)?.href ?? node.$ref;
+    if ("$ref" in node && typeof node.$ref === "string") {
+      const ref =
+        node.$ref.startsWith("#") || URL.canParse(node.$ref, "file:///") ? node.$ref : encodeURIComponent(node.$ref);
+      node.$ref = base ? (URL.parse(ref, base)?.href ?? ref) : ref;
+    }
     for (const child of Object.values(node)) if (typeof child === "object") nodes.add(child);
   }
   return content;
@@ -74,29 +86,30 @@ function versionOf(root: JsonObject, name: string): { swagger: string } | { open
 }
 
 export async function readDocument(source: Source): Promise<Document> {
-  const written = objectOr(await parse(source.bytes, source.name));
+  // A closing `---` makes YAML a list of two documents, the second empty.
+  const documents = [await parse(source.bytes, source.name)].flat().filter((entry) => entry !== null);
+  const written = objectOr(documents.length === 1 && documents[0]);
   const version = versionOf(written, source.name);
   const paths = Object.fromEntries(Object.entries(objectOr(written.paths)).filter(([, item]) => isObject(item)));
   const root = { ...written, ...version, paths, info: { title: objectOr(written.info).title } };
 
   const parts: Record<string, string> = {};
-  const problems = new Map<string, string>();
   const contents = new Map<string, unknown>();
-  // A file that cannot be used counts as empty here, so that only the operations which need it are lost.
+  // A file that cannot be used is replaced by the reason, so that only the operations which need it are lost.
   async function read({ url }: { url: string }): Promise<Buffer | string> {
     const part = await source.part(url);
     parts[url] = digestOf(part);
     try {
       if (typeof part === "string") throw new Error(part);
-      contents.set(url, makeRefsAbsolute(await parse(part, url), url));
+      contents.set(url, settleRefs(await parse(part, url), url));
       return part;
     } catch (error) {
-      problems.set(url, messageOf(error).replace(/\.$/, ""));
+      contents.set(url, { $problem: messageOf(error).replace(/\.$/, "") });
       return "";
     }
   }
 
-  const refs = await SwaggerParser.resolve(source.location, root as OpenAPI.Document, {
+  const refs = await SwaggerParser.resolve(source.location, settleRefs(root) as OpenAPI.Document, {
     resolve: { file: false, http: false, confined: { order: 1, canRead: true, read } },
     parse: {
       json: false,
@@ -117,13 +130,25 @@ export async function readDocument(source: Source): Promise<Document> {
   });
 
   function lookUp(ref: string): unknown {
-    const problem = problems.get(URL.parse(ref, source.location)?.href.replace(/#.*/, "") ?? "");
-    if (problem) throw new Error(`$ref ${ref}: ${problem}`);
+    const file = contents.get(URL.parse(ref, source.location)?.href.replace(/#.*/, "") ?? "");
     const target: unknown = refs.exists(ref) ? refs.get(ref) : undefined;
+    const problem = textOr(objectOr(target ?? file).$problem);
+    if (problem) throw new Error(`$ref ${ref}: ${problem}`);
     if (target === undefined) throw new Error(`$ref ${ref} points to nothing`);
     return target;
   }
 
   const targets = new Map<string, unknown>();
-  return { root, parts, isSwagger: "swagger" in version, target: (ref) => targets.getOrInsertComputed(ref, lookUp) };
+  let spent = 0;
+  return {
+    root,
+    parts,
+    isSwagger: "swagger" in version,
+    target: (ref) => targets.getOrInsertComputed(ref, lookUp),
+    spend(steps: number): void {
+      spent += steps;
+      if (spent > MAX_STEPS)
+        throw new UsageError(`${source.name} has references that multiply beyond what phi expands.`);
+    },
+  };
 }

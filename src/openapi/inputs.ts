@@ -1,7 +1,8 @@
 import type { JsonObject } from "../core/types.ts";
 import type { Body, Detail, Encoding, Field, Parameter } from "./catalog.ts";
 import { type Document, follow, listOr, objectOr, textOr } from "./document.ts";
-import { flatten, toJsonSchema } from "./schema.ts";
+import { flatten } from "./flatten.ts";
+import { toJsonSchema } from "./schema.ts";
 import { STYLES } from "./styles.ts";
 import { upgradeInputs } from "./swagger.ts";
 

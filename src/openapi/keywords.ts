@@ -50,7 +50,10 @@ export function isNullable(written: JsonObject): boolean {
 }
 
 export function typeKeyword(written: JsonObject): JsonSchema {
-  const named = [written.type].flat().map((type) => (type === "file" ? "string" : type));
+  const named = [written.type]
+    .flat()
+    .slice(0, TYPES.length)
+    .map((type) => (type === "file" ? "string" : type));
   const types = TYPES.filter((type) => named.includes(type));
   if (types.length === 0) return {};
   if (isNullable(written) && !types.includes("null")) types.push("null");

@@ -46,6 +46,12 @@ function describe({ method, path, operation }: Written): string {
   );
 }
 
+/** A `UsageError` concerns the whole spec; any other error, only the operation in hand. */
+function flawOf(error: unknown): string {
+  if (error instanceof UsageError) throw error;
+  return oneLine(messageOf(error), 300);
+}
+
 function listOperations(document: Document): { written: Written[]; broken: Heading[] } {
   const written: Written[] = [];
   const broken: Heading[] = [];
@@ -57,7 +63,7 @@ function listOperations(document: Document): { written: Written[]; broken: Headi
         written.push({ method: method.toUpperCase(), path, item, operation: follow(document, item[method]) });
       }
     } catch (error) {
-      broken.push({ id: path, method: "", path, tags: [], server: "", flaw: messageOf(error) });
+      broken.push({ id: path, method: "", path, tags: [], server: "", flaw: flawOf(error) });
     }
   }
   return { written, broken };
@@ -80,7 +86,7 @@ export async function buildCatalog(source: Source): Promise<Buffer> {
       const detail: Detail = { description: describe(entry), ...readInputs(document, entry, maxSchemaBytes) };
       line = JSON.stringify(detail);
     } catch (error) {
-      heading.flaw = oneLine(messageOf(error), 300);
+      heading.flaw = flawOf(error);
     }
     bytes += line.length + JSON.stringify(heading).length;
     if (bytes > MAX_CATALOG_BYTES)

@@ -1,48 +1,10 @@
 import { isObject, type JsonObject, type JsonSchema } from "../core/types.ts";
 import { type Document, listOr, objectOr } from "./document.ts";
+import { type Flat, flatten } from "./flatten.ts";
 import { isNullable, isPattern, plainKeywords, typeKeyword } from "./keywords.ts";
 
 /** Levels of nesting to try in turn, until the schema fits. The last leaves only the arguments' types. */
 const DEPTHS = [12, 6, 4, 3, 2, 1];
-const MAX_PARTS = 256;
-
-interface Flat {
-  /** The object that stands for the schema when looking for cycles. */
-  identity: unknown;
-  keywords: JsonObject;
-  properties: Map<string, unknown[]>;
-  required: Set<unknown>;
-  /** Each `oneOf` or `anyOf`, with the schema that has it. */
-  choices: { owner: JsonObject; options: unknown[] }[];
-}
-
-/**
- * Joins a schema with all that it takes in through `$ref` and `allOf`, which models read badly. Where two parts set the
- * same keyword the outer one wins; that can only loosen the check, and the API has the last word anyway.
- */
-export function flatten(document: Document, written: unknown): Flat {
-  const flat: Flat = { identity: written, keywords: {}, properties: new Map(), required: new Set(), choices: [] };
-  const parts = new Set([written]);
-  for (const part of parts) {
-    if (!isObject(part)) continue;
-    if (parts.size > MAX_PARTS) throw new Error(`a schema is made of more than ${MAX_PARTS} parts`);
-    flat.keywords = { ...part, ...flat.keywords };
-    if (typeof part.$ref === "string") {
-      const target = document.target(part.$ref);
-      if (flat.identity === part) flat.identity = target;
-      parts.add(target);
-    }
-    for (const member of listOr(part.allOf)) parts.add(member);
-    for (const name of listOr(part.required)) flat.required.add(name);
-    for (const [name, property] of Object.entries(objectOr(part.properties))) {
-      flat.properties.getOrInsert(name, []).push(property);
-    }
-    for (const options of [listOr(part.oneOf), listOr(part.anyOf)]) {
-      if (options.length > 0) flat.choices.push({ owner: part, options });
-    }
-  }
-  return flat;
-}
 
 class TooLarge extends Error {}
 
@@ -95,7 +57,8 @@ class Inliner {
       return [];
     });
     if (written.size > 0 || keywords.properties) schema.properties = Object.fromEntries(properties);
-    if (required.size > 0) schema.required = [...required].filter((name) => typeof name === "string");
+    if (required.size > 0) schema.required = [...required];
+    for (const name of required) this.#spend(name.length + 3);
 
     const patterns = Object.entries(objectOr(keywords.patternProperties));
     if (!patterns.every(([pattern]) => isPattern(pattern))) return schema;

@@ -31,7 +31,7 @@ function sendOnce(request: Outgoing, { credentials, signal }: SendOptions): Prom
         .slice(1)
         .split("&")
         .filter((pair) => pair && !new URLSearchParams(pair).has(name));
-      url.search = [...others, new URLSearchParams([[name, value]]).toString()].join("&");
+      url.search = [...others, [name, value].map(encodeURIComponent).join("=")].join("&");
     }
   }
   return httpFetch(url, { method: request.method, headers, body: request.body, redirect: "manual", signal });

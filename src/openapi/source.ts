@@ -3,7 +3,7 @@ import { dirname, join, sep } from "node:path";
 import { messageOf, UsageError } from "../core/errors.ts";
 import { fileProblem, readUserFile } from "../core/files.ts";
 import { formatBytes } from "../core/text.ts";
-import { type Credentials, withoutSecrets } from "./credentials.ts";
+import type { Credentials } from "./credentials.ts";
 import { DEFAULT_TIMEOUT_MS, type OpenApiOptions } from "./options.ts";
 import { readUpTo, send } from "./send.ts";
 
@@ -65,7 +65,7 @@ export async function openSource(options: OpenApiOptions, credentials: Credentia
       return bytes;
     } catch (error) {
       options.signal?.throwIfAborted();
-      const reason = withoutSecrets(messageOf(error), credentials).replace(/\.$/, "");
+      const reason = credentials.secrets.mask(messageOf(error)).replace(/\.$/, "");
       throw new UsageError(`Cannot download ${bareUrl(url)}: ${reason}.`);
     }
   }

@@ -17,7 +17,7 @@ test.each([
   const [tool] = await toolsOf(PETS, { baseUrl: api.url, auth });
   const { text } = await call(tool);
   expect(api.requests[0]).toMatchObject(expected);
-  expect(text).toContain("[secret]");
+  expect(text).toContain("[masked:");
   expect(text).not.toMatch(new RegExp(`dummy-key|${btoa(`me:${KEY}`).slice(0, 12)}`));
 });
 
@@ -31,7 +31,9 @@ test("no part of a secret survives where the body is cut", async () => {
 
 test("the model is not asked for a header that the user set, or that carries the request", async () => {
   using api = apiServer();
-  const document = spec({ "/x": { get: { parameters: ["X-Tenant", "X-Trace", "Host", "Authorization"].map(header) } } });
+  const document = spec({
+    "/x": { get: { parameters: ["X-Tenant", "X-Trace", "Host", "Authorization"].map(header) } },
+  });
   const [tool] = await toolsOf(document, { baseUrl: api.url, headers: { "x-tenant": "mine" } });
   expect(tool.parameters).toMatchObject({ required: ["X-Trace"] });
   await tool.run({ "X-Trace": "1", "X-Tenant": "theirs" }, { signal: new AbortController().signal } as never);
@@ -46,10 +48,15 @@ test("a header that cannot be sent is refused without its value", async () => {
 test("credentials never go to a server that the spec chose", async () => {
   using chosen = apiServer();
   const document = { ...PETS, servers: [{ url: chosen.url }] };
-  await expect(toolsOf(document, { baseUrl: undefined, ...keyed })).rejects.toThrow(`if you trust ${chosen.url}/, give it as the base URL`);
+  await expect(toolsOf(document, { baseUrl: undefined, ...keyed })).rejects.toThrow(
+    `if you trust ${chosen.url}/, give it as the base URL`,
+  );
 
   using named = apiServer();
-  const [tool] = await toolsOf(spec({ "@localhost/x": { get: { servers: document.servers } } }), { baseUrl: named.url, ...keyed });
+  const [tool] = await toolsOf(spec({ "@localhost/x": { get: { servers: document.servers } } }), {
+    baseUrl: named.url,
+    ...keyed,
+  });
   await call(tool);
   expect([named.requests.length, chosen.requests.length]).toEqual([1, 0]);
 });
@@ -59,9 +66,15 @@ test("the spec's own origin counts as named, for calls but not for the download"
   const document = spec({ "/a": { get: {} }, "/b": { get: { servers: [{ url: other.url }] } } });
   using api = apiServer(() => Response.json(document));
   const skipped = [];
-  const tools = await toolsOf({}, { spec: `${api.url}/spec`, baseUrl: undefined, onSkip: (line) => skipped.push(line), ...keyed });
+  const tools = await toolsOf(
+    {},
+    { spec: `${api.url}/spec`, baseUrl: undefined, onSkip: (line) => skipped.push(line), ...keyed },
+  );
   await Promise.all(tools.map((tool) => call(tool)));
-  expect(api.requests.map(({ target, headers }) => [target, headers["x-key"]])).toEqual([["/spec", undefined], ["/a", KEY]]);
+  expect(api.requests.map(({ target, headers }) => [target, headers["x-key"]])).toEqual([
+    ["/spec", undefined],
+    ["/a", KEY],
+  ]);
   expect(skipped).toEqual([expect.stringContaining("get_b: credentials go only")]);
 });
 
@@ -77,7 +90,12 @@ test("a redirect keeps credentials within the origin, and loses them for good on
   using api = apiServer(({ target }) => ({ "/pets": redirect("/moved"), "/moved": redirect(other.url) })[target]);
   const [tool] = await toolsOf(PETS, { baseUrl: api.url, ...keyed });
   expect((await call(tool)).text).toEndWith("200\n\nok");
-  expect([...api.requests, ...other.requests].map(({ headers }) => headers["x-key"])).toEqual([KEY, KEY, undefined, undefined]);
+  expect([...api.requests, ...other.requests].map(({ headers }) => headers["x-key"])).toEqual([
+    KEY,
+    KEY,
+    undefined,
+    undefined,
+  ]);
 });
 
 test("a write is repeated only within the origin, and only if the redirect says so", async () => {

@@ -6,13 +6,18 @@ import { apiServer, call, jsonBody, spec, toolsOf } from "../support/openapi.ts"
 import { scratch } from "../support/scratch.ts";
 
 const PETS = spec({
-  "/pets": { get: { operationId: "pets/list", tags: ["pets"], summary: "List pets", description: "See [the guide](/guide)." } },
+  "/pets": {
+    get: { operationId: "pets/list", tags: ["pets"], summary: "List pets", description: "See [the guide](/guide)." },
+  },
   "/pets/{id}": { delete: { tags: ["pets", "admin"] } },
   "/users": { post: { operationId: "addUser" } },
 });
 const names = (tools) => tools.map(({ name }) => name);
 const load = (file, options = {}) => toolsOf({}, { spec: file, ...options });
-const referring = (...refs) => JSON.stringify(spec(Object.fromEntries(refs.map(($ref, i) => [`/${i}`, { post: { requestBody: jsonBody({ $ref }) } }]))));
+const referring = (...refs) =>
+  JSON.stringify(
+    spec(Object.fromEntries(refs.map(($ref, i) => [`/${i}`, { post: { requestBody: jsonBody({ $ref }) } }]))),
+  );
 
 async function loadNoting(file, options = {}) {
   const skipped = [];
@@ -38,7 +43,9 @@ test.each([
 });
 
 test("a filter that matches nothing names the nearest", async () => {
-  await expect(toolsOf(PETS, { filter: { tags: ["Pets"] } })).rejects.toThrow("No operation has the tag Pets. Did you mean pets?");
+  await expect(toolsOf(PETS, { filter: { tags: ["Pets"] } })).rejects.toThrow(
+    "No operation has the tag Pets. Did you mean pets?",
+  );
 });
 
 test("the first server is used, with its variables, relative to the spec's URL", async () => {
@@ -81,30 +88,44 @@ test.each([
 test("a spec that is missing, too large or too slow is refused", async () => {
   using dir = scratch({ huge: "" });
   truncateSync(dir.path("huge"), 65 * 1024 * 1024);
-  using api = apiServer(({ target }) => (target === "/slow" ? new Promise(() => {}) : new Response("", { status: 404 })));
+  using api = apiServer(({ target }) =>
+    target === "/slow" ? new Promise(() => {}) : new Response("", { status: 404 }),
+  );
   await expect(load(dir.path("none"))).rejects.toThrow("no such file");
   await expect(load(dir.path("huge"))).rejects.toThrow("larger than 64 MiB");
-  await expect(load(`${api.url}/none?token=abc`)).rejects.toThrow(`Cannot download ${api.url}/none: the server answered 404.`);
+  await expect(load(`${api.url}/none?token=abc`)).rejects.toThrow(
+    `Cannot download ${api.url}/none: the server answered 404.`,
+  );
   await expect(load(`${api.url}/slow`, { timeoutMs: 20 })).rejects.toThrow("timed out");
 });
 
-test("YAML aliases that loop or multiply are harmless", async () => {
+test("what multiplies without bound is refused", async () => {
   const levels = Array.from({ length: 30 }, (_, n) => `x-${n + 1}: &a${n + 1} [*a${n}, *a${n}]`).join("\n");
-  const schema = "&s {properties: {self: *s}, enum: *a30, default: *a30, type: *a30, required: *a30}";
-  const text = `openapi: 3.0.0\nx-0: &a0 [a]\n${levels}\npaths: {/x: {post: {requestBody: {content: {application/json: {schema: ${schema}}}}}}}`;
-  expect((await loadNoting({ text })).bodies[0].properties.self).toBeObject();
+  await expect(load({ text: `openapi: 3.0.0\nx-0: &a0 [a]\n${levels}` })).rejects.toThrow("alias");
+
+  const many = (entry) => Object.fromEntries(Array.from({ length: 5000 }, (_, n) => [`/${n}`, entry]));
+  const wide = { required: Array(5000).fill(0) };
+  const paths = many({ post: { requestBody: jsonBody({ $ref: "#/x-wide" }) } });
+  await expect(toolsOf(spec(paths, { "x-wide": wide }))).rejects.toThrow("references that multiply");
 });
 
 test("a flaw costs one operation, by name", async () => {
   const flawed = {
     dangling: { parameters: [{ $ref: "#/nowhere" }] },
     circular: { parameters: [{ $ref: "#/x-loop" }] },
+    indirect: { parameters: [{ $ref: "#/x-away" }] },
+    malformed: { parameters: [{ $ref: "http://[%" }] },
     nameless: { parameters: [{ in: "query" }] },
     styled: { parameters: [{ in: "query", name: "a", style: "fancy" }] },
   };
-  const paths = Object.fromEntries(Object.entries(flawed).map(([id, rest]) => [`/${id}`, { get: { operationId: id, ...rest } }]));
+  const paths = Object.fromEntries(
+    Object.entries(flawed).map(([id, rest]) => [`/${id}`, { get: { operationId: id, ...rest } }]),
+  );
   const skipped = [];
-  const document = spec({ "/gone": { $ref: "#/nowhere" }, "/null": null, ...paths, ...PETS.paths }, { "x-loop": { $ref: "#/x-loop" } });
+  const document = spec(
+    { "/gone": { $ref: "#/nowhere" }, "/null": null, ...paths, ...PETS.paths },
+    { "x-loop": { $ref: "#/x-loop" }, "x-away": { $ref: "away.yaml" } },
+  );
   expect(await toolsOf(document, { onSkip: (line) => skipped.push(line) })).toHaveLength(3);
   expect(skipped.map((line) => line.match(/operation (\S+):/)[1])).toEqual([...Object.keys(flawed), "/gone"]);
 });
@@ -112,19 +133,31 @@ test("a flaw costs one operation, by name", async () => {
 test("a spec may span files that refer to each other", async () => {
   using dir = scratch({
     "my api (é)/spec.yaml": "openapi: 3.1.0\npaths: {/pets: {$ref: paths/pets.yaml}}\nx-name: {type: string}",
-    "my api (é)/paths/pets.yaml": "post: {requestBody: {content: {application/json: {schema: {$ref: '../all types.yaml#/Pet'}}}}}",
+    "my api (é)/paths/pets.yaml":
+      "post: {requestBody: {content: {application/json: {schema: {$ref: '../all types.yaml#/Pet'}}}}}",
     "my api (é)/all types.yaml": "Pet: {properties: {name: {$ref: 'spec.yaml#/x-name'}, mother: {$ref: '#/Pet'}}}",
   });
-  expect(await loadNoting(dir.path("my api (é)/spec.yaml"))).toEqual({ bodies: [{ properties: { name: { type: "string" }, mother: {} } }], skipped: [] });
+  expect(await loadNoting(dir.path("my api (é)/spec.yaml"))).toEqual({
+    bodies: [{ properties: { name: { type: "string" }, mother: {} } }],
+    skipped: [],
+  });
 });
 
 test("a file's references stay in its folder unless more is allowed", async () => {
   using host = apiServer(() => new Response("type: integer"));
   using dir = scratch({ "api/in.yaml": "type: string", "api-other/out.yaml": "type: number" });
   symlinkSync(dir.path("api-other/out.yaml"), dir.path("api/link.yaml"));
-  const outside = ["../api-other/out.yaml", "link.yaml", `file://${dir.path("api-other/out.yaml")}`, `${host.url}/a.yaml`];
+  const outside = [
+    "../api-other/out.yaml",
+    "link.yaml",
+    `file://${dir.path("api-other/out.yaml")}`,
+    `${host.url}/a.yaml`,
+  ];
   const file = dir.write("api/spec.json", referring("in.yaml", ...outside));
-  expect(await loadNoting(file)).toEqual({ bodies: [{ type: "string" }], skipped: outside.map(() => expect.stringContaining("outside the spec's folder")) });
+  expect(await loadNoting(file)).toEqual({
+    bodies: [{ type: "string" }],
+    skipped: outside.map(() => expect.stringContaining("outside the spec's folder")),
+  });
   expect(host.requests).toEqual([]);
   expect((await loadNoting(file, { allowRefs: [dir.path("api-other"), host.url] })).bodies).toHaveLength(5);
 });
@@ -133,18 +166,21 @@ test("a download's references stay on its origin", async () => {
   using dir = scratch({ "local.yaml": "type: number" });
   using other = apiServer();
   const files = {
-    "/spec": new Response(referring("in.yaml", other.url, "away.yaml", `file://${dir.path("local.yaml")}`)),
+    "/spec": new Response(referring("in.yaml", other.url, "away.yaml")),
+    "/local": new Response(referring(`file://${dir.path("local.yaml")}`)),
     "/in.yaml": new Response("type: string"),
     "/away.yaml": Response.redirect(other.url),
   };
   using host = apiServer(({ target }) => files[target]);
   expect((await loadNoting(`${host.url}/spec`)).bodies).toEqual([{ type: "string" }]);
   expect(other.requests).toEqual([]);
+  await expect(load(`${host.url}/local`)).rejects.toThrow("local file");
 });
 
 test("the cache is used until any file of the spec changes", async () => {
   using dir = scratch({ "a/spec.json": referring("pet.yaml"), "a/pet.yaml": "type: string" });
-  const body = async (folder = "a") => (await loadNoting(dir.path(folder, "spec.json"), { cacheDir: dir.path("cache") })).bodies[0];
+  const body = async (folder = "a") =>
+    (await loadNoting(dir.path(folder, "spec.json"), { cacheDir: dir.path("cache") })).bodies[0];
   const entry = () => statSync(dir.path("cache", readdirSync(dir.path("cache"))[0]));
   expect(await Promise.all([body(), body(), body()])).toEqual(Array(3).fill({ type: "string" }));
   const { ino, mode } = entry();

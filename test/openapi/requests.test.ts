@@ -11,7 +11,8 @@ async function sent(document, args) {
   return api.requests[0];
 }
 
-const withParameter = (path, parameter) => spec({ [path]: { get: { parameters: [{ name: "c", schema: {}, ...parameter }] } } });
+const withParameter = (path, parameter) =>
+  spec({ [path]: { get: { parameters: [{ name: "c", schema: {}, ...parameter }] } } });
 const withBody = (type, media) => spec({ "/x": { post: { requestBody: { content: { [type]: media } } } } });
 const formOf = ({ body, headers }) => new Response(body, { headers }).formData();
 const VALUES = ["a b", ["a", "b,c"], { R: 1, G: 2 }];
@@ -37,7 +38,11 @@ test.each([
 });
 
 test("a parameter with JSON content is sent as JSON", async () => {
-  const document = withParameter("/", { in: "query", schema: undefined, content: { "application/json": { schema: {} } } });
+  const document = withParameter("/", {
+    in: "query",
+    schema: undefined,
+    content: { "application/json": { schema: {} } },
+  });
   expect((await sent(document, { c: { a: [1] } })).target).toBe(`/?c=${encodeURIComponent('{"a":[1]}')}`);
 });
 
@@ -83,7 +88,13 @@ test("a form body follows its encoding", async () => {
   const encoding = { meta: { style: "deepObject" }, csv: { explode: false } };
   const body = { tags: ["a", "b"], meta: { x: { y: 1 } }, csv: [1, 2], other: { k: "&" } };
   const request = await sent(withBody("application/x-www-form-urlencoded", { schema, encoding }), { body });
-  expect([...(await formOf(request))]).toEqual([["tags", "a"], ["tags", "b"], ["meta[x][y]", "1"], ["csv", "1,2"], ["other", '{"k":"&"}']]);
+  expect([...(await formOf(request))]).toEqual([
+    ["tags", "a"],
+    ["tags", "b"],
+    ["meta[x][y]", "1"],
+    ["csv", "1,2"],
+    ["other", '{"k":"&"}'],
+  ]);
 });
 
 test("a multipart body has files and fields", async () => {
@@ -104,11 +115,15 @@ test("Swagger 2.0 has its own words for lists, bodies and files", async () => {
   const formats = [undefined, "ssv", "tsv", "pipes", "multi"];
   const lists = formats.map((collectionFormat, i) => ({ name: `p${i}`, in: "query", type: "array", collectionFormat }));
   const args = Object.fromEntries(lists.map(({ name }) => [name, [1, 2]]));
-  expect(await sent(swagger([...lists, { name: "pet", in: "body", schema: {} }]), { ...args, body: { a: 1 } })).toMatchObject({
+  expect(
+    await sent(swagger([...lists, { name: "pet", in: "body", schema: {} }]), { ...args, body: { a: 1 } }),
+  ).toMatchObject({
     target: "/x?p0=1,2&p1=1%202&p2=1%092&p3=1%7C2&p4=1&p4=2",
     body: '{"a":1}',
   });
-  const upload = await sent(swagger([{ name: "photo", in: "formData", type: "file", required: true }]), { body: { photo: "hi" } });
+  const upload = await sent(swagger([{ name: "photo", in: "formData", type: "file", required: true }]), {
+    body: { photo: "hi" },
+  });
   expect((await formOf(upload)).get("photo")).toBeInstanceOf(File);
 });
 
@@ -121,14 +136,21 @@ async function resultOf(respond, options = {}) {
 
 test("the result gives the request, the status and the body", async () => {
   expect(await resultOf(() => new Response("hi"))).toMatchObject({ text: "GET /x → 200\n\nhi", isError: false });
-  expect(await resultOf(() => new Response("no", { status: 404 }))).toMatchObject({ text: "GET /x → 404\n\nno", isError: true });
-  expect((await resultOf(() => new Response(new Uint8Array(9), { headers: { "content-type": "application/zip" } }))).text).toEndWith("[binary data of type application/zip]");
+  expect(await resultOf(() => new Response("no", { status: 404 }))).toMatchObject({
+    text: "GET /x → 404\n\nno",
+    isError: true,
+  });
+  expect(
+    (await resultOf(() => new Response(new Uint8Array(9), { headers: { "content-type": "application/zip" } }))).text,
+  ).toEndWith("[binary data of type application/zip]");
 });
 
 test("a long body is cut between characters, and an endless one is let go", async () => {
   expect((await resultOf(() => new Response("ééé"), { maxResponseBytes: 5 })).text).toEndWith("\n\néé... [truncated]");
   expect((await resultOf(() => new Response("ééé"), { maxResponseBytes: 6 })).text).toEndWith("\n\nééé");
-  const endless = new ReadableStream({ pull: async (stream) => Bun.sleep(1).then(() => stream.enqueue("x".repeat(9999))) });
+  const endless = new ReadableStream({
+    pull: async (stream) => Bun.sleep(1).then(() => stream.enqueue("x".repeat(9999))),
+  });
   expect((await resultOf(() => new Response(endless))).bytes).toBe(MAX_RESULT_BYTES);
 });
 

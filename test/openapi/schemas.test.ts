@@ -8,7 +8,9 @@ const object = (properties, rest = {}) => ({ type: "object", properties, ...rest
 const string = { type: "string" };
 
 async function converted(schema, schemas = {}) {
-  const [tool] = await toolsOf(spec({ "/x": { post: { requestBody: jsonBody(schema) } } }, { components: { schemas } }));
+  const [tool] = await toolsOf(
+    spec({ "/x": { post: { requestBody: jsonBody(schema) } } }, { components: { schemas } }),
+  );
   return (tool.parameters as { properties: { body } }).properties.body;
 }
 
@@ -17,7 +19,11 @@ test.each([
   ["x-nullable", { ...string, "x-nullable": true }, { type: ["string", "null"] }],
   ["a nullable choice", { nullable: true, oneOf: [string] }, { anyOf: [string, { type: "null" }] }],
   ["a nullable allOf", { nullable: true, allOf: [string] }, { type: ["string", "null"] }],
-  ["boolean bounds", { minimum: 1, exclusiveMinimum: true, maximum: 5, exclusiveMaximum: false }, { exclusiveMinimum: 1, maximum: 5 }],
+  [
+    "boolean bounds",
+    { minimum: 1, exclusiveMinimum: true, maximum: 5, exclusiveMaximum: false },
+    { exclusiveMinimum: 1, maximum: 5 },
+  ],
   ["numeric bounds", { exclusiveMinimum: 1 }, { exclusiveMinimum: 1 }],
   ["a file", { type: "file" }, string],
   ["a tuple", { items: [string] }, { prefixItems: [string] }],

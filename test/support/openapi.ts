@@ -10,7 +10,12 @@ export function apiServer(respond: (request) => Response | Promise<Response> | u
     port: 0,
     async fetch(raw) {
       const { pathname, search } = new URL(raw.url);
-      const request = { method: raw.method, target: pathname + search, headers: raw.headers.toJSON(), body: await raw.text() };
+      const request = {
+        method: raw.method,
+        target: pathname + search,
+        headers: raw.headers.toJSON(),
+        body: await raw.text(),
+      };
       requests.push(request);
       return (await respond(request)) ?? new Response("ok");
     },
@@ -28,7 +33,12 @@ export function jsonBody(schema) {
 
 /** The tools of a spec that is given as an object. With no `baseUrl` of its own, a test must not call them. */
 export function toolsOf(document, options = {}) {
-  return openApiTools({ spec: { text: JSON.stringify(document) }, baseUrl: "http://127.0.0.1:1", cacheDir: false, ...options });
+  return openApiTools({
+    spec: { text: JSON.stringify(document) },
+    baseUrl: "http://127.0.0.1:1",
+    cacheDir: false,
+    ...options,
+  });
 }
 
 /** Checks the arguments and runs the tool, as the loop would. */

@@ -30,8 +30,15 @@ test("the pair reads the same whatever is behind it", () => {
   expect(JSON.stringify(offered(deferLargeSets(many(41))))).toBe(JSON.stringify(offered(deferLargeSets(many(800)))));
 });
 
-const search = (tools, query) => deferLargeSets(tools).find(({ name }) => name === "find_tools").run({ query }, undefined);
-const described = (answer) => answer.split("\n").filter((line) => line.startsWith("{")).map((line) => JSON.parse(line));
+const search = (tools, query) =>
+  deferLargeSets(tools)
+    .find(({ name }) => name === "find_tools")
+    .run({ query }, undefined);
+const described = (answer) =>
+  answer
+    .split("\n")
+    .filter((line) => line.startsWith("{"))
+    .map((line) => JSON.parse(line));
 
 test("a lazy schema is built only for a match", async () => {
   const built = [];
@@ -71,4 +78,11 @@ test("matches that are too large or rank too low come as titles", async () => {
   const answer = await search(large, "tool");
   expect(described(answer)).toHaveLength(2);
   expect(answer.match(/^tool_\d+:/gm)).toHaveLength(13);
+});
+
+test.each([0, 41])("an outside tool never replaces one of phi's, beside %d others", (count) => {
+  const bash = tool("bash", "", { deferrable: false });
+  const all = deferLargeSets([bash, tool("bash"), tool("call_tool"), ...many(count)]);
+  expect(all.filter(({ name }) => name === "bash")).toEqual([bash]);
+  expect(new Set(all.map(({ name }) => name)).size).toBe(all.length);
 });
