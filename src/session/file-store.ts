@@ -1,11 +1,12 @@
-import { appendFileSync, existsSync, mkdirSync, readdirSync, rmdirSync, rmSync, statSync } from "node:fs";
+import { appendFileSync, existsSync, mkdirSync, rmdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { errorCode, messageOf, UsageError } from "../core/errors.ts";
-import { fileProblem, phiHome } from "../core/files.ts";
+import { messageOf } from "../core/errors.ts";
+import { phiHome } from "../core/files.ts";
 import { checkSessionId } from "../core/session-id.ts";
+import type { Env } from "../core/types.ts";
+import { eraseFromIndexes, FolderIndex, newestFirst } from "./folder-index.ts";
 import { tryLock } from "./lock.ts";
 import { describeSession, type SessionInfo, type SessionRecord } from "./records.ts";
-import { appendToIndex, eraseFromIndex, readIndex } from "./session-index.ts";
 import { findSession, SessionError, type SessionStore, type StoredSession } from "./store.ts";
 
 const LOG_NAME = "session.jsonl";
@@ -24,25 +25,29 @@ interface Held {
   appended: boolean;
 }
 
-export function sessionsFolder(home: string): string {
-  return join(home, "sessions");
+export function sessionsFolder(env: Env): string {
+  return join(phiHome(env), "sessions");
 }
 
 /** Keeps each session in a folder of its own, as an append-only log that only its owner can read. */
 export class FileSessionStore implements SessionStore {
   readonly #root: string;
-  readonly #index: string;
+  readonly #index: FolderIndex<SessionInfo>;
   readonly #options: FileStoreOptions;
   readonly #held = new Map<string, Held>();
 
-  constructor(root: string = sessionsFolder(phiHome(process.env)), options: FileStoreOptions = {}) {
+  constructor(root: string = sessionsFolder(process.env), options: FileStoreOptions = {}) {
     this.#root = root;
-    this.#index = join(root, ".index.jsonl");
+    this.#index = new FolderIndex(root, "sessions");
     this.#options = options;
   }
 
   folder(id: string): string {
     return join(this.#root, checkSessionId(id));
+  }
+
+  has(id: string): boolean {
+    return existsSync(this.#log(id));
   }
 
   async lock(id: string): Promise<Disposable> {
@@ -67,46 +72,36 @@ export class FileSessionStore implements SessionStore {
       return await this.append(id, records);
     }
     const log = this.#log(id);
-    const existed = !held.appended && existsSync(log);
+    const existed = !held.appended && this.has(id);
     if (existed && !held.info) await this.load(id);
     // The last writer may have died in the middle of a line.
     const separator = existed && !(await endsWithNewline(log)) ? "\n" : "";
     appendFileSync(log, separator + records.map((record) => `${JSON.stringify(record)}\n`).join(""), { mode: 0o600 });
     held.info = describeSession(id, records, held.info);
-    if (!held.appended || records.at(-1)?.type === "close") this.#addToIndex([held.info]);
+    if (!held.appended || records.at(-1)?.type === "stop") this.#index.add([held.info]);
     held.appended = true;
   }
 
   async load(id: string): Promise<StoredSession> {
-    const log = this.#log(id);
-    if (!existsSync(log)) throw new SessionError("not_found", id);
+    if (!this.has(id)) throw new SessionError("not_found", id);
     const { readLog } = await import("./read-log.ts");
-    const stored = readLog(log);
+    const stored = readLog(this.#log(id));
     const held = this.#held.get(id);
     if (held && stored.records.length > 0) held.info = describeSession(id, stored.records);
     return stored;
   }
 
   /** The most recently active first. The index is read from its end, so taking the first few costs little. */
-  async *list(): AsyncGenerator<SessionInfo> {
-    if (!existsSync(this.#root)) return;
-    const modified = (path: string): number => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
-    try {
-      // A run writes to the index after it makes its folder, so a later change to the folders was made by hand.
-      if (modified(this.#root) > modified(this.#index)) {
-        const known = [...readIndex(this.#index)];
-        yield* newestFirst([...known, ...(await this.#adopt(known))]).filter(({ id }) => this.#exists(id));
-        return;
+  list(): AsyncGenerator<SessionInfo> {
+    return this.#index.list(async (id) => {
+      try {
+        const stored = await findSession(this, id);
+        return stored && describeSession(id, stored.records);
+      } catch (error) {
+        this.#options.onWarning?.(`Skipped session ${id}: ${messageOf(error)}`);
+        return undefined;
       }
-      const known: SessionInfo[] = [];
-      for (const info of readIndex(this.#index)) {
-        known.push(info);
-        if (this.#exists(info.id)) yield info;
-      }
-      yield* await this.#adopt(known);
-    } catch (error) {
-      throw new UsageError(`Cannot list the sessions in ${this.#root}: ${fileProblem(error)}.`, { cause: error });
-    }
+    });
   }
 
   async listIds(): Promise<string[]> {
@@ -121,15 +116,11 @@ export class FileSessionStore implements SessionStore {
     if (!existsSync(this.folder(id))) throw new SessionError("not_found", id);
     using _lock = await this.lock(id);
     rmSync(this.folder(id), { recursive: true });
-    eraseFromIndex(this.#index, id);
+    eraseFromIndexes(this.#root, id);
   }
 
   #log(id: string): string {
     return join(this.folder(id), LOG_NAME);
-  }
-
-  #exists(id: string): boolean {
-    return existsSync(join(this.#root, id, LOG_NAME));
   }
 
   #release(id: string, lock: Disposable): void {
@@ -142,38 +133,6 @@ export class FileSessionStore implements SessionStore {
       // It holds an earlier log, or the next writer's lock.
     }
   }
-
-  #addToIndex(entries: readonly SessionInfo[]): void {
-    try {
-      appendToIndex(this.#index, entries);
-    } catch (error) {
-      // Listings find a session that the index lacks.
-      if (!errorCode(error)) throw error;
-    }
-  }
-
-  /** Finds the sessions that the index lacks, because they were copied here or it was lost, and adds them. */
-  async #adopt(known: readonly SessionInfo[]): Promise<SessionInfo[]> {
-    const ids = new Set(known.map(({ id }) => id));
-    const strays: SessionInfo[] = [];
-    for (const id of readdirSync(this.#root).filter((name) => !ids.has(name) && this.#exists(name))) {
-      try {
-        const stored = await findSession(this, id);
-        if (stored) strays.push(describeSession(id, stored.records));
-      } catch (error) {
-        this.#options.onWarning?.(`Skipped session ${id}: ${messageOf(error)}`);
-      }
-    }
-    const oldest = newestFirst(strays).at(-1);
-    // Position in the index stands for age, so the sessions that are newer than a stray go in again after it.
-    const newer = oldest ? known.filter(({ activeAt }) => activeAt > oldest.activeAt) : [];
-    if (oldest) this.#addToIndex(newestFirst([...strays, ...newer]).reverse());
-    return newestFirst(strays);
-  }
-}
-
-export function newestFirst(sessions: readonly SessionInfo[]): SessionInfo[] {
-  return sessions.toSorted((a, b) => b.activeAt - a.activeAt);
 }
 
 async function endsWithNewline(path: string): Promise<boolean> {

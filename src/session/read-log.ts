@@ -24,7 +24,6 @@ const RECORD_SCHEMAS = new Map<unknown, z.ZodType>(
       error: z.object({ kind: z.string(), message: z.string() }).optional(),
     }),
     note: stamped.extend({ kind: z.string() }),
-    close: stamped.extend({ figures: z.looseObject({}).optional() }),
   } satisfies Record<SessionRecord["type"], z.ZodType>),
 );
 

@@ -1,7 +1,6 @@
 import type { Ending } from "../core/events.ts";
 import { type Message, textOf } from "../core/messages.ts";
 import { oneLine } from "../core/text.ts";
-import type { JsonObject } from "../core/types.ts";
 
 /** Raised only for a change that older versions would misread. They skip record types that they do not know. */
 export const SESSION_FORMAT = 1;
@@ -23,8 +22,7 @@ export type RecordBody =
   | { type: "clear" }
   | ({ type: "stop" } & Ending)
   /** Data that belongs to the session but not to its conversation, such as a turn's metrics. */
-  | { type: "note"; kind: string; data: unknown }
-  | { type: "close"; figures?: JsonObject };
+  | { type: "note"; kind: string; data: unknown };
 
 /** One entry of a session's log. `timestamp` is in epoch milliseconds. */
 export type SessionRecord = RecordBody & { timestamp: number };
@@ -37,8 +35,6 @@ export interface SessionInfo extends SessionOrigin {
   /** The start of the first prompt. */
   title?: string;
   parentId?: string;
-  /** What it was closed with. Absent while it is open, and after a crash. */
-  figures?: JsonObject;
 }
 
 /** Describes a session from its records, or from an earlier description and the records since. */
@@ -47,7 +43,6 @@ export function describeSession(id: string, records: readonly SessionRecord[], e
   const info: SessionInfo = { id, createdAt, activeAt: createdAt, ...earlier };
   for (const record of records) {
     info.activeAt = record.timestamp;
-    info.figures = record.type === "close" ? record.figures : undefined;
     if (record.type === "session") info.parentId = record.parentId;
     if (record.type === "session" || record.type === "resume") {
       info.agentId = record.agentId;

@@ -3,7 +3,6 @@ import { fileProblem } from "../core/files.ts";
 import type { Hooks, RunContext } from "../core/hooks.ts";
 import type { Message } from "../core/messages.ts";
 import { checkSessionId, newSessionId } from "../core/session-id.ts";
-import type { JsonObject } from "../core/types.ts";
 import { VERSION } from "../core/version.ts";
 import { messagesOf, type RecordBody, SESSION_FORMAT, type SessionOrigin, type SessionRecord } from "./records.ts";
 import { findSession, type SessionStore, type StoredSession } from "./store.ts";
@@ -26,8 +25,8 @@ export interface Session extends AsyncDisposable {
   readonly hooks: Hooks;
   /** Stores JSON that is not part of the conversation. */
   note(kind: string, data: unknown): Promise<void>;
-  /** Lets others use the session. Listings show `figures`. */
-  close(figures?: JsonObject): Promise<void>;
+  /** Lets others use the session. */
+  close(): Promise<void>;
 }
 
 /**
@@ -89,10 +88,22 @@ export async function openSession(store: SessionStore, options: OpenSessionOptio
     for (const notice of notices.splice(0)) run.notice("warning", notice);
   }
 
-  async function close(figures?: JsonObject): Promise<void> {
-    if (!opening) await write([{ type: "close", figures }]);
+  async function release(): Promise<void> {
+    await queue;
     writable = false;
     await lock.disposeAsync();
+  }
+
+  let successor: Promise<Session> | undefined;
+  async function close(): Promise<void> {
+    await release();
+    await (await successor)?.close();
+  }
+
+  /** A reset gives the agent a new id, and its conversation then goes to a session of that id. */
+  async function successorHooks({ sessionId }: RunContext): Promise<Hooks> {
+    successor ??= release().then(() => openSession(store, { id: sessionId, agentId, cwd }));
+    return (await successor).hooks;
   }
 
   return {
@@ -101,17 +112,19 @@ export async function openSession(store: SessionStore, options: OpenSessionOptio
     messages,
     records,
     hooks: {
-      async onStored(_message, run) {
+      async onStored(message, run) {
+        if (run.sessionId !== id) return (await successorHooks(run)).onStored?.(message, run);
         await save(run.history);
         report(run);
       },
-      async onStop({ stopReason, error }, run) {
-        await write([{ type: "stop", stopReason, error }]);
+      async onStop(summary, run) {
+        if (run.sessionId !== id) return (await successorHooks(run)).onStop?.(summary, run);
+        if (!opening) await write([{ type: "stop", stopReason: summary.stopReason, error: summary.error }]);
         report(run);
       },
     },
     note: (kind, data) => write([{ type: "note", kind, data }]),
     close,
-    [Symbol.asyncDispose]: () => close(),
+    [Symbol.asyncDispose]: close,
   };
 }

@@ -94,7 +94,7 @@ test("unknown and malformed ids are errors", async () => {
 
 test("listing is by last activity, also across the index's chunks", async () => {
   using home = scratch();
-  const ids = Array.from({ length: 700 }, (_, i) => `session-${i}`);
+  const ids = Array.from({ length: 900 }, (_, i) => `session-${i}`);
   const store = await storeWith(home.dir, ...ids);
   await store.append("session-3", [{ type: "resume", agentId: "reviewer", timestamp: clock++ }]);
   expect(statSync(home.path(".index.jsonl")).size).toBeGreaterThan(64 * 1024);
