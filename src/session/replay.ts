@@ -17,9 +17,10 @@ export function playbackModel(name: Pick<ModelConfig, "provider" | "id">, replie
     ...name,
     api: "playback",
     cost: { input: 0, output: 0 },
-    async stream(_request, { onDelta }) {
+    async stream(_request, stream) {
       const reply = replies[next++] ?? { content: [], stopReason: "stop" };
-      for (const block of reply.content) if (block.type === "text") await onDelta({ type: "text", delta: block.text });
+      for (const block of reply.content)
+        if (block.type === "text") await stream.onDelta({ type: "text", delta: block.text });
       return { content: reply.content, stopReason: reply.stopReason, usage: usageOf() };
     },
   };
