@@ -1,6 +1,6 @@
-import { readFileSync, statSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { errorCode, messageOf, UsageError } from "./errors.ts";
 import { decodeText, formatBytes } from "./text.ts";
 import type { Env } from "./types.ts";
@@ -33,6 +33,16 @@ export function phiHome(env: Env): string {
   return resolve(env.PHI_HOME || join(userHome(env), ".phi"));
 }
 
+/** The folders from the root of the git repository down to `folder`, or `folder` alone outside a repository. */
+export function foldersFromRepositoryRoot(folder: string): string[] {
+  const folders: string[] = [];
+  for (let current = folder; current !== folders[0]; current = dirname(current)) {
+    folders.unshift(current);
+    if (existsSync(join(current, ".git"))) return folders;
+  }
+  return [folder];
+}
+
 /** Reads a regular file that the user supplied, or throws a `UsageError` that names it. */
 export function readUserFile(path: string, maxBytes: number = MAX_SETTINGS_BYTES): Buffer {
   try {
@@ -55,11 +65,11 @@ export function userText(bytes: Uint8Array, source: string): string {
   return decodeText(bytes);
 }
 
-/** Parses YAML, and so JSON too. `source` names the text in errors. */
-export async function parseYaml(text: string, source: string): Promise<unknown> {
+/** Parses YAML, and so JSON too. `source` names the text in errors. The `failsafe` schema keeps scalars as text. */
+export async function parseYaml(text: string, source: string, options?: { schema: "failsafe" }): Promise<unknown> {
   const { parse } = await import("yaml");
   try {
-    return parse(text, { merge: true, logLevel: "error" });
+    return parse(text, { merge: true, logLevel: "error", ...options });
   } catch (error) {
     const [reason = ""] = messageOf(error).split("\n");
     throw new UsageError(`${source}: ${reason.replace(/:$/, "")}.`, { cause: error });

@@ -1,7 +1,7 @@
 import type { EventListener } from "../core/events.ts";
 import type { Hooks, Limits, RunContext } from "../core/hooks.ts";
 import type { Message } from "../core/messages.ts";
-import type { ModelConfig, OutputFormat, Provider, RequestOptions } from "../core/provider.ts";
+import type { ModelConfig, Provider, RequestOptions } from "../core/provider.ts";
 import type { Tool } from "../core/tool.ts";
 import type { Workspace } from "../core/workspace.ts";
 
@@ -54,7 +54,6 @@ export interface LoopConfig extends LoopOptions {
   sessionId: string;
   loopId: string;
   agentId: string;
-  output?: OutputFormat;
   signal?: AbortSignal;
   onEvent?: EventListener;
   steering?: MessageSource;

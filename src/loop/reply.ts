@@ -86,9 +86,9 @@ async function buildRequest(run: Run): Promise<ModelRequest> {
       run.hooks.report("buildView", error);
     }
   }
-  const { thinking, maxTokens, temperature, cache, output } = run.config;
+  const { thinking, maxTokens, temperature, cache } = run.config;
   return run.hooks.transform("beforeCompletion", {
-    ...{ thinking, maxTokens, temperature, cache, output },
+    ...{ thinking, maxTokens, temperature, cache },
     model: run.model,
     sessionId: run.sessionId,
     system: run.systemPrompt,
