@@ -3,7 +3,7 @@ import type { UserEvent } from "./events.ts";
 import type { RunContext } from "./hooks.ts";
 import { type InputBlock, textBlock } from "./messages.ts";
 import type { ToolSpec } from "./provider.ts";
-import type { Awaitable, JsonObject, JsonSchema } from "./types.ts";
+import { type Awaitable, isObject, type JsonObject, type JsonSchema } from "./types.ts";
 import { describeIssues } from "./validation.ts";
 import type { Workspace } from "./workspace.ts";
 
@@ -112,4 +112,17 @@ export function jsonSchemaOf(schema: z.core.$ZodType): JsonSchema {
 
 export function errorResult(message: string): ToolResult {
   return { content: [textBlock(message)], isError: true };
+}
+
+/** What renderers know of a result's `details`, which may hold anything. */
+export function displayDetails({ details }: Pick<ToolResult, "details">): DisplayDetails {
+  const { label, output, expanded, diff, exitCode } = isObject(details) ? details : {};
+  const text = (value: unknown): string | undefined => (typeof value === "string" ? value : undefined);
+  return {
+    label: text(label),
+    output: text(output),
+    diff: text(diff),
+    expanded: expanded === true,
+    exitCode: typeof exitCode === "number" ? exitCode : undefined,
+  };
 }

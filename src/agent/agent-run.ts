@@ -1,0 +1,79 @@
+import { UsageError } from "../core/errors.ts";
+import type { AgentEvent, EventListener, RunSummary } from "../core/events.ts";
+import type { Awaitable } from "../core/types.ts";
+
+/** How far a run may get ahead of the loop that reads its events. */
+const MAX_BACKLOG = 1024;
+
+export interface RunResult<Output = unknown> extends RunSummary {
+  /** The model's last words. With structured output, the checked value as JSON, or nothing. */
+  text: string;
+  /** The checked value of a run with structured output that completed. */
+  output?: Output;
+}
+
+/** A run under way. Iterate it for its events, await `result`, or both. Leaving the loop does not end the run. */
+export class AgentRun<Result = RunResult> implements AsyncIterable<AgentEvent> {
+  readonly #result: Promise<Result>;
+  #backlog: AgentEvent[] = [];
+  #reader: "none" | "reading" | "gone" = "none";
+  #resultWanted = false;
+  #done = false;
+  #wakeReader?: () => void;
+  #drained?: PromiseWithResolvers<void>;
+
+  constructor(start: (onEvent: EventListener) => Promise<Result>) {
+    this.#result = start((event) => this.#push(event)).finally(() => {
+      this.#done = true;
+      this.#wakeReader?.();
+    });
+  }
+
+  /** A failed run resolves too: see its `outcome` and `error`. */
+  get result(): Promise<Result> {
+    this.#resultWanted = true;
+    this.#release();
+    return this.#result;
+  }
+
+  async *[Symbol.asyncIterator](): AsyncGenerator<AgentEvent, void, undefined> {
+    if (this.#reader !== "none")
+      throw new UsageError("A run's events can be read once, and before awaiting its result.");
+    this.#reader = "reading";
+    try {
+      while (this.#backlog.length > 0 || !this.#done) {
+        if (this.#backlog.length === 0) await new Promise<void>((resolve) => (this.#wakeReader = resolve));
+        const batch = this.#backlog;
+        this.#backlog = [];
+        this.#release();
+        for (const event of batch) yield event;
+      }
+    } finally {
+      this.#dismissReader();
+    }
+  }
+
+  #push(event: AgentEvent): Awaitable<void> {
+    // Whoever awaits only the result should not pay for keeping every event.
+    if (this.#reader === "none" && this.#resultWanted) this.#dismissReader();
+    if (this.#reader === "gone") return;
+    this.#backlog.push(event);
+    this.#wakeReader?.();
+    this.#wakeReader = undefined;
+    // A reader that awaits the result inside its loop would otherwise wait for itself.
+    if (this.#reader === "reading" && !this.#resultWanted && this.#backlog.length >= MAX_BACKLOG) {
+      return (this.#drained ??= Promise.withResolvers()).promise;
+    }
+  }
+
+  #release(): void {
+    this.#drained?.resolve();
+    this.#drained = undefined;
+  }
+
+  #dismissReader(): void {
+    this.#reader = "gone";
+    this.#backlog = [];
+    this.#release();
+  }
+}

@@ -1,0 +1,61 @@
+import type { Renderer } from "../core/events.ts";
+import type { Hooks, Limits, RunContext } from "../core/hooks.ts";
+import type { Message } from "../core/messages.ts";
+import type { Tool, Toolbox } from "../core/tool.ts";
+import type { Awaitable, Env } from "../core/types.ts";
+import type { LoopOptions } from "../loop/config.ts";
+import type { Safety, SafetyOptions } from "../safety/index.ts";
+import type { QueueMode } from "./queue.ts";
+import type { OutputOption } from "./structured-output.ts";
+import type { SystemPromptParts } from "./system-prompt.ts";
+
+/** History that lives outside the agent, such as in a database. It is read at the start of each run. */
+export interface History extends Pick<Hooks, "buildView"> {
+  read(): Awaitable<readonly Message[]>;
+  append(message: Message): Awaitable<void>;
+  replace(messages: readonly Message[]): Awaitable<void>;
+}
+
+/** Replacements for the agent's memory and for its way of running commands and touching files. */
+export interface CustomContext extends Pick<SafetyOptions, "workspace"> {
+  history?: History;
+}
+
+/** Where tools act, and what they may do there. */
+export interface WorkspaceOptions {
+  /** The process's own by default. */
+  cwd?: string;
+  env?: Env;
+  /** Mode, rules and approvals, or what `createSafety` made of them. The default is the `workspace` mode. */
+  safety?: Omit<SafetyOptions, "cwd" | "env" | "workspace"> | Safety;
+  context?: CustomContext;
+}
+
+/** Text for the end of the system prompt, made once, when the agent first starts. A throw fails the run. */
+export type PromptSection = (run: RunContext) => Awaitable<string>;
+
+export interface AgentOptions extends LoopOptions, WorkspaceOptions {
+  /** Names the agent in events. */
+  id?: string;
+  /** The empty string for none. */
+  systemPrompt?: string | SystemPromptParts;
+  promptSections?: readonly PromptSection[];
+  /** A later tool replaces an earlier namesake. */
+  tools?: readonly Tool[];
+  toolboxes?: readonly Toolbox[];
+  /** The form of every run's final answer. */
+  output?: OutputOption;
+  renderer?: Renderer;
+  steeringMode?: QueueMode;
+  followUpMode?: QueueMode;
+  sessionId?: string;
+  /** A conversation to resume. */
+  messages?: readonly Message[];
+}
+
+export interface PromptOptions<Output = unknown> {
+  signal?: AbortSignal;
+  /** For this run alone. */
+  output?: OutputOption<Output>;
+  limits?: Limits;
+}
