@@ -1,0 +1,5 @@
+import type { Renderer } from "../core/events.ts";
+
+export function nullRenderer(): Renderer {
+  return { onEvent: () => {} };
+}
