@@ -1,0 +1,97 @@
+import { type ConsolaInstance, createConsola, LogLevels } from "consola/core";
+import { once } from "../core/async.ts";
+import { errorCode, PhiError } from "../core/errors.ts";
+import type { Notice } from "../core/events.ts";
+import { fileProblem } from "../core/files.ts";
+import type { Env } from "../core/types.ts";
+import type { JobHost } from "../job/host.ts";
+import { Interrupted } from "../job/result.ts";
+import { painter } from "../render/colors.ts";
+import { inert, inertJson } from "../render/escape.ts";
+import { Output } from "./output.ts";
+
+const SIGNALS = { SIGHUP: 1, SIGINT: 2, SIGTERM: 15 } as const;
+const SIGPIPE = 13;
+const CI_VARIABLES = ["CI", "GITHUB_ACTIONS", "TF_BUILD", "TEAMCITY_VERSION"];
+
+/** The process, as commands see it. */
+export class Cli {
+  readonly env: Env = { ...process.env };
+  readonly cwd: string = process.cwd();
+  readonly stdout = new Output(1, (error) => this.#outputBroke(error));
+  /** Losing progress is no reason to stop. */
+  readonly stderr = new Output(2, () => {});
+  readonly #interruption = new AbortController();
+  /** Fires on SIGINT, SIGTERM and SIGHUP, and when nobody reads stdout any more. */
+  readonly signal: AbortSignal = this.#interruption.signal;
+  /** How long a command has to wind down after a signal. */
+  graceMs = 2500;
+  /** Leaves out notices that only inform. */
+  quiet = false;
+  /** The exit code for output that could not be delivered. */
+  #lostOutput = 0;
+
+  /** Every level goes to stderr, where consola's own reporters would put some on stdout. */
+  readonly #log = once((): ConsolaInstance => {
+    const paint = painter(this.stderr, this.env);
+    const log = ({ type, args }: { type: string; args: unknown[] }): void => {
+      const text = inert(args.join(" "));
+      const line =
+        type === "info"
+          ? paint("dim", text)
+          : `${type === "error" ? paint("red", "error:") : paint("yellow", "warning:")} ${text}`;
+      void this.stderr.write(`${line}\n`);
+    };
+    return createConsola({ level: LogLevels.info, throttle: 0, reporters: [{ log }] });
+  });
+
+  readonly notice = ({ level, message }: Notice): void => {
+    if (level !== "info" || !this.quiet) this.#log()[level === "warning" ? "warn" : level](message);
+  };
+
+  /** What a job needs of the process, with what the command adds. */
+  host(more: Partial<JobHost> = {}): JobHost {
+    const { env, cwd, notice, signal } = this;
+    return { env, cwd, notice, signal, ...more };
+  }
+
+  /** Prints a line on stdout: exactly, unless a terminal or a CI runner may be reading. */
+  print(text: string): Promise<void> | undefined {
+    const watched = this.stdout.isTTY || (!this.stdout.isFile && CI_VARIABLES.some((name) => this.env[name]));
+    return this.stdout.write((watched ? inert(text) : text) + (text.endsWith("\n") ? "" : "\n"));
+  }
+
+  printJson(value: unknown): Promise<void> | undefined {
+    return this.stdout.write(`${inertJson(value, 2)}\n`);
+  }
+
+  catchSignals(): void {
+    for (const [name, number] of Object.entries(SIGNALS))
+      process.on(name, () => this.#interrupt(new Interrupted(name, number)));
+  }
+
+  /** Exits once the output is delivered. If it could not be, success is not claimed. */
+  async exit(code: number): Promise<never> {
+    await this.stdout.flush();
+    await this.stderr.flush();
+    return process.exit(code === 0 && this.#lostOutput ? this.#lostOutput : code);
+  }
+
+  #outputBroke(error: unknown): void {
+    const closed = errorCode(error) === "EPIPE";
+    const reason = closed
+      ? new Interrupted("SIGPIPE", SIGPIPE)
+      : new PhiError("output", `Cannot write to stdout: ${fileProblem(error)}.`);
+    this.#lostOutput = closed ? 128 + SIGPIPE : 1;
+    if (!closed) this.notice({ level: "error", message: reason.message });
+    if (!this.signal.aborted) this.#interrupt(reason);
+  }
+
+  #interrupt(reason: PhiError): void {
+    const leave = (): never => process.exit(reason instanceof Interrupted ? reason.exitCode : 1);
+    // Supervisors often signal both the process and its group, so a second signal only shortens a long wait.
+    const graceMs = this.signal.aborted ? Math.min(this.graceMs, 2000) : this.graceMs;
+    if (Number.isFinite(graceMs)) setTimeout(leave, graceMs);
+    this.#interruption.abort(reason);
+  }
+}

@@ -1,0 +1,72 @@
+import { fstatSync } from "node:fs";
+import { isatty } from "node:tty";
+import type { TextSink } from "../render/sink.ts";
+
+const BATCH_LENGTH = 64 * 1024;
+
+/**
+ * Standard output or error. Text written in one burst leaves in one system call, a slow reader holds the writer back
+ * without blocking signals, and a reader that has gone is reported once.
+ */
+export class Output implements TextSink {
+  readonly #fd: 1 | 2;
+  readonly #onBroken: (error: unknown) => void;
+  #writer?: Bun.FileSink;
+  #stats?: { isTTY: boolean; isFile: boolean };
+  #batch = "";
+  #draining?: Promise<void>;
+  #broken = false;
+
+  constructor(fd: 1 | 2, onBroken: (error: unknown) => void) {
+    this.#fd = fd;
+    this.#onBroken = onBroken;
+  }
+
+  get broken(): boolean {
+    return this.#broken;
+  }
+
+  get isTTY(): boolean {
+    return this.#describe().isTTY;
+  }
+
+  get isFile(): boolean {
+    return this.#describe().isFile;
+  }
+
+  get columns(): number | undefined {
+    return this.isTTY ? (this.#fd === 1 ? process.stdout : process.stderr).columns : undefined;
+  }
+
+  /** Returns a promise while the reader is behind. */
+  write(text: string): Promise<void> | undefined {
+    if (!this.#batch) setImmediate(() => void this.flush());
+    this.#batch += text;
+    return this.#batch.length >= BATCH_LENGTH ? this.flush() : undefined;
+  }
+
+  /** Resolves when all that was written has been handed to the system. */
+  async flush(): Promise<void> {
+    while (this.#batch || this.#draining)
+      await (this.#draining ??= this.#drain().finally(() => (this.#draining = undefined)));
+  }
+
+  async #drain(): Promise<void> {
+    const batch = this.#batch;
+    this.#batch = "";
+    if (this.#broken) return;
+    try {
+      this.#writer ??= (this.#fd === 1 ? Bun.stdout : Bun.stderr).writer();
+      await Promise.all([this.#writer.write(batch), this.#writer.flush()]);
+    } catch (error) {
+      this.#broken = true;
+      this.#onBroken(error);
+    }
+  }
+
+  #describe(): { isTTY: boolean; isFile: boolean } {
+    if (this.#stats) return this.#stats;
+    const stats = fstatSync(this.#fd);
+    return (this.#stats = { isTTY: stats.isCharacterDevice() && isatty(this.#fd), isFile: stats.isFile() });
+  }
+}

@@ -1,0 +1,39 @@
+import { fstatSync } from "node:fs";
+import { untilAborted } from "../core/async.ts";
+import { UsageError } from "../core/errors.ts";
+import { formatBytes } from "../core/text.ts";
+import type { Cli } from "./cli.ts";
+
+const NOTICE_AFTER_MS = 2000;
+const SOCKET_PATIENCE_MS = 1000;
+
+export interface StdinOptions {
+  signal: AbortSignal;
+  maxBytes: number;
+  /** There is something to do without it, so a socket that stays silent is let go. */
+  optional: boolean;
+}
+
+/** Reads a pipe, file or socket to its end. A terminal is never read. */
+export async function readStdin(cli: Cli, { signal, maxBytes, optional }: StdinOptions): Promise<Uint8Array> {
+  const stats = fstatSync(0);
+  if (stats.isCharacterDevice()) return new Uint8Array();
+
+  const message = "Waiting for standard input to end. If there is none to come, pass --no-stdin.";
+  using reminder = setTimeout(() => cli.notice({ level: "warning", message }), NOTICE_AFTER_MS);
+  const reader = Bun.stdin.stream().getReader();
+  // Node and Bun hand a child a socket by default, and most parents never close it.
+  using patience =
+    optional && stats.isSocket() ? setTimeout(() => void reader.cancel(), SOCKET_PATIENCE_MS) : undefined;
+
+  const chunks: Uint8Array[] = [];
+  for (let size = 0; ;) {
+    const { value } = await untilAborted(reader.read(), signal);
+    if (!value) return Buffer.concat(chunks);
+    clearTimeout(patience);
+    reminder.refresh();
+    chunks.push(value);
+    size += value.length;
+    if (size > maxBytes) throw new UsageError(`Standard input is larger than ${formatBytes(maxBytes)}.`);
+  }
+}

@@ -1,0 +1,32 @@
+import type { Agent } from "../agent/agent.ts";
+import type { AgentOptions } from "../agent/options.ts";
+import type { Awaitable } from "../core/types.ts";
+import type { Safety } from "../safety/index.ts";
+import type { JobHost } from "./host.ts";
+import type { JobResult } from "./result.ts";
+import type { Settings } from "./settings/index.ts";
+
+/** A job that is being put together. */
+export interface JobSetup {
+  settings: Settings;
+  host: JobHost;
+  /** Its `workspace.cwd` is where the job works: `settings.cwd`, or the same place in a worktree. */
+  safety: Safety;
+  /** Fires if the job is cancelled or out of time while it is being set up. */
+  signal: AbortSignal;
+  /** Released when the job closes, last in first out, and after the agent. */
+  resources: AsyncDisposableStack;
+}
+
+/** What one feature adds to a job. */
+export interface JobPart {
+  /** Tools and hooks add up over the parts, in the order of the features. */
+  agent?: Partial<AgentOptions>;
+  /** Once the agent is built, before its first run. A throw fails the job. */
+  ready?(agent: Agent): Awaitable<void>;
+  /** After a run of `Job.run`, whatever its outcome. What it returns is merged into the result. */
+  finish?(result: JobResult): Awaitable<Partial<JobResult> | void>;
+}
+
+/** Called for every job, so it must cost next to nothing, and load nothing, unless its settings ask for it. */
+export type Feature = (job: JobSetup) => Awaitable<JobPart | undefined>;

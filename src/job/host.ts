@@ -1,0 +1,37 @@
+import type { ApprovalHandler } from "../core/approval.ts";
+import type { Notice, Renderer } from "../core/events.ts";
+import type { Hooks } from "../core/hooks.ts";
+import type { ModelConfig } from "../core/provider.ts";
+import type { Env } from "../core/types.ts";
+
+export interface Question {
+  title: string;
+  message: string;
+  yes?: string;
+  no?: string;
+  danger?: boolean;
+}
+
+/** Someone who can be asked. A job without one is unattended. */
+export interface Person {
+  approve: ApprovalHandler;
+  confirm(question: Question): Promise<boolean>;
+  /** Shows an extension's status; the empty string clears it. */
+  status(text: string): void;
+  /** Takes a prompt that an extension wants run. */
+  submit(prompt: string): void;
+}
+
+/** What the program that runs a job hands to it, in place of the process's globals. */
+export interface JobHost {
+  env: Env;
+  cwd: string;
+  /** For what comes up outside a run; within one, notices are events. */
+  notice(notice: Notice): void;
+  signal?: AbortSignal;
+  renderer?: Renderer;
+  hooks?: readonly Hooks[];
+  person?: Person;
+  /** In place of the model that the settings name. */
+  model?: ModelConfig;
+}

@@ -1,0 +1,116 @@
+import type { Agent } from "../agent/agent.ts";
+import { codingAgent } from "../agent/coding-agent.ts";
+import type { Ending } from "../core/events.ts";
+import type { Prompt } from "../core/messages.ts";
+import { createSafety } from "../safety/index.ts";
+import type { JobPart, JobSetup } from "./feature.ts";
+import { FEATURES } from "./features/index.ts";
+import type { JobHost } from "./host.ts";
+import { chooseModel } from "./model.ts";
+import { failure, type JobResult, jobResult, timeUp, verdictOf } from "./result.ts";
+import type { Settings } from "./settings/index.ts";
+import { builtInTools } from "./tools.ts";
+
+/** A configured agent, with all that was started for it. */
+export interface Job extends AsyncDisposable {
+  agent: Agent;
+  /** With no prompt it goes on from the history. `timeLeftMs` is `settings.timeout` by default. */
+  run(prompt: Prompt | undefined, timeLeftMs?: number): Promise<JobResult>;
+}
+
+/** Builds the agent that the settings describe. If that fails, nothing is left running. */
+export async function openJob(
+  settings: Settings,
+  host: JobHost,
+  signal: AbortSignal = host.signal ?? new AbortController().signal,
+): Promise<Job> {
+  await using resources = new AsyncDisposableStack();
+  const { env, person } = host;
+  const chosen = host.model ? { model: host.model, hooks: [], secrets: [] } : await chooseModel(settings, host);
+  const tools = builtInTools(settings.tools);
+
+  const { mode, network, allowPorts, allow, deny, addDirs, passEnv } = settings;
+  const rules = { mode, network, allowPorts, allow, deny, addDirs, passEnv };
+  const safety = createSafety({ ...rules, cwd: settings.cwd, env, secrets: chosen.secrets, approve: person?.approve });
+  resources.defer(() => safety.workspace.dispose());
+  if (!person && tools.some(({ name }) => name === "bash")) safety.assertShellUsable();
+
+  const setup: JobSetup = { settings, host, safety, signal, resources };
+  const parts: JobPart[] = [];
+  for (const feature of FEATURES) parts.push((await feature(setup)) ?? {});
+
+  const { system, appendSystem, isolated, maxTurns, maxCost, retries, thinking } = settings;
+  const base = codingAgent({ tools, system, appendSystem, isolated, attended: person !== undefined }).options({
+    model: chosen.model,
+    safety,
+    thinking,
+    renderer: host.renderer,
+    limits: { maxTurns, maxCost, maxTotalTokens: settings.maxTokens, maxDurationMs: settings.timeout },
+    retry: { retries, idleTimeoutMs: settings.idleTimeout },
+  });
+  const builder = parts.reduce((sum, part) => sum.options(part.agent ?? {}), base);
+  const agent = resources.use(builder.hooks(...chosen.hooks, ...(host.hooks ?? [])).build());
+  for (const part of parts) await part.ready?.(agent);
+  signal.throwIfAborted();
+
+  const owned = resources.move();
+  return {
+    agent,
+    async run(prompt: Prompt | undefined, timeLeftMs: number = settings.timeout): Promise<JobResult> {
+      const started = performance.now();
+      const options = { signal: host.signal, limits: { maxDurationMs: timeLeftMs } };
+      const run = prompt === undefined ? agent.continue(options) : agent.prompt(prompt, options);
+      const { text, output, usage, cost, turns, ...ended } = await run.result;
+      const ending = ended.stopReason === "maxDuration" ? timeUp(settings.timeout) : ended;
+      const facts = { sessionId: agent.sessionId, text, output, usage, cost, turns, durationMs: elapsedSince(started) };
+      return finish(jobResult(verdictOf(ending, host.signal), facts), parts, (text) => safety.mask(text));
+    },
+    [Symbol.asyncDispose]: () => owned.disposeAsync(),
+  };
+}
+
+/** A part that fails here fails a job that had succeeded, since something that was asked for is missing. */
+async function finish(first: JobResult, parts: readonly JobPart[], mask: (text: string) => string): Promise<JobResult> {
+  let result = first;
+  for (const part of parts) {
+    try {
+      result = { ...result, ...(await part.finish?.(result)) };
+    } catch (thrown) {
+      const { error, ...verdict } = verdictOf(failure(thrown));
+      const message = [result.error?.message, error?.message].filter(Boolean).join(" ");
+      const kept = result.exitCode === 0 ? { ...verdict, exitCode: 1 } : {};
+      result = { ...result, ...kept, error: { kind: (result.error ?? error)?.kind ?? "internal", message } };
+    }
+  }
+  return result.error ? { ...result, error: { ...result.error, message: mask(result.error.message) } } : result;
+}
+
+function elapsedSince(started: number): number {
+  return Math.round(performance.now() - started);
+}
+
+/** For input that has to be waited for, which counts toward the time limit. */
+export type PromptSource = (signal: AbortSignal) => Promise<Prompt | undefined>;
+
+/** One whole job, within `settings.timeout`. It never throws: every failure is a result. */
+export async function runJob(
+  settings: Settings,
+  prompt: Prompt | PromptSource | undefined,
+  host: JobHost,
+): Promise<JobResult> {
+  const started = performance.now();
+  const deadline = new AbortController();
+  using _timer = setTimeout(() => deadline.abort(), settings.timeout);
+  const signal = host.signal ? AbortSignal.any([host.signal, deadline.signal]) : deadline.signal;
+  let result: JobResult | undefined;
+  try {
+    const given = typeof prompt === "function" ? await prompt(signal) : prompt;
+    await using job = await openJob(settings, host, signal);
+    result = await job.run(given, settings.timeout - elapsedSince(started));
+  } catch (error) {
+    if (result) host.notice({ level: "warning", message: `Could not clean up: ${failure(error).error?.message}` });
+    const interruption: Ending = host.signal?.aborted ? { stopReason: "aborted" } : timeUp(settings.timeout);
+    result ??= jobResult(verdictOf(signal.aborted ? interruption : failure(error), host.signal));
+  }
+  return { ...result, durationMs: elapsedSince(started) };
+}

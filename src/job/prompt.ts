@@ -1,0 +1,22 @@
+import { basename, relative } from "node:path";
+import { UsageError } from "../core/errors.ts";
+import { readUserFile, userText } from "../core/files.ts";
+import { type InputBlock, textBlock } from "../core/messages.ts";
+
+/** More than any model's window holds. */
+export const MAX_INPUT_BYTES = 20 * 1024 * 1024;
+
+/** An image, or text marked with where it came from. */
+export async function attachment(bytes: Uint8Array, name: string): Promise<InputBlock> {
+  const { imageBlock } = await import("../../tools/image.ts");
+  const image = await imageBlock(new Blob([bytes])).catch((error: unknown) => {
+    throw new UsageError(`${name}: ${error instanceof Error ? error.message : String(error)}`, { cause: error });
+  });
+  return image ?? textBlock(`<input name=${JSON.stringify(name)}>\n${userText(bytes, name)}\n</input>`);
+}
+
+export function fileAttachments(paths: readonly string[], cwd: string): Promise<InputBlock[]> {
+  return Promise.all(
+    paths.map((path) => attachment(readUserFile(path, MAX_INPUT_BYTES), relative(cwd, path) || basename(path))),
+  );
+}

@@ -1,0 +1,89 @@
+import type { Denial } from "../core/approval.ts";
+import { type ErrorInfo, errorInfo, PhiError } from "../core/errors.ts";
+import { type Ending, type Outcome, OUTCOMES, type StopReason } from "../core/events.ts";
+import { formatDuration } from "../core/text.ts";
+import { noSpend, type Spend } from "../core/usage.ts";
+
+/** How a job ended: the last line of `--json`, and the content of `--result`. */
+export interface JobResult extends Spend {
+  type: "result";
+  exitCode: number;
+  outcome: Outcome;
+  stopReason: StopReason;
+  /** Null if the job failed before it had a session. */
+  sessionId: string | null;
+  text: string;
+  turns: number;
+  durationMs: number;
+  denied: Denial[];
+  /** The value that met `--schema`. */
+  output?: unknown;
+  verify?: { command: string; attempts: number; passed: boolean };
+  /** Paths, with `--verify` or `--worktree` in a git repository. */
+  changed?: string[];
+  error?: ErrorInfo;
+}
+
+/** As an abort reason, it gives the job the exit code that the signal would have. */
+export class Interrupted extends PhiError {
+  override name = "Interrupted";
+  readonly exitCode: number;
+
+  constructor(signal: string, signalNumber: number) {
+    super("signal", `Interrupted by ${signal}.`);
+    this.exitCode = 128 + signalNumber;
+  }
+}
+
+const EXIT_BY_STOP_REASON: Partial<Record<StopReason, number>> = { verifyFailed: 4, blocked: 5 };
+const EXIT_BY_OUTCOME: Record<Outcome, number> = { completed: 0, failed: 1, cancelled: 1, max_turns: 3 };
+/** 75 is `EX_TEMPFAIL`: the same job may well succeed later. */
+const EXIT_BY_ERROR_KIND: Record<string, number> = {
+  usage: 2,
+  rate_limit: 75,
+  server: 75,
+  network: 75,
+  broken_stream: 75,
+};
+
+export function timeUp(timeoutMs: number): Ending {
+  const message = `Reached the time limit of ${formatDuration(timeoutMs)}.`;
+  return { stopReason: "maxDuration", error: { kind: "limit", message } };
+}
+
+export type Verdict = Pick<JobResult, "exitCode" | "outcome" | "stopReason" | "error">;
+
+export function verdictOf({ stopReason, error }: Ending, signal?: AbortSignal): Verdict {
+  const outcome = OUTCOMES[stopReason];
+  const reason: unknown = signal?.reason;
+  if (stopReason === "aborted" && reason instanceof Interrupted) {
+    return { exitCode: reason.exitCode, outcome, stopReason, error: errorInfo(reason) };
+  }
+  const byKind = stopReason === "error" ? EXIT_BY_ERROR_KIND[error?.kind ?? ""] : undefined;
+  return {
+    exitCode: byKind ?? EXIT_BY_STOP_REASON[stopReason] ?? EXIT_BY_OUTCOME[outcome],
+    outcome,
+    stopReason,
+    error,
+  };
+}
+
+export function failure(error: unknown): Ending {
+  return { stopReason: "error", error: errorInfo(error) };
+}
+
+export function jobResult(verdict: Verdict, facts: Partial<JobResult> = {}): JobResult {
+  const { error, ...code } = verdict;
+  return {
+    type: "result",
+    ...code,
+    sessionId: null,
+    text: "",
+    ...noSpend(),
+    turns: 0,
+    durationMs: 0,
+    denied: [],
+    ...facts,
+    error,
+  };
+}

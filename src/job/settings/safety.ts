@@ -1,0 +1,16 @@
+import { choice, text } from "./schemas.ts";
+import { list, option, toggle } from "./setting.ts";
+
+export const SAFETY_SETTINGS = {
+  mode: option(() => choice(["read-only", "workspace", "full"]), {
+    value: "MODE",
+    help: "What tools may do: read-only, workspace or full",
+    default: "workspace",
+  }),
+  network: toggle({ help: "Let commands reach the network" }),
+  allowPorts: list(text, { flag: "allow-port", value: "N[-M]", help: "Let commands reach a service on this machine" }),
+  allow: list(text, { value: "RULE", help: "Approve calls beforehand, such as 'bash(npm install *)'", expand: false }),
+  deny: list(text, { value: "RULE", help: "Refuse calls, whatever else allows them", expand: false }),
+  addDirs: list(text, { flag: "add-dir", value: "DIR", help: "Let tools write in another directory too", path: true }),
+  passEnv: list(text, { flag: "env", value: "NAME", help: "Pass a variable that looks like a secret on to commands" }),
+};

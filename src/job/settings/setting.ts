@@ -1,0 +1,80 @@
+import * as z from "zod";
+import { UsageError } from "../../core/errors.ts";
+import { describeIssues } from "../../core/validation.ts";
+
+/** What is said of a setting, from which its flag, config key, help line and docs row are all made. */
+export interface SettingInfo {
+  help: string;
+  /** Names the flag's value in help, such as `FILE`. */
+  value?: string;
+  /** The key in kebab case by default. False for a setting that only the config has. */
+  flag?: string | false;
+  alias?: string;
+  env?: string;
+  /** False for a setting that only makes sense for one run. */
+  config?: false;
+  /** The value is a path: relative to the project in its config, to the file in any other, else to the directory. */
+  path?: true;
+  /** False leaves `${NAME}` in config values to whoever uses them. */
+  expand?: false;
+  /** How help shows the default. */
+  shownDefault?: string;
+}
+
+export interface Setting<Value = unknown> extends SettingInfo {
+  /** A list adds up over flags and config files, and a section is merged by key. */
+  kind: "toggle" | "option" | "list" | "section";
+  /** Made on demand: a run builds only the schemas of the settings that it was given. */
+  schema(): z.ZodType<Value>;
+  default: Value;
+}
+
+export type SettingTable = Readonly<Record<string, Setting>>;
+
+export type Values<Table extends SettingTable> = { -readonly [Key in keyof Table]: Table[Key]["default"] };
+
+export function toggle(info: SettingInfo): Setting<boolean> {
+  const schema = (): z.ZodType<boolean> => z.union([z.boolean(), z.stringbool()], "expected true or false");
+  return { ...info, kind: "toggle", schema, default: false };
+}
+
+export function option<Value>(
+  schema: () => z.ZodType<Value>,
+  info: SettingInfo & { default: NoInfer<Value> },
+): Setting<Value>;
+export function option<Value>(schema: () => z.ZodType<Value>, info: SettingInfo): Setting<Value | undefined>;
+export function option<Value>(schema: () => z.ZodType<Value>, info: SettingInfo): Setting<Value | undefined> {
+  return { default: undefined, ...info, kind: "option", schema };
+}
+
+/** Its flag can be repeated, and the config may give one item or many. */
+export function list<Item>(item: () => z.ZodType<Item>, info: SettingInfo): Setting<readonly Item[]> {
+  const schema = (): z.ZodType<Item[]> => z.preprocess((given): unknown[] => [given].flat(), z.array(item()));
+  return { ...info, kind: "list", schema, default: [] };
+}
+
+/** A map of named entries, for the config alone. */
+export function section<Entry>(
+  schema: () => z.ZodType<Record<string, Entry>>,
+  info: SettingInfo,
+): Setting<Readonly<Record<string, Entry>>> {
+  return { ...info, kind: "section", flag: false, schema, default: {} };
+}
+
+export function flagName(key: string, setting: Setting): string | undefined {
+  if (setting.flag === false) return undefined;
+  return setting.flag ?? key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+}
+
+/** `source` names the flag, variable or key in the error. */
+export function checkValue(setting: Setting, given: unknown, source: string): unknown {
+  if (setting.kind === "toggle" && typeof given === "boolean") return given;
+  const parsed = setting.schema().safeParse(given);
+  if (parsed.success) return parsed.data;
+  throw new UsageError(`${source}: ${describeIssues(parsed.error).replace(/(?<![.?])$/, ".")}`);
+}
+
+export function withDefaults<Table extends SettingTable>(table: Table, given: Partial<Values<Table>>): Values<Table> {
+  const entries = Object.entries(table).map(([key, setting]) => [key, given[key] ?? setting.default]);
+  return Object.fromEntries(entries) as Values<Table>;
+}
