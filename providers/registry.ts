@@ -12,6 +12,11 @@ type Loader = () => Awaitable<Provider>;
 const loaders = new Map<string, Loader>([
   ["anthropic-messages", async () => (await import("./adapters/anthropic.ts")).streamAnthropic],
   ["openai-completions", async () => (await import("./adapters/completions.ts")).streamCompletions],
+  ["openai-responses", async () => (await import("./adapters/responses.ts")).streamResponses],
+  ["azure-openai-responses", async () => (await import("./adapters/responses.ts")).streamAzure],
+  ["google-generative-ai", async () => (await import("./adapters/google.ts")).streamGemini],
+  ["google-vertex", async () => (await import("./adapters/google.ts")).streamVertex],
+  ["bedrock-converse-stream", async () => (await import("./adapters/bedrock.ts")).streamBedrock],
 ]);
 const adapters = new Map<string, Provider>();
 

@@ -8,7 +8,7 @@ import { caches } from "../request/prepare.ts";
 import { headersFor, NO_KEY, postWith, withExtraBody } from "../wire/http.ts";
 import { readEvents } from "../wire/read.ts";
 import { type Draft, ReplyBuilder } from "../wire/reply.ts";
-import { CLAUDE_STOPS, claudeOutputSchema, claudeThinking, DEFAULT_MAX_TOKENS } from "./claude.ts";
+import { CLAUDE_STOPS, claudeOutputSchema, claudeThinking, DEFAULT_MAX_TOKENS, resultContent } from "./claude.ts";
 import { type Parts, systemPromptOf, turnsOf } from "./turns.ts";
 
 /** The SDK's own default is newer than what other servers of this protocol know. */
@@ -34,12 +34,10 @@ function replyParts(block: ReplyBlock): Api.ContentBlockParam[] {
 
 const partsOf = byIdentity((message: ModelMessage): Parts<Api.ContentBlockParam> => {
   if (message.role === "assistant") return { parts: message.content.flatMap(replyParts) };
-  const parts = message.content.map(inputPart);
-  if (message.role === "user") return { parts };
-  const result = { type: "tool_result", tool_use_id: message.toolCallId } as const;
-  if (!message.isError) return { parts: [{ ...result, content: parts }] };
-  const { text = [{ type: "text", text: "Failed." }], image } = Object.groupBy(parts, (part) => part.type);
-  return { parts: [{ ...result, content: text, is_error: true }], trailing: image };
+  if (message.role === "user") return { parts: message.content.map(inputPart) };
+  const { inside, trailing } = resultContent(message);
+  const result = { tool_use_id: message.toolCallId, content: inside.map(inputPart), is_error: message.isError };
+  return { parts: [{ type: "tool_result", ...result }], trailing: trailing.map(inputPart) };
 });
 
 /** Asks for everything up to and including the last of these to be cached. */

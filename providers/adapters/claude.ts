@@ -1,23 +1,13 @@
-import type { ModelMessage } from "../../src/core/messages.ts";
-import type { ModelRequest, ThinkingLevel } from "../../src/core/provider.ts";
+import { type InputBlock, type ModelMessage, textBlock, type ToolResultMessage } from "../../src/core/messages.ts";
+import type { ModelRequest } from "../../src/core/provider.ts";
 import type { JsonObject, JsonSchema } from "../../src/core/types.ts";
 import { mapSchema, plainNode } from "../request/schema.ts";
 import type { StopReasons } from "../wire/reply.ts";
+import { THINKING_BUDGETS } from "./turns.ts";
 
 /** For a model whose own limit is unknown: Claude needs a cap. */
 export const DEFAULT_MAX_TOKENS = 32_000;
 const MIN_BUDGET = 1024;
-
-/** For models that take a number of tokens to think with, not a level. */
-export const THINKING_BUDGETS: Record<ThinkingLevel, number> = {
-  off: 0,
-  minimal: 1024,
-  low: 2048,
-  medium: 8192,
-  high: 16_384,
-  xhigh: 24_576,
-  max: 24_576,
-};
 
 export const CLAUDE_STOPS: StopReasons = {
   end_turn: "stop",
@@ -63,6 +53,13 @@ export function claudeThinking({ model, messages, thinking = "off", maxTokens }:
   if (style === "adaptive" && thinking === "off") return { thinking: { type: "disabled" } };
   const effort = thinking === "off" || thinking === "minimal" ? "low" : thinking;
   return { thinking: { type: "adaptive", display: "summarized" }, output_config: { effort } };
+}
+
+/** An error result may hold only text, so its images follow the turn's results. */
+export function resultContent({ content, isError }: ToolResultMessage): Record<"inside" | "trailing", InputBlock[]> {
+  if (!isError) return { inside: content, trailing: [] };
+  const { text = [textBlock("Failed.")], image = [] } = Object.groupBy(content, (block) => block.type);
+  return { inside: text, trailing: image };
 }
 
 /** Claude's JSON mode takes only closed objects and no bounds. Those are told in words, and checked afterwards. */

@@ -11,17 +11,13 @@ import type { JsonObject } from "../../src/core/types.ts";
 import { type Compat, compatOf, type ThinkingFormat } from "../compat.ts";
 import { byIdentity } from "../memo.ts";
 import { caches } from "../request/prepare.ts";
-import { dataUrl } from "./openai.ts";
+import { dataUrl, effortOf } from "./openai.ts";
 import { systemPromptOf } from "./turns.ts";
 
 type WireMessage = Api.ChatCompletionMessageParam;
 
 /** How reasoning goes back: as OpenRouter's details, or in the field that it came in. */
 export type ReasoningReplay = { details: JsonObject[] } | { field: string };
-
-function effortOf(level: ThinkingLevel): string {
-  return level === "off" ? "none" : level;
-}
 
 const THINKING_FIELDS: Record<ThinkingFormat, (level: ThinkingLevel, model: ModelConfig) => JsonObject> = {
   effort: (level) => ({ reasoning_effort: effortOf(level) }),

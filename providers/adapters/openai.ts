@@ -1,5 +1,6 @@
 import { OpenAI } from "openai/client";
 import type { ImageBlock } from "../../src/core/messages.ts";
+import type { ThinkingLevel } from "../../src/core/provider.ts";
 import { NO_KEY, postWith, type Target, withExtraBody } from "../wire/http.ts";
 
 export function postOpenAi(path: string, fields: object, target: Target): Promise<Response> {
@@ -10,4 +11,8 @@ export function postOpenAi(path: string, fields: object, target: Target): Promis
 
 export function dataUrl({ mimeType, data }: ImageBlock): string {
   return `data:${mimeType};base64,${data}`;
+}
+
+export function effortOf(level: ThinkingLevel): string {
+  return level === "off" ? "none" : level;
 }

@@ -1,5 +1,16 @@
 import type { ModelMessage } from "../../src/core/messages.ts";
-import type { ModelRequest } from "../../src/core/provider.ts";
+import type { ModelRequest, ThinkingLevel } from "../../src/core/provider.ts";
+
+/** For models that take a number of tokens to think with, not a level. */
+export const THINKING_BUDGETS: Record<ThinkingLevel, number> = {
+  off: 0,
+  minimal: 1024,
+  low: 2048,
+  medium: 8192,
+  high: 16_384,
+  xhigh: 24_576,
+  max: 24_576,
+};
 
 /** A message in a protocol where the two sides take turns. */
 export interface Parts<Part> {

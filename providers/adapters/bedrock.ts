@@ -1,0 +1,96 @@
+import { AwsV4Signer } from "aws4fetch";
+import type { ModelConfig, ModelRequest, ModelStream, Reply } from "../../src/core/provider.ts";
+import { usageOf } from "../../src/core/usage.ts";
+import { compatOf } from "../compat.ts";
+import { readAwsEvents } from "../wire/aws-events.ts";
+import { headersFor, post, withExtraBody } from "../wire/http.ts";
+import { type Draft, ReplyBuilder, type StopReasons } from "../wire/reply.ts";
+import type { AwsKeys } from "./aws-credentials.ts";
+import { bedrockBody, type ReasoningReplay } from "./bedrock-request.ts";
+import { CLAUDE_STOPS } from "./claude.ts";
+
+const DEFAULT_REGION = "us-east-1";
+
+const STOPS: StopReasons = {
+  ...CLAUDE_STOPS,
+  guardrail_intervened: "guardRail",
+  content_filtered: "guardRail",
+  malformed_model_output: "retry",
+  malformed_tool_use: "retry",
+};
+
+interface Event {
+  contentBlockIndex: number;
+  start?: { toolUse?: { toolUseId: string; name: string } };
+  delta?: {
+    text?: string;
+    toolUse?: { input?: string };
+    reasoningContent?: { text?: string; signature?: string; redactedContent?: string };
+  };
+  stopReason?: string;
+  usage?: {
+    inputTokens?: number;
+    outputTokens?: number;
+    cacheReadInputTokens?: number;
+    cacheWriteInputTokens?: number;
+  };
+}
+
+function decoder(reply: ReplyBuilder): (type: string, event: Event) => void {
+  const drafts = new Map<number, Draft>();
+  // Only a call announces its start.
+  const draftAt = (index: number, type: Draft["type"]): Draft => {
+    let draft = drafts.get(index);
+    if (draft?.type !== type) drafts.set(index, (draft = reply.open(type)));
+    return draft;
+  };
+
+  return (type, { contentBlockIndex: index, start, delta, stopReason, usage }) => {
+    if (start?.toolUse)
+      drafts.set(index, reply.open("toolCall", { id: start.toolUse.toolUseId, name: start.toolUse.name }));
+    if (delta?.text) reply.append(draftAt(index, "text"), delta.text);
+    if (delta?.toolUse) reply.append(draftAt(index, "toolCall"), delta.toolUse.input);
+    if (delta?.reasoningContent) {
+      const { text, signature, redactedContent } = delta.reasoningContent;
+      const draft = draftAt(index, "thinking");
+      reply.append(draft, text);
+      if (signature) draft.opaque = { signature } satisfies ReasoningReplay;
+      if (redactedContent) draft.opaque = { redactedContent } satisfies ReasoningReplay;
+    }
+    if (type === "messageStop") reply.rawStop = stopReason;
+    if (usage) {
+      const { inputTokens: input, outputTokens: output } = usage;
+      const { cacheReadInputTokens: cacheRead, cacheWriteInputTokens: cacheWrite } = usage;
+      reply.usage = usageOf({ input, output, cacheRead, cacheWrite });
+      reply.ended = reply.rawStop !== undefined;
+    }
+  };
+}
+
+/** The keys to sign with, if the request is signed. A key of the form `access_key:secret[:token]` holds them. */
+async function awsAccess(model: ModelConfig): Promise<{ keys?: AwsKeys; region?: string }> {
+  const { auth, profile } = compatOf(model);
+  const [accessKeyId, secretAccessKey, sessionToken] = model.apiKey?.split(":") ?? [];
+  if (accessKeyId && secretAccessKey) return { keys: { accessKeyId, secretAccessKey, sessionToken } };
+  if (model.apiKey || auth === "none" || headersFor(model).authorization) return {};
+  return (await import("./aws-credentials.ts")).defaultAwsAccess(profile);
+}
+
+export async function streamBedrock(request: ModelRequest, stream: ModelStream): Promise<Reply> {
+  const { model } = request;
+  const { keys, region: profileRegion } = await awsAccess(model);
+  const arnRegion = /^arn:[^:]+:bedrock:([^:]+):/.exec(model.id)?.[1];
+  const region = arnRegion ?? (compatOf(model).region || profileRegion || DEFAULT_REGION);
+  const base = model.baseUrl?.replace(/\/$/, "") ?? `https://bedrock-runtime.${region}.amazonaws.com`;
+  const url = `${base}/model/${encodeURIComponent(model.id)}/converse-stream`;
+  const body = JSON.stringify(withExtraBody(bedrockBody(request), model));
+  let headers = { "content-type": "application/json", ...headersFor(keys ? { ...model, apiKey: undefined } : model) };
+  if (keys) {
+    const signed = await new AwsV4Signer({ ...keys, service: "bedrock", region, url, headers, body }).sign();
+    headers = { ...headers, ...Object.fromEntries(signed.headers) };
+  }
+  const response = await post(url, body, { model, headers, signal: stream.signal });
+  const reply = new ReplyBuilder(model.provider, response.headers);
+  await readAwsEvents({ response, reply, stream }, decoder(reply));
+  return reply.finish(STOPS);
+}
