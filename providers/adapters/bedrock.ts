@@ -36,7 +36,7 @@ interface Event {
   };
 }
 
-function decoder(reply: ReplyBuilder): (type: string, event: Event) => void {
+function decoder(reply: ReplyBuilder, stream: ModelStream): (type: string, event: Event) => void {
   const drafts = new Map<number, Draft>();
   // Only a call announces its start.
   const draftAt = (index: number, type: Draft["type"]): Draft => {
@@ -46,6 +46,7 @@ function decoder(reply: ReplyBuilder): (type: string, event: Event) => void {
   };
 
   return (type, { contentBlockIndex: index, start, delta, stopReason, usage }) => {
+    if (type === "messageStart" || start || delta?.reasoningContent) stream.onActivity();
     if (start?.toolUse)
       drafts.set(index, reply.open("toolCall", { id: start.toolUse.toolUseId, name: start.toolUse.name }));
     if (delta?.text) reply.append(draftAt(index, "text"), delta.text);
@@ -91,6 +92,6 @@ export async function streamBedrock(request: ModelRequest, stream: ModelStream):
   }
   const response = await post(url, body, { model, headers, signal: stream.signal });
   const reply = new ReplyBuilder(model.provider, response.headers);
-  await readAwsEvents({ response, reply, stream }, decoder(reply));
+  await readAwsEvents({ response, reply, stream }, decoder(reply, stream));
   return reply.finish(STOPS);
 }

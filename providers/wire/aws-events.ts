@@ -10,7 +10,7 @@ export async function readAwsEvents<Event>(
   reading: Reading,
   onEvent: (type: string, event: Event) => void,
 ): Promise<void> {
-  const { reply, stream } = reading;
+  const { reply } = reading;
   const decoder = new TextDecoder();
   const codec = new EventStreamCodec(
     (bytes: Uint8Array) => decoder.decode(bytes),
@@ -46,7 +46,6 @@ export async function readAwsEvents<Event>(
       if (held - at < needed) break;
       decodeFrame(buffer.subarray(at, (at += needed)));
     }
-    if (at > 0) stream.onActivity();
     pieces = [buffer.subarray(at)];
     held -= at;
   });
