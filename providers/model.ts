@@ -83,6 +83,14 @@ export function assertUsable(config: ModelConfig): void {
   if (apiKey && /[^ -~]/.test(apiKey)) {
     throw new UsageError(`The key for ${provider} holds a line break or a character that is not ASCII.`);
   }
+  const [badHeader] =
+    Object.entries(headers).find(([name, value]) => !/^[\w!#$%&'*+.^`|~-]+$/.test(name) || /[^\t -~]/.test(value)) ??
+    [];
+  if (badHeader !== undefined) {
+    throw new UsageError(
+      `The header ${JSON.stringify(badHeader)} for ${provider} must be one line of ASCII, with a plain name.`,
+    );
+  }
   if (baseUrl !== undefined && !(/^https?:\/\//i.test(baseUrl) && URL.canParse(baseUrl))) {
     throw new UsageError(`The base URL of ${provider} must be an http:// or https:// URL.`);
   }

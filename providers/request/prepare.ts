@@ -9,6 +9,8 @@ import { byIdentity } from "../memo.ts";
 import { claimCallId, sendableHistory } from "./history.ts";
 import { portableTools } from "./tools.ts";
 
+/** Some models list their whole window as their output limit, and some backends reserve credit for the cap. */
+const DEFAULT_CAP = 128_000;
 const WINDOW_MARGIN = 512;
 /** The estimate errs high, so a request that seems to leave no room is still worth sending. */
 const MIN_OUTPUT_TOKENS = 1024;
@@ -31,8 +33,8 @@ function fittingLevel({ thinking = "off", model: { thinkingLevels } }: ModelRequ
 
 /** Some backends count the cap against the window. */
 function fittingCap({ maxTokens, model }: ModelRequest, inputTokens: number): number | undefined {
-  const cap = Math.min(maxTokens ?? Infinity, model.maxOutputTokens ?? Infinity);
-  if (cap === Infinity) return undefined;
+  if (!maxTokens && !model.maxOutputTokens) return undefined;
+  const cap = Math.min(maxTokens ?? DEFAULT_CAP, model.maxOutputTokens ?? Infinity);
   const room = Math.floor((model.contextWindow ?? Infinity) - inputTokens - WINDOW_MARGIN);
   return Math.min(cap, Math.max(room, MIN_OUTPUT_TOKENS));
 }

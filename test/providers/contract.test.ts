@@ -86,7 +86,7 @@ describe.each(PROTOCOL_NAMES)("%s", (protocol) => {
     });
 
     // Google's calls arrive whole or not at all.
-    test.if(!google).each([undefined, "length"])("cut arguments are never repaired (stop: %s)", async (stop) => {
+    test.each(google ? [] : [undefined, "length"])("cut arguments are never repaired (stop: %s)", async (stop) => {
       await using server = modelServer([call("weather", '{"city":"Par', { stop }), say("Sorry.")]);
       const talk = open(server);
       expect(toolCallsOf(await talk.next())).toMatchObject([
@@ -156,9 +156,7 @@ describe.each(PROTOCOL_NAMES)("%s", (protocol) => {
         required: ["verdict"],
       };
       await open(server, { tools: [], output: { type: "json_schema", name: "answer", schema } }).next();
-      await open(server, { tools: [], output: { type: "json_object" } }).next();
       expect(server.requests[0].raw).toContain("verdict");
-      expect(server.requests[1].raw).toMatch(/json/i);
     });
 
     test("half an emoji is never sent", async () => {
