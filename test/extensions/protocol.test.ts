@@ -81,7 +81,7 @@ function damaged(original, { edits, cut }) {
   return original.subarray(0, original.length - cut);
 }
 
-test("every message survives any split of the stream", () => {
+test("every message survives any split of the stream", async () => {
   const property = fc.property(fc.array(anyMessage), fc.array(fc.nat(60)), (messages, sizes) => {
     const stream = Buffer.concat(messages.map(([name, fields], id) => encodeFrame(name, fields, { id })));
     let at = 0;
@@ -89,25 +89,25 @@ test("every message survives any split of the stream", () => {
     const read = readAll(...chunks).map(({ name, id, payload }) => [name, decode(name, payload), id]);
     expect(read).toEqual(messages.map((message, id) => [...message, id]));
   });
-  fc.assert(property, { seed: 1, numRuns: 500 });
+  await fc.assert(property, { seed: 1, numRuns: 500 });
 });
 
-test("a damaged or random payload gives only the declared errors", () => {
+test("a damaged or random payload gives only the declared errors", async () => {
   const seen = new Set();
   const property = fc.property(anyMessage, damage, fc.uint8Array(), ([name, fields], harm, noise) => {
     seen.add(problemOf(() => decode(name, damaged(encode(name, fields), harm))));
     seen.add(problemOf(() => decode(name, Buffer.from(noise))));
   });
-  fc.assert(property, { seed: 2, numRuns: 10_000 });
+  await fc.assert(property, { seed: 2, numRuns: 10_000 });
   expect(seen).toEqual(new Set(["none", "badTag", "badWire", "truncated"]));
 });
 
-test("a damaged stream gives only the declared errors", () => {
+test("a damaged stream gives only the declared errors", async () => {
   const seen = new Set();
   const property = fc.property(anyMessage, damage, ([name, fields], harm) => {
     seen.add(problemOf(() => readAll(damaged(encodeFrame(name, fields), harm))));
   });
-  fc.assert(property, { seed: 3, numRuns: 3000 });
+  await fc.assert(property, { seed: 3, numRuns: 3000 });
   expect(seen).toEqual(new Set(["none", "badMagic", "payloadTooLarge"]));
 });
 
