@@ -22,9 +22,14 @@ function problemOf(work) {
 }
 
 const vectorFile = `${process.env.PHI_TEST_DATA}/specs/pxb-vectors.json`;
+const hasVectors = existsSync(vectorFile);
 
-if (!existsSync(vectorFile)) test.skip("the protocol's test vectors (set PHI_TEST_DATA)", () => {});
-else {
+test.skipIf(!hasVectors)("the test vectors in PHI_TEST_DATA are all used", () => {
+  const sections = Object.keys(JSON.parse(readFileSync(vectorFile, "utf8")));
+  expect(sections).toEqual(["about", "payloads", "frames", "decodeOnly", "invalidPayloads", "headers", "transcripts"]);
+});
+
+if (hasVectors) {
   describe("test vectors", () => {
     const vectors = JSON.parse(readFileSync(vectorFile, "utf8"));
     const transcribed = vectors.transcripts.flatMap(({ name, frames }) =>
