@@ -1,3 +1,8 @@
+import { join } from "node:path";
+import { safeToolNames } from "../../src/core/tool-names.ts";
+import type { Tool } from "../../src/core/tool.ts";
+import { ToolIndex } from "../../tools/tool-index.ts";
+
 /**
  * Plain-language requests and the operations of GitHub's API that answer them; any one listed is right.
  * Model-labelled, and written before the ranking was tuned.
@@ -68,3 +73,13 @@ export const HELD_OUT_GITHUB_QUERIES = {
   "download the repository as a zip": ["repos/download-zipball-archive"],
   "token to register a self-hosted runner for an org": ["actions/create-registration-token-for-org"],
 };
+
+export const GITHUB_SPEC = join(import.meta.dir, "../interop/node_modules/@octokit/openapi/generated/api.github.com.json");
+
+/** The queries for which no right operation is among the first five. */
+export function missedQueries(tools: readonly Tool[], queries: Record<string, string[]>): string[] {
+  const index = new ToolIndex(tools);
+  return Object.entries(queries)
+    .filter(([query, ids]) => !index.search(query).slice(0, 5).some(({ name }) => safeToolNames(ids).includes(name)))
+    .map(([query]) => query);
+}
