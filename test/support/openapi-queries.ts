@@ -74,12 +74,21 @@ export const HELD_OUT_GITHUB_QUERIES = {
   "token to register a self-hosted runner for an org": ["actions/create-registration-token-for-org"],
 };
 
-export const GITHUB_SPEC = join(import.meta.dir, "../interop/node_modules/@octokit/openapi/generated/api.github.com.json");
+export const GITHUB_SPEC = join(
+  import.meta.dir,
+  "../interop/node_modules/@octokit/openapi/generated/api.github.com.json",
+);
 
 /** The queries for which no right operation is among the first five. */
 export function missedQueries(tools: readonly Tool[], queries: Record<string, string[]>): string[] {
   const index = new ToolIndex(tools);
   return Object.entries(queries)
-    .filter(([query, ids]) => !index.search(query).slice(0, 5).some(({ name }) => safeToolNames(ids).includes(name)))
+    .filter(
+      ([query, ids]) =>
+        !index
+          .search(query)
+          .slice(0, 5)
+          .some(({ name }) => safeToolNames(ids).includes(name)),
+    )
     .map(([query]) => query);
 }
