@@ -45,9 +45,18 @@ function callTool(): Tool {
   });
 }
 
+const originals = new WeakMap<Tool, Tool>();
+
 /** Inherits from the tool, since a copy would build its lazy schema. */
 function amend(tool: Tool, changes: Partial<Tool>): Tool {
-  return Object.create(tool, Object.getOwnPropertyDescriptors(changes)) as Tool;
+  const amended = Object.create(tool, Object.getOwnPropertyDescriptors(changes)) as Tool;
+  originals.set(amended, originalOf(tool));
+  return amended;
+}
+
+/** The tool as it was given to `deferLargeSets`, before it was hidden or renamed. */
+export function originalOf(tool: Tool): Tool {
+  return originals.get(tool) ?? tool;
 }
 
 /** Outside tools choose their own names, and one named `bash` must not take the place of the real one. */

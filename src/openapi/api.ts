@@ -11,9 +11,16 @@ import { callApi } from "./call.ts";
 import type { Detail } from "./catalog.ts";
 import { type Credentials, credentialsOf } from "./credentials.ts";
 import { applyFilter, type Named } from "./filter.ts";
-import { DEFAULT_TIMEOUT_MS, type OpenApiOptions } from "./options.ts";
+import { DEFAULT_TIMEOUT_MS, isRemote, type OpenApiOptions } from "./options.ts";
 import { buildRequest } from "./request.ts";
-import { isRemote, openSource } from "./source.ts";
+import { openSource } from "./source.ts";
+
+export interface Api {
+  title: string;
+  tools: Tool[];
+  /** The tools mask these in their own results. A job masks them everywhere. */
+  secrets: string[];
+}
 
 interface Connection {
   base: URL;
@@ -76,7 +83,7 @@ function toolFor({ name, operation }: Named, { base, credentials, options }: Con
   };
 }
 
-export async function loadApi(options: OpenApiOptions): Promise<{ title: string; tools: Tool[] }> {
+export async function loadApi(options: OpenApiOptions): Promise<Api> {
   const { spec, namePrefix, cacheDir = join(phiHome(process.env), "cache", "openapi") } = options;
   const baseUrl = options.baseUrl === undefined ? undefined : namedUrl(options.baseUrl, "API's base URL");
   const specUrl = typeof spec === "string" && isRemote(spec) ? namedUrl(spec, "spec's address") : undefined;
@@ -99,5 +106,5 @@ export async function loadApi(options: OpenApiOptions): Promise<{ title: string;
   }
   if (tools.length === 0 && skipped[0]) throw new UsageError(`${source.name} has no usable operation. ${skipped[0]}`);
   for (const reason of skipped) options.onSkip?.(`Left out the operation ${reason}`);
-  return { title, tools };
+  return { title, tools, secrets: credentials.secretValues };
 }

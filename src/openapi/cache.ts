@@ -1,8 +1,10 @@
 import { mkdirSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { VERSION } from "../core/version.ts";
+import { writeFile } from "../workspace/files.ts";
 import { type Catalog, decodeCatalog } from "./catalog.ts";
-import { digestOf, isRemote, type Source } from "./source.ts";
+import { isRemote } from "./options.ts";
+import { digestOf, type Source } from "./source.ts";
 
 const MAX_ENTRIES = 32;
 const CHECKSUM_BYTES = 4;
@@ -19,12 +21,11 @@ function readEntry(path: string): Catalog | undefined {
 }
 
 async function writeEntry(dir: string, name: string, catalog: Buffer): Promise<void> {
-  const { sync: writeAtomic } = await import("write-file-atomic");
   const checksum = Buffer.alloc(CHECKSUM_BYTES);
   checksum.writeUInt32BE(Bun.hash.crc32(catalog));
   try {
     mkdirSync(dir, { recursive: true, mode: 0o700 });
-    writeAtomic(join(dir, name), Buffer.concat([checksum, catalog]), { mode: 0o600, fsync: false });
+    await writeFile(dir, name, Buffer.concat([checksum, catalog]));
     const entries = readdirSync(dir)
       .filter((entry) => entry.endsWith(".catalog"))
       .map((entry) => ({ path: join(dir, entry), written: statSync(join(dir, entry)).mtimeMs }))

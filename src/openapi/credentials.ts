@@ -13,6 +13,7 @@ export interface Credentials {
   query: Map<string, string>;
   /** To be masked in results, since an API may echo them. */
   secrets: Secrets;
+  secretValues: string[];
 }
 
 function authHeader(auth: OpenApiAuth): [string, string] | undefined {
@@ -32,16 +33,17 @@ export function credentialsOf({ auth, headers: given = {} }: OpenApiOptions, ori
       throw new UsageError(`The API header ${JSON.stringify(name)} has a character that HTTP does not allow.`);
     }
   }
-  const values = [
+  const secretValues = [
     ...[...headers].filter(([name]) => SECRET_HEADER.test(name)).map(([, value]) => value.replace(/^\w+ +/, "")),
     ...(auth?.type === "apiKey" ? [auth.value] : auth?.type === "basic" ? [auth.password] : []),
   ];
   const secrets = new Secrets();
-  for (const value of values) secrets.add({ name: "API credential", value });
+  for (const value of secretValues) secrets.add({ name: "API credential", value });
   return {
     origin,
     headers: new Map(headers),
     query: new Map(auth && "query" in auth ? [[auth.query, auth.value]] : []),
     secrets,
+    secretValues,
   };
 }

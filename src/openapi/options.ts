@@ -1,5 +1,9 @@
 export const DEFAULT_TIMEOUT_MS = 30_000;
 
+export function isRemote(location: string): boolean {
+  return /^https?:\/\//i.test(location);
+}
+
 export type OpenApiAuth =
   | { type: "bearer"; token: string }
   | { type: "basic"; username: string; password: string }

@@ -4,7 +4,7 @@ import { messageOf, UsageError } from "../core/errors.ts";
 import { fileProblem, readUserFile } from "../core/files.ts";
 import { formatBytes } from "../core/text.ts";
 import type { Credentials } from "./credentials.ts";
-import { DEFAULT_TIMEOUT_MS, type OpenApiOptions } from "./options.ts";
+import { DEFAULT_TIMEOUT_MS, isRemote, type OpenApiOptions } from "./options.ts";
 import { readUpTo, send } from "./send.ts";
 
 export const MAX_SPEC_BYTES = 64 * 1024 * 1024;
@@ -20,10 +20,6 @@ export interface Source {
   bytes: Buffer;
   /** Reads another file that the spec refers to, once, if it lies where the spec may reach. */
   part(url: string): Promise<Part>;
-}
-
-export function isRemote(location: string): boolean {
-  return /^https?:\/\//i.test(location);
 }
 
 export function digestOf(part: Part): string {

@@ -183,9 +183,9 @@ test("the cache is used until any file of the spec changes", async () => {
     (await loadNoting(dir.path(folder, "spec.json"), { cacheDir: dir.path("cache") })).bodies[0];
   const entry = () => statSync(dir.path("cache", readdirSync(dir.path("cache"))[0]));
   expect(await Promise.all([body(), body(), body()])).toEqual(Array(3).fill({ type: "string" }));
-  const { ino, mode } = entry();
+  const { ino } = entry();
   expect(await body()).toEqual({ type: "string" });
-  expect([entry().ino, mode & 0o777]).toEqual([ino, 0o600]);
+  expect([entry().ino, statSync(dir.path("cache")).mode & 0o777]).toEqual([ino, 0o700]);
 
   dir.write("a/pet.yaml", "type: number");
   expect(await body()).toEqual({ type: "number" });

@@ -1,3 +1,67 @@
-import type { Feature } from "../feature.ts";
+import { join, resolve } from "node:path";
+import { UsageError } from "../../core/errors.ts";
+import { phiHome } from "../../core/files.ts";
+import { isRemote, type OpenApiFilter, type OpenApiOptions } from "../../openapi/options.ts";
+import type { Feature, JobSetup } from "../feature.ts";
+import { parseHeaders } from "../headers.ts";
+import type { ApiSettings } from "../settings/openapi.ts";
 
-export const openapiFeature: Feature = () => undefined;
+function fromFlags({ settings, host }: JobSetup): ApiSettings | undefined {
+  const { openapi: spec, openapiBaseUrl: baseUrl, openapiHeaders, openapiFilters: filter } = settings;
+  if (spec) return { spec, baseUrl, filter, headers: parseHeaders(openapiHeaders, host.env) };
+  if (baseUrl || openapiHeaders.length + filter.length > 0) {
+    throw new UsageError("The --openapi-… flags describe one API. Name its spec with --openapi FILE|URL.");
+  }
+  return undefined;
+}
+
+function anyOf(filters: readonly OpenApiFilter[]): OpenApiFilter | undefined {
+  const all = (key: keyof OpenApiFilter): string[] => filters.flatMap((filter) => filter[key] ?? []);
+  return filters.length > 0
+    ? { operations: all("operations"), tags: all("tags"), pathPrefixes: all("pathPrefixes") }
+    : undefined;
+}
+
+export const openapiFeature: Feature = async (job) => {
+  const { settings, host, safety, resources } = job;
+  const flagged = fromFlags(job);
+  const apis: [string | undefined, ApiSettings][] = Object.entries(settings.apis);
+  if (flagged) apis.push([undefined, flagged]);
+  if (apis.length === 0) return undefined;
+
+  const { loadApi } = await import("../../openapi/api.ts");
+  const closed = resources.adopt(new AbortController(), (controller) => controller.abort());
+  const shared: Partial<OpenApiOptions> = {
+    cacheDir: join(phiHome(host.env), "cache", "openapi"),
+    signal: AbortSignal.any([job.signal, closed.signal]),
+    onSkip: (message) => host.notice({ level: "warning", message }),
+  };
+  const loading = Promise.all(
+    apis.map(([namePrefix, { spec, filter = [], timeout, ...api }]) =>
+      loadApi({
+        ...shared,
+        ...api,
+        namePrefix,
+        spec: isRemote(spec) ? spec : resolve(settings.cwd, spec),
+        filter: anyOf(filter),
+        timeoutMs: timeout,
+      }),
+    ),
+  );
+  // It is awaited in `ready`, which a failure elsewhere keeps from running.
+  loading.catch(() => {});
+
+  // Behind `find_tools`, nothing else would tell the model which APIs it has.
+  const titles = async (): Promise<string> => {
+    const named = (await loading).filter(({ title }) => title).map(({ title }) => JSON.stringify(title));
+    return named.length > 0 ? `You have tools for these APIs: ${named.join(", ")}.` : "";
+  };
+  return {
+    agent: { promptSections: settings.system === undefined ? [titles] : [] },
+    async ready(agent) {
+      const loaded = await loading;
+      for (const secret of loaded.flatMap(({ secrets }) => secrets)) safety.addSecret(secret);
+      agent.tools = [...agent.tools, ...loaded.flatMap(({ tools }) => tools)];
+    },
+  };
+};
