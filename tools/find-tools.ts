@@ -47,9 +47,11 @@ function callTool(): Tool {
 
 const originals = new WeakMap<Tool, Tool>();
 
-/** Inherits from the tool, since a copy would build its lazy schema. */
+/** A view of the tool, since a copy would build its lazy schema. */
 function amend(tool: Tool, changes: Partial<Tool>): Tool {
-  const amended = Object.create(tool, Object.getOwnPropertyDescriptors(changes)) as Tool;
+  const amended = new Proxy(tool, {
+    get: (_, key): unknown => Reflect.get(Object.hasOwn(changes, key) ? changes : tool, key),
+  });
   originals.set(amended, originalOf(tool));
   return amended;
 }

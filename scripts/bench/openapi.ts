@@ -1,5 +1,7 @@
 /** What GitHub's whole API adds to a run, and how well its operations are found. Needs test/interop's packages. */
-import { rmSync } from "node:fs";
+import { mkdtempDisposableSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { openApiTools } from "../../src/openapi/index.ts";
 import { modelServer, say } from "../../test/support/model-server/index.ts";
 import {
@@ -8,14 +10,15 @@ import {
   HELD_OUT_GITHUB_QUERIES,
   missedQueries,
 } from "../../test/support/openapi-queries.ts";
-import { project } from "../../test/support/phi.ts";
 import { medians, time } from "./measure.ts";
 import { printTable } from "./table.ts";
 
 const RUNS = 15;
+const PHI = join(import.meta.dir, "../../dist/phi");
 
 await using server = modelServer(() => say("ok"));
-using box = project({}, server.env());
+using home = mkdtempDisposableSync(join(tmpdir(), "phi-bench-"));
+const env = { PATH: process.env.PATH, HOME: home.path, ...server.env() };
 const withSpec = ["--openapi", GITHUB_SPEC, "--openapi-base-url", "http://127.0.0.1:1"];
 const starts = [
   { flags: [], cold: false },
@@ -24,9 +27,9 @@ const starts = [
 ];
 
 const [plain = NaN, first = NaN, later = NaN] = await medians(starts, RUNS, ({ flags, cold }) => {
-  if (cold) rmSync(box.home.path(".phi/cache/openapi"), { recursive: true, force: true });
+  if (cold) rmSync(join(home.path, ".phi/cache/openapi"), { recursive: true, force: true });
   return time(async () => {
-    const { exitCode } = await box.phi(["run", ...flags, "hi"]);
+    const exitCode = await Bun.spawn([PHI, "run", ...flags, "hi"], { cwd: home.path, env, stderr: "ignore" }).exited;
     if (exitCode !== 0) throw new Error(`phi exited with ${exitCode}.`);
   });
 });
