@@ -15,6 +15,11 @@ export function oneLine(text: string, length: number): string {
   return line.length > length ? clip(line, length - 1) + ELLIPSIS : line;
 }
 
+/** The end of a command's output, where the reason for a failure usually is. */
+export function lastLines(text: string, count: number = 20): string {
+  return text.trimEnd().split("\n").slice(-count).join("\n");
+}
+
 export function decodeText(bytes: Uint8Array): string {
   return new TextDecoder().decode(bytes);
 }

@@ -19,11 +19,16 @@ export function describeIssues(error: z.core.$ZodError): string {
 /** Gives the reasons why a value does not fit, or undefined if it does. */
 export type SchemaCheck = (value: unknown) => string | undefined;
 
+function draftOf({ $schema }: JsonSchema): "4" | "7" | "2020-12" {
+  if (typeof $schema !== "string" || !$schema.includes("draft-0")) return "2020-12";
+  return $schema.includes("draft-04") ? "4" : "7";
+}
+
 /** For schemas that come from outside: tools of other programs, and `--schema`. */
 export async function compileJsonSchema(schema: JsonSchema): Promise<SchemaCheck> {
   const { Validator } = await import("@cfworker/json-schema");
   // The validator writes into the schema that it is given.
-  const validator = new Validator(structuredClone(schema), "2020-12", false);
+  const validator = new Validator(structuredClone(schema), draftOf(schema), false);
   return (value) => {
     const { valid, errors } = validator.validate(value);
     if (valid) return undefined;

@@ -6,11 +6,20 @@ import type { JobHost } from "./host.ts";
 import type { JobResult } from "./result.ts";
 import type { Settings } from "./settings/index.ts";
 
+/** Where a job works, and how it learns what changed there. */
+export interface Site {
+  /** `settings.cwd`, or the same place in a worktree. */
+  cwd: string;
+  /** The paths that differ from the start, from the repository's root. Absent where they are not tracked. */
+  changed?(): Promise<string[]>;
+  part?: JobPart;
+}
+
 /** A job that is being put together. */
 export interface JobSetup {
   settings: Settings;
   host: JobHost;
-  /** Its `workspace.cwd` is where the job works: `settings.cwd`, or the same place in a worktree. */
+  site: Site;
   safety: Safety;
   /** Fires if the job is cancelled or out of time while it is being set up. */
   signal: AbortSignal;

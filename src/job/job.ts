@@ -2,12 +2,12 @@ import type { Agent } from "../agent/agent.ts";
 import { codingAgent } from "../agent/coding-agent.ts";
 import type { Ending } from "../core/events.ts";
 import type { Prompt } from "../core/messages.ts";
-import { createSafety } from "../safety/index.ts";
-import type { JobPart, JobSetup } from "./feature.ts";
+import type { JobPart, JobSetup, Site } from "./feature.ts";
 import { FEATURES } from "./features/index.ts";
 import type { JobHost } from "./host.ts";
 import { chooseModel } from "./model.ts";
 import { failure, type JobResult, jobResult, timeUp, verdictOf } from "./result.ts";
+import { safetyIn } from "./safety.ts";
 import type { Settings } from "./settings/index.ts";
 import { builtInTools } from "./tools.ts";
 
@@ -25,18 +25,21 @@ export async function openJob(
   signal: AbortSignal = host.signal ?? new AbortController().signal,
 ): Promise<Job> {
   await using resources = new AsyncDisposableStack();
-  const { env, person } = host;
+  const { person } = host;
   const chosen = host.model ? { model: host.model, hooks: [], secrets: [] } : await chooseModel(settings, host);
   const tools = builtInTools(settings.tools);
 
-  const { mode, network, allowPorts, allow, deny, addDirs, passEnv } = settings;
-  const rules = { mode, network, allowPorts, allow, deny, addDirs, passEnv };
-  const safety = createSafety({ ...rules, cwd: settings.cwd, env, secrets: chosen.secrets, approve: person?.approve });
+  const tracked = settings.worktree || settings.setup || settings.patch || settings.verify;
+  const site: Site = tracked
+    ? await (await import("./site.ts")).prepareSite({ settings, host, signal, resources })
+    : { cwd: settings.cwd };
+  const safety = safetyIn(site.cwd, settings, host);
+  for (const secret of chosen.secrets) safety.addSecret(secret);
   resources.defer(() => safety.workspace.dispose());
   if (!person && tools.some(({ name }) => name === "bash")) safety.assertShellUsable();
 
-  const setup: JobSetup = { settings, host, safety, signal, resources };
-  const parts: JobPart[] = [];
+  const setup: JobSetup = { settings, host, site, safety, signal, resources };
+  const parts: JobPart[] = [site.part ?? {}];
   for (const feature of FEATURES) parts.push((await feature(setup)) ?? {});
 
   const { system, appendSystem, isolated, maxTurns, maxCost, retries, thinking } = settings;

@@ -21,6 +21,8 @@ export interface JobResult extends Spend {
   verify?: { command: string; attempts: number; passed: boolean };
   /** Paths, with `--verify` or `--worktree` in a git repository. */
   changed?: string[];
+  /** Where the patch was written. */
+  patch?: string;
   error?: ErrorInfo;
 }
 

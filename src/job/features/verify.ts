@@ -1,5 +1,36 @@
-import type { Feature } from "../feature.ts";
+import type { Denial } from "../../core/approval.ts";
+import type { StoppingDecision } from "../../core/hooks.ts";
+import { plural } from "../../core/text.ts";
+import type { Feature, JobSetup } from "../feature.ts";
+import type { Verification } from "../verification.ts";
 
-export const verifyFeature: Feature = ({ safety }) => {
-  return { finish: () => ({ denied: safety.takeDenials() }) };
+async function startVerification(job: JobSetup): Promise<Verification> {
+  const { settings, safety, host } = job;
+  if (settings.verify && !host.person) safety.assertShellUsable();
+  const [{ Verification }, { Protection }] = await Promise.all([
+    import("../verification.ts"),
+    import("../protection.ts"),
+  ]);
+  const protection =
+    settings.protect.length > 0 ? await Protection.start(settings.protect, safety.workspace, settings.cwd) : undefined;
+  return new Verification(job, protection);
+}
+
+/** What stands between a model that stops and exit 0: first verification, then calls that nobody could approve. */
+export const verifyFeature: Feature = async (job) => {
+  const { settings, safety } = job;
+  const verification = settings.verify || settings.protect.length > 0 ? await startVerification(job) : undefined;
+  const denied: Denial[] = [];
+
+  async function onStopping(): Promise<StoppingDecision | undefined> {
+    denied.push(...safety.takeDenials());
+    if (denied.length === 0 || (await verification?.provesWork())) return undefined;
+    const message = `${plural(denied.length, "call")} needed an approval that nobody could give.`;
+    return { fail: { stopReason: "blocked", error: { kind: "blocked", message } } };
+  }
+
+  return {
+    agent: { hooks: [verification?.hooks ?? {}, { onStopping }] },
+    finish: () => ({ denied: [...denied.splice(0), ...safety.takeDenials()], verify: verification?.report }),
+  };
 };

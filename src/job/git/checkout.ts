@@ -1,0 +1,51 @@
+import { PhiError } from "../../core/errors.ts";
+import { decodeText, oneLine } from "../../core/text.ts";
+import type { Env } from "../../core/types.ts";
+import { type GitOptions, runGit } from "../../safety/git.ts";
+
+/** A git working tree, pinned to the folders that it had when it was found: a run cannot redirect it. */
+export class Checkout {
+  readonly root: string;
+  readonly gitDir: string;
+  readonly objects: string;
+  /** The path from `root` to the directory that it was found from: empty, or ending in a slash. */
+  readonly prefix: string;
+  readonly env: Env;
+
+  /** Throws git's own reason if the directory is in no repository. */
+  static async find(options: GitOptions): Promise<Checkout> {
+    const asked = ["--path-format=absolute", "--show-toplevel", "--git-dir", "--git-path", "objects", "--show-prefix"];
+    return new Checkout(decodeText(await git(["rev-parse", ...asked], options)).split("\n"), options.env);
+  }
+
+  private constructor([root = "", gitDir = "", objects = "", prefix = ""]: string[], env: Env) {
+    this.root = root;
+    this.gitDir = gitDir;
+    this.objects = objects;
+    this.prefix = prefix;
+    this.env = env;
+  }
+
+  bytes(args: readonly string[], options: Partial<GitOptions> = {}): Promise<Uint8Array> {
+    const { GIT_INDEX_FILE: _callersIndex, ...inherited } = this.env;
+    const env = { ...inherited, GIT_DIR: this.gitDir, GIT_WORK_TREE: this.root, ...options.env };
+    return git(args, { ...options, cwd: this.root, env });
+  }
+
+  async text(args: readonly string[], options?: Partial<GitOptions>): Promise<string> {
+    return decodeText(await this.bytes(args, options)).trim();
+  }
+
+  /** For commands that are given `-z`. */
+  async records(args: readonly string[], options?: Partial<GitOptions>): Promise<string[]> {
+    return decodeText(await this.bytes(args, options))
+      .split("\0")
+      .slice(0, -1);
+  }
+}
+
+async function git(args: readonly string[], options: GitOptions): Promise<Uint8Array> {
+  const { exitCode, stdout, stderr } = await runGit(args, options);
+  if (exitCode !== 0) throw new PhiError("git", `git: ${oneLine(stderr, 300) || `exit ${exitCode}`}`);
+  return stdout;
+}

@@ -1,0 +1,77 @@
+import { cpSync, existsSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Env } from "../../core/types.ts";
+import type { Checkout } from "./checkout.ts";
+
+const SUBMODULE_MODE = "160000";
+
+export interface Difference {
+  /** From the repository's root. */
+  paths: string[];
+  /** A patch holds only a repository's commit id, not its files. */
+  touchesRepositories: boolean;
+}
+
+/** Records a checkout's files as git trees, with an index and objects of its own: the repository is only read. */
+export class Snapshots implements Disposable {
+  /** Lets another git command read the recorded trees. */
+  readonly objectsEnv: Env;
+  readonly #checkout: Checkout;
+  readonly #folder: string;
+  readonly #env: Env;
+
+  constructor(checkout: Checkout) {
+    this.#checkout = checkout;
+    this.#folder = mkdtempSync(join(checkout.env.TMPDIR || tmpdir(), "phi-git-"));
+    const [objects, index, realIndex] = [
+      join(this.#folder, "objects"),
+      join(this.#folder, "index"),
+      join(checkout.gitDir, "index"),
+    ];
+    mkdirSync(objects);
+    // The copy spares git from reading unchanged files; git judges by its time which of those it can trust.
+    if (existsSync(realIndex)) cpSync(realIndex, index, { preserveTimestamps: true });
+    this.objectsEnv = {
+      GIT_OBJECT_DIRECTORY: objects,
+      GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(checkout.objects),
+    };
+    this.#env = { ...this.objectsEnv, GIT_INDEX_FILE: index };
+  }
+
+  /** Gives the id of a tree with every file that git tracks or does not ignore, as it is on disk. */
+  async take(signal?: AbortSignal): Promise<string> {
+    const options = { env: this.#env, signal };
+    const settings = ["-c", "core.looseCompression=0", "-c", "core.safecrlf=false", "-c", "core.splitIndex=false"];
+    const [forced] = await Promise.all([
+      this.#checkout.bytes(["ls-files", "--cached", "--ignored", "--exclude-standard", "-z"], { signal }),
+      this.#checkout.bytes([...settings, "add", "--all"], options),
+    ]);
+    if (forced.length > 0)
+      await this.#checkout.bytes([...settings, "update-index", "--add", "--remove", "-z", "--stdin"], {
+        ...options,
+        input: forced,
+      });
+    return this.#checkout.text(["write-tree"], options);
+  }
+
+  async compare(from: string, to: string): Promise<Difference> {
+    const records =
+      from === to ? [] : await this.#checkout.records(["diff-tree", "-r", "-z", from, to], { env: this.#env });
+    const modes = records.filter((_, index) => index % 2 === 0).flatMap((record) => record.slice(1).split(" ", 2));
+    return {
+      paths: records.filter((_, index) => index % 2 === 1),
+      touchesRepositories: modes.includes(SUBMODULE_MODE),
+    };
+  }
+
+  patch(from: string, to: string): Promise<Uint8Array> {
+    return this.#checkout.bytes(["diff-tree", "-r", "--patch", "--binary", "--find-renames", from, to], {
+      env: this.#env,
+    });
+  }
+
+  [Symbol.dispose](): void {
+    rmSync(this.#folder, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,116 @@
+import { expect, test } from "bun:test";
+import { existsSync, readdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
+import { call, modelServer, say } from "../support/model-server/index.ts";
+import { project } from "../support/phi.ts";
+import { scratch } from "../support/scratch.ts";
+import { until } from "../support/wait.ts";
+
+const FILES = {
+  "a.txt": "one\n",
+  "old.txt": "old\n",
+  "packages/lib/index.js": "committed\n",
+  ".gitignore": "node_modules/\n*.gen\n",
+};
+const bash = (command) => call("bash", { command });
+
+function repository(server, temp) {
+  const box = project(FILES, { ...server.env(), TMPDIR: temp.dir });
+  box.commit();
+  return box;
+}
+
+test("the patch holds commits, deletions, new, binary and forced files, on top of uncommitted changes", async () => {
+  const work = [
+    "cat a.txt draft.txt; git status --short",
+    "echo three >> a.txt; git rm -q old.txt; echo x > kept.gen; git add -f kept.gen; git commit -qm work",
+    "printf '\\0\\1\\377' > blob.bin; echo true > 'new é.sh'; chmod +x *.sh; echo x > litter.gen",
+  ];
+  await using server = modelServer([...work.map(bash), say("Done.")]);
+  using temp = scratch();
+  using box = repository(server, temp);
+  box.write("a.txt", "one\ntwo\n");
+  box.write("draft.txt", "draft\n");
+  const state = () => box.shell("git status --short; git log --oneline; git worktree list; cat a.txt");
+  const before = await state();
+
+  const { result } = await box.phi(["run", "--json", "--worktree", "--patch", box.home.path("out.patch"), "go"]);
+
+  expect(server.requests[1].lastResult).toContain("one\ntwo\ndraft\n M a.txt\n?? draft.txt");
+  expect(result).toMatchObject({ exitCode: 0, changed: ["a.txt", "blob.bin", "kept.gen", "new é.sh", "old.txt"] });
+  expect((await state()).stdout).toBe(before.stdout);
+  expect(readdirSync(temp.dir)).toEqual([]);
+
+  expect((await box.shell("git apply ~/out.patch")).exitCode).toBe(0);
+  expect(box.read("a.txt")).toBe("one\ntwo\nthree\n");
+  expect([...readFileSync(box.path("blob.bin"))]).toEqual([0, 1, 255]);
+  expect(statSync(box.path("new é.sh")).mode & 0o100).toBe(0o100);
+  expect(existsSync(box.path("old.txt"))).toBe(false);
+});
+
+test("dependencies are linked in, and the project's own packages resolve to the worktree", async () => {
+  const look =
+    "echo edited > packages/lib/index.js; cat node_modules/dep/index.js node_modules/@own/lib/index.js ready.txt";
+  await using server = modelServer([bash(look), say("Done.")]);
+  using temp = scratch();
+  using box = repository(server, temp);
+  box.write("node_modules/dep/index.js", "dependency\n");
+  box.write("node_modules/@own/other/index.js", "");
+  symlinkSync("../../packages/lib", box.path("node_modules/@own/lib"));
+
+  const { result } = await box.phi(["run", "--json", "--worktree", "--setup", "echo set up > ready.txt", "go"]);
+
+  expect(server.requests[1].lastResult).toContain("dependency\nedited\nset up");
+  expect(result.changed).toEqual(["packages/lib/index.js"]);
+  expect(box.read("node_modules/dep/index.js")).toBe("dependency\n");
+  // With no --patch, the work is still not thrown away.
+  expect(readFileSync(result.patch, "utf8")).toContain("+edited");
+});
+
+test.each([
+  ["the patch cannot be written", "echo work > a.txt", "a.txt/out.patch"],
+  ["the work is in a nested repository", "echo work > a.txt; git init -q sub; echo x > sub/x", "out.patch"],
+])("the worktree is kept when %s", async (_, command, patch) => {
+  await using server = modelServer([bash(command), say("Done.")]);
+  using temp = scratch();
+  using box = repository(server, temp);
+  const { exitCode, stderr } = await box.phi(["run", "--worktree", "--patch", patch, "go"]);
+  const [, kept] = /Kept the worktree.*: (.*)/.exec(stderr);
+  expect(exitCode).toBe(1);
+  expect(readFileSync(`${kept}/a.txt`, "utf8")).toBe("work\n");
+});
+
+test("a signal still leaves the patch", async () => {
+  await using server = modelServer([bash("echo work > a.txt"), () => new Promise(() => {})]);
+  using temp = scratch();
+  using box = repository(server, temp);
+  const { child, finished } = box.start(["run", "--worktree", "--patch", "out.patch", "go"]);
+  await until(() => server.requests.length === 2);
+  child.kill("SIGTERM");
+  expect((await finished()).exitCode).toBe(143);
+  expect(box.read("out.patch")).toContain("+work");
+});
+
+test("from a subfolder it works in the same subfolder, and --patch needs no worktree", async () => {
+  await using server = modelServer([bash("ls; echo 1 > new.js"), say("Done."), bash("echo 2 > new.js"), say("Done.")]);
+  using temp = scratch();
+  using box = repository(server, temp);
+  for (const flags of [["--worktree"], []]) {
+    const { result } = await box.phi(["run", "--json", "-C", "packages/lib", ...flags, "--patch", "~/p.patch", "go"]);
+    expect(result.changed).toEqual(["packages/lib/new.js"]);
+  }
+  expect(server.requests[1].lastResult).toContain("index.js");
+  expect(box.home.read("p.patch")).toContain("+2");
+});
+
+test("no repository, or a failing --setup, is exit 2 before any model call", async () => {
+  await using server = modelServer([]);
+  using box = project(FILES, server.env());
+  expect(await box.phi(["run", "--worktree", "go"])).toMatchObject({
+    exitCode: 2,
+    stderr: expect.stringContaining("needs a git repository"),
+  });
+  box.commit();
+  const failed = await box.phi(["run", "--worktree", "--setup", "echo broken; exit 7", "go"]);
+  expect(failed).toMatchObject({ exitCode: 2, stderr: expect.stringMatching(/broken\n.*--setup failed with exit 7/) });
+  expect((await box.shell("git worktree list | wc -l")).stdout.trim()).toBe("1");
+});
