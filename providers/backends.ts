@@ -198,6 +198,8 @@ export const BACKENDS: Readonly<Record<string, Backend>> = {
     keyOptional: true,
     compat: EFFORT,
   },
+  // A job's extensions fill in the rest.
+  extension: { api: "pxb", keyOptional: true },
   local: { keyOptional: true },
 };
 

@@ -1,4 +1,4 @@
-import { deferLargeSets } from "../../tools/find-tools.ts";
+import { deferLargeSets, originalOf } from "../../tools/find-tools.ts";
 import type { Notice } from "../core/events.ts";
 import type { Tool } from "../core/tool.ts";
 import type { Workspace } from "../core/workspace.ts";
@@ -27,8 +27,8 @@ export class Toolkit {
   /** Takes an edited copy of `all`. Tools that come from elsewhere stay with their source. */
   set all(tools: readonly Tool[]) {
     const before = new Set(this.all);
-    const own = new Map(this.#own.map((tool) => [tool.name, tool]));
-    this.#own = tools.flatMap((tool) => (before.has(tool) ? (own.get(tool.name) ?? []) : tool));
+    const own = new Set(this.#own);
+    this.#own = tools.filter((tool) => !before.has(tool) || own.has(originalOf(tool))).map(originalOf);
     this.#all = undefined;
   }
 

@@ -2,7 +2,7 @@ import { type ConsolaInstance, createConsola, LogLevels } from "consola/core";
 import { once } from "../core/async.ts";
 import { errorCode, PhiError } from "../core/errors.ts";
 import type { Notice } from "../core/events.ts";
-import { fileProblem } from "../core/files.ts";
+import { fileProblem, phiHome } from "../core/files.ts";
 import type { Env } from "../core/types.ts";
 import type { JobHost } from "../job/host.ts";
 import { Interrupted } from "../job/result.ts";
@@ -16,7 +16,8 @@ const CI_VARIABLES = ["CI", "GITHUB_ACTIONS", "TF_BUILD", "TEAMCITY_VERSION"];
 
 /** The process, as commands see it. */
 export class Cli {
-  readonly env: Env = { ...process.env };
+  /** `PHI_HOME` is made absolute, since `--cwd` changes the directory. */
+  readonly env: Env = { ...process.env, ...(process.env.PHI_HOME && { PHI_HOME: phiHome(process.env) }) };
   readonly cwd: string = process.cwd();
   readonly stdout = new Output(1, (error) => this.#outputBroke(error));
   /** Losing progress is no reason to stop. */

@@ -1,8 +1,9 @@
 #!/usr/bin/env -S bun --no-env-file --config=/dev/null
 import { VERSION } from "../core/version.ts";
 
-const [first] = process.argv.slice(2);
+const [first, ...rest] = process.argv.slice(2);
 
 // The hidden commands are phi's own child processes, which need nothing of the command line.
-if (first === "--version" || first === "-v") console.log(VERSION);
+if (first === "__extension") await (await import("../extensions/runtime.ts")).main(rest);
+else if (first === "--version" || first === "-v") console.log(VERSION);
 else await (await import("./start.ts")).start(process.argv.slice(2));

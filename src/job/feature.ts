@@ -1,7 +1,11 @@
 import type { Agent } from "../agent/agent.ts";
 import type { AgentOptions } from "../agent/options.ts";
+import type { Prompt } from "../core/messages.ts";
 import type { Awaitable } from "../core/types.ts";
+import type { ExtensionHost } from "../extensions/host.ts";
+import type { SessionMetrics } from "../metrics/record.ts";
 import type { Safety } from "../safety/index.ts";
+import type { Session } from "../session/session.ts";
 import type { JobHost } from "./host.ts";
 import type { JobResult } from "./result.ts";
 import type { Settings } from "./settings/index.ts";
@@ -25,6 +29,10 @@ export interface JobSetup {
   signal: AbortSignal;
   /** Released when the job closes, last in first out, and after the agent. */
   resources: AsyncDisposableStack;
+  /** Set by the session feature, unless nothing is to be stored. */
+  session?: Session;
+  /** Set by the metrics feature at each stop. */
+  metrics?: SessionMetrics;
 }
 
 /** What one feature adds to a job. */
@@ -33,6 +41,10 @@ export interface JobPart {
   agent?: Partial<AgentOptions>;
   /** Once the agent is built, before its first run. A throw fails the job. */
   ready?(agent: Agent): Awaitable<void>;
+  /** Changes the prompt of a `Job.run`. With no messages (`[]`) there is nothing to run, and the job is done. */
+  prompt?(given: Prompt | undefined): Prompt | undefined;
+  /** Handed on as `Job.extensions`. */
+  extensions?: ExtensionHost;
   /** After a run of `Job.run`, whatever its outcome. What it returns is merged into the result. */
   finish?(result: JobResult): Awaitable<Partial<JobResult> | void>;
 }

@@ -3,6 +3,7 @@ import type { Notice, Renderer } from "../core/events.ts";
 import type { Hooks } from "../core/hooks.ts";
 import type { ModelConfig } from "../core/provider.ts";
 import type { Env } from "../core/types.ts";
+import type { SessionMetrics } from "../metrics/record.ts";
 
 export interface Question {
   title: string;
@@ -15,7 +16,8 @@ export interface Question {
 /** Someone who can be asked. A job without one is unattended. */
 export interface Person {
   approve: ApprovalHandler;
-  confirm(question: Question): Promise<boolean>;
+  /** `signal` fires when the answer is no longer wanted. */
+  confirm(question: Question, signal?: AbortSignal): Promise<boolean>;
   /** Shows an extension's status; the empty string clears it. */
   status(text: string): void;
   /** Takes a prompt that an extension wants run. */
@@ -34,4 +36,6 @@ export interface JobHost {
   person?: Person;
   /** In place of the model that the settings name. */
   model?: ModelConfig;
+  /** Gets the session's metrics after each `Job.run`, stored or not, unless they are turned off. */
+  onMetrics?(record: SessionMetrics): void;
 }

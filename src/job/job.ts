@@ -1,7 +1,8 @@
 import type { Agent } from "../agent/agent.ts";
 import { codingAgent } from "../agent/coding-agent.ts";
 import type { Ending } from "../core/events.ts";
-import type { Prompt } from "../core/messages.ts";
+import { type Prompt, promptMessages } from "../core/messages.ts";
+import type { ExtensionHost } from "../extensions/host.ts";
 import type { JobPart, JobSetup, Site } from "./feature.ts";
 import { FEATURES } from "./features/index.ts";
 import type { JobHost } from "./host.ts";
@@ -14,6 +15,8 @@ import { builtInTools } from "./tools.ts";
 /** A configured agent, with all that was started for it. */
 export interface Job extends AsyncDisposable {
   agent: Agent;
+  /** Absent if none are installed. */
+  extensions?: ExtensionHost;
   /** With no prompt it goes on from the history. `timeLeftMs` is `settings.timeout` by default. */
   run(prompt: Prompt | undefined, timeLeftMs?: number): Promise<JobResult>;
 }
@@ -59,7 +62,10 @@ export async function openJob(
   const owned = resources.move();
   return {
     agent,
-    async run(prompt: Prompt | undefined, timeLeftMs: number = settings.timeout): Promise<JobResult> {
+    extensions: parts.find((part) => part.extensions)?.extensions,
+    async run(given: Prompt | undefined, timeLeftMs: number = settings.timeout): Promise<JobResult> {
+      const prompt = parts.reduce((sum, part) => (part.prompt ? part.prompt(sum) : sum), given);
+      if (prompt && promptMessages(prompt).length === 0) return jobResult(verdictOf({ stopReason: "stop" }));
       const started = performance.now();
       const options = { signal: host.signal, limits: { maxDurationMs: timeLeftMs } };
       const run = prompt === undefined ? agent.continue(options) : agent.prompt(prompt, options);

@@ -83,18 +83,16 @@ function fromEnvironment(env: Env): JsonObject {
 }
 
 function resolvePaths(layer: JsonObject, base: string, env: Env): JsonObject {
-  const absolute = (path: unknown): unknown => {
-    if (Array.isArray(path)) return path.map(absolute);
-    return typeof path === "string"
-      ? resolve(
-          base,
-          path.replace(/^~(?=\/|$)/, () => userHome(env)),
-        )
-      : path;
+  const absolute = (path: string): string => {
+    const expanded = path.replace(/^~(?=\/|$)/, () => userHome(env));
+    return resolve(base, expanded);
   };
-  return Object.fromEntries(
-    Object.entries(layer).map(([key, value]) => [key, TABLE[key]?.path ? absolute(value) : value]),
-  );
+  const resolved = (setting: Setting | undefined, value: unknown): unknown => {
+    if (!setting?.path) return setting?.resolvePaths?.(value, absolute) ?? value;
+    if (Array.isArray(value)) return value.map(absolute);
+    return typeof value === "string" ? absolute(value) : value;
+  };
+  return Object.fromEntries(Object.entries(layer).map(([key, value]) => [key, resolved(TABLE[key], value)]));
 }
 
 function mergeLayers(weaker: JsonObject, stronger: JsonObject): JsonObject {

@@ -15,6 +15,8 @@ export interface SettingInfo {
   config?: false;
   /** The value is a path: relative to the project in its config, to the file in any other, else to the directory. */
   path?: true;
+  /** In place of `path`, for a value that has paths inside it. */
+  resolvePaths?(value: unknown, absolute: (path: string) => string): unknown;
   /** False leaves `${NAME}` in config values to whoever uses them. */
   expand?: false;
   /** How help shows the default. */

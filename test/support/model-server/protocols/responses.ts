@@ -93,7 +93,12 @@ const requestBody = z.strictObject({
     .optional(),
   text: z
     .looseObject({
-      format: z.strictObject({ type: z.literal("json_schema"), name: toolName, schema: jsonObject, strict }).optional(),
+      format: z
+        .discriminatedUnion("type", [
+          z.strictObject({ type: z.literal("json_schema"), name: toolName, schema: jsonObject, strict }),
+          z.strictObject({ type: z.enum(["text", "json_object"]), strict: z.undefined().optional() }),
+        ])
+        .optional(),
     })
     .optional(),
   max_output_tokens: z.int().min(16).optional(),
