@@ -16,7 +16,7 @@ function valueOf(names: readonly string[] | undefined, env: Env): string | undef
   return name && env[name]?.trim();
 }
 
-function builtIn(name: string): Backend | undefined {
+export function builtIn(name: string): Backend | undefined {
   return Object.hasOwn(BACKENDS, name) ? BACKENDS[name] : undefined;
 }
 
@@ -62,6 +62,16 @@ export function model(name: string, overrides: Partial<ModelConfig> = {}, env: E
   };
 }
 
+/**
+ * What a config says of a backend, without what the vendor's variables override. A key that the config gives for an
+ * address of its own stays, or the vendor's key would go to that address in its place.
+ */
+export function yieldToVariables<Config extends { baseUrl?: unknown }>(name: string, config: Config, env: Env): Config {
+  const { urlVariables, keyVariables } = builtIn(name) ?? {};
+  const baseUrl = firstSet(urlVariables, env) ? undefined : config.baseUrl;
+  return { ...config, baseUrl, ...(!baseUrl && firstSet(keyVariables, env) && { apiKey: undefined }) };
+}
+
 /** The default model of the first backend whose key is set. */
 export function defaultModelId(env: Env): string | undefined {
   const found = Object.entries(BACKENDS).find(([, row]) => row.defaultModel && firstSet(row.keyVariables, env));
@@ -96,6 +106,7 @@ export function assertUsable(config: ModelConfig): void {
   }
   // Left without an address, an SDK would send the key to its own vendor.
   if (!baseUrl && /^(anthropic-messages|(azure-)?openai-\w+|google-generative-ai)$/.test(config.api)) {
-    throw new UsageError(`No address for ${provider}. Set ${backend?.urlVariables?.[0] ?? "--base-url"}.`);
+    const remedy = backend?.urlVariables?.[0] ?? `--base-url, or providers.${provider}.baseUrl in the config`;
+    throw new UsageError(`No address for ${provider}. Set ${remedy}.`);
   }
 }

@@ -23,7 +23,7 @@ function carriesReasoning(opaque: unknown): boolean {
 /** A reasoning item and the item after it name each other by id: they are sent together, or without ids. */
 function replyItems({ content }: AssistantMessage): unknown[] {
   const blocks = content.filter((block) => block.type !== "text" || block.text.trim());
-  const whole = blocks.every((block) => block.type !== "thinking" || carriesReasoning(block.opaque));
+  const whole = blocks.every((block) => (block.type === "thinking" ? carriesReasoning(block.opaque) : block.opaque));
   const answered = blocks.slice(0, blocks.findLastIndex((block) => block.type !== "thinking") + 1);
   return answered.flatMap((block) => {
     if (block.type === "thinking") return whole ? [block.opaque] : [];

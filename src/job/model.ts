@@ -1,10 +1,24 @@
-import { defaultModelId, model } from "../../providers/index.ts";
+import { fallback } from "../../providers/fallback.ts";
+import {
+  assertUsable,
+  builtIn,
+  defaultModelId,
+  model,
+  splitModelId,
+  unknownBackend,
+  yieldToVariables,
+} from "../../providers/model.ts";
 import { UsageError } from "../core/errors.ts";
-import type { Hooks } from "../core/hooks.ts";
-import type { ModelConfig } from "../core/provider.ts";
+import type { Hooks, ModelFailure, RunContext } from "../core/hooks.ts";
+import { type ModelConfig, modelName } from "../core/provider.ts";
+import type { Env } from "../core/types.ts";
+import { expandVariables } from "../core/variables.ts";
+import { flatPrice } from "../metrics/environment.ts";
 import { parseHeaders } from "./headers.ts";
 import type { JobHost } from "./host.ts";
 import type { Settings } from "./settings/index.ts";
+
+const OLLAMA_PORT = "11434";
 
 const NO_MODEL = `No model is set up. Any one of these will do:
   Set a key:      export ANTHROPIC_API_KEY=… (or OPENAI_API_KEY, GEMINI_API_KEY; phi models lists all)
@@ -16,16 +30,109 @@ export interface ChosenModel {
   hooks: Hooks[];
   /** Values to mask wherever text leaves phi. */
   secrets: string[];
+  /** To be set by the caller: hears of secrets that come later, from a token command. */
+  onSecret?: (value: string) => void;
 }
 
-export async function chooseModel(settings: Settings, host: JobHost): Promise<ChosenModel> {
-  const id = settings.model ?? defaultModelId(host.env);
-  if (!id) throw new UsageError(NO_MODEL);
-  if (!settings.model) host.notice({ level: "info", message: `Using ${id}.` });
-  const { baseUrl, apiKey, contextWindow } = settings;
-  const headers = parseHeaders(settings.headers, host.env);
-  const overrides = Object.entries({ baseUrl, apiKey, contextWindow, headers }).filter(
-    ([, value]) => value !== undefined,
+interface ModelSource {
+  providers: Settings["providers"];
+  env: Env;
+  onToken: (token: string) => void;
+}
+
+/** `BACKEND/ID` as the table, the config's `providers` and then `overrides` describe it, checked to be usable. */
+async function configuredModel(
+  name: string,
+  { providers, env, onToken }: ModelSource,
+  overrides: Partial<ModelConfig> = {},
+): Promise<ModelConfig> {
+  const { backend, id } = splitModelId(name);
+  const entry = Object.hasOwn(providers, backend) ? providers[backend] : undefined;
+  if (!entry && !builtIn(backend)) throw unknownBackend(backend, Object.keys(providers));
+  const { models, tokenCommand: command, ...shared } = yieldToVariables(backend, entry ?? {}, env);
+  const own = models?.[id];
+  const expand = (value: string): string => expandVariables(value, env, `providers.${backend}`).trim();
+  const headers = Object.entries(shared.headers ?? {}).map(
+    ([key, value]) => [key.toLowerCase(), expand(value)] as const,
   );
-  return { model: model(id, Object.fromEntries(overrides), host.env), hooks: [], secrets: Object.values(headers) };
+  const credentials =
+    command && !overrides.apiKey
+      ? (await import("../../providers/token-command.ts")).tokenCommand(command, env, onToken)
+      : undefined;
+  const config = model(
+    name,
+    {
+      ...(!builtIn(backend) && { api: "openai-completions" }),
+      ...shared,
+      ...own,
+      baseUrl: overrides.baseUrl ?? (shared.baseUrl && expand(shared.baseUrl)),
+      apiKey: overrides.apiKey ?? (shared.apiKey && expand(shared.apiKey)),
+      credentials,
+      headers: { ...Object.fromEntries(headers), ...overrides.headers },
+      compat: { ...shared.compat, ...own?.compat },
+      ...(overrides.contextWindow && { contextWindow: overrides.contextWindow }),
+    },
+    env,
+  );
+  assertUsable(config);
+  return config;
+}
+
+/** A local server's window is a matter of how it was started, so it has to be asked. */
+async function learnWindow(config: ModelConfig, signal: AbortSignal): Promise<void> {
+  const { provider, baseUrl = "", contextWindow } = config;
+  const server = provider === "local" && URL.parse(baseUrl)?.port === OLLAMA_PORT ? "ollama" : provider;
+  if (contextWindow || (server !== "ollama" && server !== "llamacpp")) return;
+  const { servedWindow } = await import("../../providers/served-window.ts");
+  config.contextWindow = await servedWindow(server, config, signal);
+}
+
+/** A local fallback is not asked for its window, which would load it, until it is needed. */
+function fallbackHooks(models: readonly ModelConfig[]): Hooks {
+  const hooks = fallback(models);
+  return {
+    ...hooks,
+    async onModelError(failure: ModelFailure, run: RunContext): Promise<boolean | void> {
+      const switched = await hooks.onModelError?.(failure, run);
+      if (switched) await learnWindow(run.model, run.signal);
+      return switched;
+    },
+  };
+}
+
+/** The parts too: a header's token without its scheme, and each part of `access_key:secret:token`. */
+function secretsOf({ apiKey = "", headers = {} }: ModelConfig): string[] {
+  return [
+    apiKey,
+    ...apiKey.split(":"),
+    ...Object.values(headers).map((value) => value.replace(/^(Bearer|Basic) /i, "")),
+  ];
+}
+
+/** Every model is checked here, before any is called. The URL, key and headers of the run are not a fallback's. */
+export async function chooseModel(settings: Settings, host: JobHost, signal?: AbortSignal): Promise<ChosenModel> {
+  const { env } = host;
+  const name = settings.model ?? defaultModelId(env);
+  if (!name) throw new UsageError(NO_MODEL);
+  if (!settings.model) host.notice({ level: "info", message: `Using ${name}.` });
+
+  const { providers, baseUrl, apiKey, contextWindow } = settings;
+  const source: ModelSource = { providers, env, onToken: (token) => chosen.onSecret?.(token) };
+  const headers = parseHeaders(settings.headers, env);
+  const first = await configuredModel(name, source, { baseUrl, apiKey, contextWindow, headers });
+  const others = await Promise.all(settings.fallback.map((other) => configuredModel(other, source)));
+  const all = [first, ...others];
+
+  const price = flatPrice(env, (message) => host.notice({ level: "warning", message }));
+  for (const config of all) {
+    config.cost = price ?? config.cost;
+    if (config.cost || settings.maxCost === undefined) continue;
+    const advice = `Give one as providers.${config.provider}.cost in the config, or in PHI_COST_PER_1K_TOKENS.`;
+    throw new UsageError(`--max-cost needs the price of ${modelName(config)}, which is unknown. ${advice}`);
+  }
+
+  const hooks = others.length > 0 ? [fallbackHooks(others)] : [];
+  const chosen: ChosenModel = { model: first, hooks, secrets: all.flatMap(secretsOf) };
+  await learnWindow(first, signal ?? host.signal ?? new AbortController().signal);
+  return chosen;
 }

@@ -1,6 +1,9 @@
+import { yieldToVariables } from "../../../providers/model.ts";
 import { THINKING_LEVELS } from "../../core/provider.ts";
+import type { Env, JsonObject } from "../../core/types.ts";
+import { providerEntries } from "./providers.ts";
 import { choice, count, header, httpUrl, text } from "./schemas.ts";
-import { list, option } from "./setting.ts";
+import { list, option, section } from "./setting.ts";
 
 export const MODEL_SETTINGS = {
   model: option(text, {
@@ -28,4 +31,20 @@ export const MODEL_SETTINGS = {
     help: `How hard the model thinks: ${THINKING_LEVELS.join(", ")}`,
     default: "off",
   }),
+  fallback: list(text, { value: "BACKEND/ID", help: "Go on with this model if the one before fails" }),
+  providers: section(providerEntries, {
+    help: "Backends of your own, and changes to the built-in ones",
+    expand: false,
+  }),
 };
+
+/**
+ * One config file's settings as they apply to the model that was chosen in the end. The address, key and headers that
+ * it gives for a model of its own are not another backend's.
+ */
+export function forModel(layer: JsonObject, chosen: unknown, env: Env): JsonObject {
+  const backendOf = (name: unknown): string | undefined => (typeof name === "string" ? name.split("/")[0] : undefined);
+  const backend = backendOf(chosen) ?? "";
+  if ((backendOf(layer.model) ?? backend) === backend) return yieldToVariables(backend, layer, env);
+  return { ...layer, baseUrl: undefined, apiKey: undefined, headers: undefined, contextWindow: undefined };
+}
