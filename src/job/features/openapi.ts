@@ -1,7 +1,7 @@
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { UsageError } from "../../core/errors.ts";
 import { phiHome } from "../../core/files.ts";
-import { isRemote, type OpenApiFilter, type OpenApiOptions } from "../../openapi/options.ts";
+import type { OpenApiFilter, OpenApiOptions } from "../../openapi/options.ts";
 import type { Feature, JobSetup } from "../feature.ts";
 import { parseHeaders } from "../headers.ts";
 import type { ApiSettings } from "../settings/openapi.ts";
@@ -37,12 +37,11 @@ export const openapiFeature: Feature = async (job) => {
     onSkip: (message) => host.notice({ level: "warning", message }),
   };
   const loading = Promise.all(
-    apis.map(([namePrefix, { spec, filter = [], timeout, ...api }]) =>
+    apis.map(([namePrefix, { filter = [], timeout, ...api }]) =>
       loadApi({
         ...shared,
         ...api,
         namePrefix,
-        spec: isRemote(spec) ? spec : resolve(settings.cwd, spec),
         filter: anyOf(filter),
         timeoutMs: timeout,
       }),

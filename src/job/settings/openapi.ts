@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { OpenApiAuth, OpenApiFilter } from "../../openapi/options.ts";
+import { isRemote, type OpenApiAuth, type OpenApiFilter } from "../../openapi/options.ts";
 import { count, duration, header, httpUrl, scalar, text } from "./schemas.ts";
 import { list, option, section } from "./setting.ts";
 
@@ -61,11 +61,30 @@ function apis(): z.ZodType<Record<string, ApiSettings>> {
   return z.record(z.string(), api);
 }
 
+type Absolute = (path: string) => string;
+
+function resolvePlace(place: string, absolute: Absolute): string {
+  return isRemote(place) ? place : absolute(place);
+}
+
+function resolveApis(given: Record<string, ApiSettings>, absolute: Absolute): Record<string, ApiSettings> {
+  const entries = Object.entries(given).map(([name, api]): [string, ApiSettings] => [
+    name,
+    {
+      ...api,
+      spec: resolvePlace(api.spec, absolute),
+      allowRefs: api.allowRefs?.map((place) => resolvePlace(place, absolute)),
+    },
+  ]);
+  return Object.fromEntries(entries);
+}
+
 /** The flags have no config keys: merged layer by layer, one API's token could end up with another's base URL. */
 export const OPENAPI_SETTINGS = {
   openapi: option(text, {
     value: "FILE|URL",
     help: "Offer the operations of this OpenAPI spec as tools",
+    resolvePaths: resolvePlace,
     config: false,
   }),
   openapiBaseUrl: option(httpUrl, {
@@ -85,5 +104,5 @@ export const OPENAPI_SETTINGS = {
     help: "Offer only the operations with id:A,B or tag:A,B or path:/PREFIX",
     config: false,
   }),
-  apis: section(apis, { help: "OpenAPI specs to offer as tools, by name" }),
+  apis: section(apis, { help: "OpenAPI specs to offer as tools, by name", resolvePaths: resolveApis }),
 };
