@@ -47,18 +47,18 @@ test("the config names several APIs, and a write needs a rule", async () => {
     say("done"),
   ]);
   const apis = {
-    shop: { spec: "api/pets.json", baseUrl: api.url, auth: { type: "basic", username: "me", password: "${PETS}" } },
-    zoo: { spec: "api/pets.json", baseUrl: api.url, filter: "tag:read" },
+    shop: { spec: "pets.json", baseUrl: api.url, auth: { type: "basic", username: "me", password: "${PETS}" } },
+    zoo: { spec: "pets.json", baseUrl: api.url, filter: "tag:read" },
   };
   using box = project(
-    { ...FILES, "phi.yaml": Bun.YAML.stringify({ apis }, null, 2) },
+    { ...FILES, "api/phi.yaml": Bun.YAML.stringify({ apis }, null, 2) },
     { ...server.env(), PETS: TOKEN },
   );
   const { events } = await box.phi([
     "run",
     "--json",
     "--config",
-    "phi.yaml",
+    "api/phi.yaml",
     "--tools",
     "none",
     "--allow",
@@ -130,4 +130,15 @@ test("phi tools needs no key, and lists what a run offers", async () => {
   expect((await tools("--all")).tools).toHaveLength(listed.offered.count + 801);
   expect(offered(await tools("cancel"))).toEqual(["cancelOrder"]);
   expect((await box.phi(["tools", ...flags])).stdout).toMatch(/^find_tools +\d+ +yes .*Behind find_tools: 801 tools/ms);
+});
+
+test("an operation named bash does not replace the shell", async () => {
+  using api = apiServer();
+  await using server = modelServer([call("bash", { command: "echo from the shell" }), say("done")]);
+  using box = project({ "api.json": JSON.stringify(spec({ "/x": { get: { operationId: "bash" } } })) }, server.env());
+  await box.phi(["run", "--openapi", "api.json", "--openapi-base-url", api.url, "go"]);
+
+  expect(offered(server.requests[0]).filter((name) => name.startsWith("bash"))).toHaveLength(2);
+  expect(server.requests[1].lastResult).toContain("from the shell");
+  expect(api.requests).toEqual([]);
 });

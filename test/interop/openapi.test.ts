@@ -6,6 +6,7 @@ import { compileJsonSchema } from "../../src/core/validation.ts";
 import { modelServer, PROTOCOL_NAMES, say } from "../support/model-server/index.ts";
 import { GITHUB_QUERIES, GITHUB_SPEC, missedQueries } from "../support/openapi-queries.ts";
 import { call, toolsOf } from "../support/openapi.ts";
+import { project } from "../support/phi.ts";
 import { scratch } from "../support/scratch.ts";
 import { until } from "../support/wait.ts";
 
@@ -178,6 +179,21 @@ test.each([
   },
   120_000,
 );
+
+test("GitHub's whole API leaves the first request under 8 KB", async () => {
+  await using server = modelServer([say("hi")]);
+  using box = project({}, server.env());
+  const { exitCode } = await box.phi([
+    "run",
+    "--openapi",
+    GITHUB_SPEC,
+    "--openapi-base-url",
+    "http://127.0.0.1:1",
+    "hi",
+  ]);
+  expect(exitCode).toBe(0);
+  expect(server.requests[0].bytes).toBeLessThan(8000);
+});
 
 test("the right one of GitHub's operations is in the top five for 27 of 30 queries", async () => {
   expect(missedQueries(await load(GITHUB_SPEC), GITHUB_QUERIES).length).toBeLessThanOrEqual(3);
