@@ -1,4 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
+import { sendSignal } from "../core/process.ts";
 
 /** Set for each command and inherited by what it starts, so that a daemon which left the session is still known. */
 export const MARK_VARIABLE = "PHI_COMMAND_ID";
@@ -30,7 +31,7 @@ export async function endFamily(family: Family): Promise<void> {
 }
 
 export function groupExists(leader: number): boolean {
-  return send(-leader, 0);
+  return sendSignal(-leader, 0);
 }
 
 async function signalAndWait(family: Family, signal: NodeJS.Signals, graceMs: number): Promise<boolean> {
@@ -39,7 +40,7 @@ async function signalAndWait(family: Family, signal: NodeJS.Signals, graceMs: nu
   for (let targets = targetsOf(family); targets.size > 0; targets = targetsOf(family)) {
     if (performance.now() > deadline && signalled.size > 0) return false;
     for (const target of targets.difference(signalled)) {
-      send(target, signal);
+      sendSignal(target, signal);
       signalled.add(target);
     }
     await Bun.sleep(CHECK_EVERY_MS);
@@ -82,13 +83,5 @@ function procFile(name: string, file: string): string | undefined {
     return readFileSync(`/proc/${name}/${file}`, "latin1");
   } catch {
     return undefined;
-  }
-}
-
-function send(target: number, signal: NodeJS.Signals | 0): boolean {
-  try {
-    return process.kill(target, signal);
-  } catch {
-    return false;
   }
 }
