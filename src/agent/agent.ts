@@ -288,7 +288,9 @@ function resultOf<Output>(summary: RunSummary, structured?: StructuredOutput<Out
   if (!structured) return { ...summary, text: lastWords(summary.messages) };
   const { accepted } = structured;
   if (!accepted) return { ...summary, text: "" };
-  return { ...summary, text: JSON.stringify(accepted.value), output: accepted.value };
+  // Answering through the tool is still just answering.
+  const stopReason = summary.stopReason === "requestedByTool" ? "stop" : summary.stopReason;
+  return { ...summary, stopReason, text: JSON.stringify(accepted.value), output: accepted.value };
 }
 
 /** The text of the newest reply that came whole. */

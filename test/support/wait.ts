@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 
 /** Polls until `probe` gives something truthy, and returns it. */
 export async function until(probe, timeoutMs = 20_000) {
@@ -18,4 +18,17 @@ export function isRunning(pid) {
   } catch {
     return false;
   }
+}
+
+/** A long `sleep` that can be found from outside a sandbox, in which process ids differ. */
+export function sleeper() {
+  const seconds = `300.${crypto.getRandomValues(new Uint32Array(1))[0]}`;
+  const isIt = (pid) => {
+    try {
+      return readFileSync(`/proc/${pid}/cmdline`, "utf8") === `sleep\0${seconds}\0`;
+    } catch {
+      return false;
+    }
+  };
+  return { command: `sleep ${seconds}`, pids: () => readdirSync("/proc").filter(isIt).map(Number) };
 }

@@ -1,0 +1,120 @@
+import { describe, expect, test } from "bun:test";
+import {
+  call,
+  closeEarly,
+  fail,
+  failMidStream,
+  modelServer,
+  reply,
+  reset,
+  say,
+  stall,
+} from "../support/model-server/index.ts";
+import { project } from "../support/phi.ts";
+
+const AT_ONCE = { headers: { "retry-after": "0" } };
+
+async function run(steps, flags = [], protocol = "anthropic-messages") {
+  await using server = modelServer(steps);
+  using box = project({ "kept.txt": "kept" }, server.env(protocol));
+  const ran = await box.phi(["run", ...flags, "go"]);
+  return Object.assign(ran, { requests: server.requests, kept: box.read("kept.txt") });
+}
+
+describe.concurrent.each(["anthropic-messages", "openai-completions"])("over %s", (protocol) => {
+  const overwrite = { calls: [{ name: "write", args: { path: "kept.txt", content: "lost" } }] };
+
+  test.each([401, 404])("a %d is exit 1 in text and in JSON, with no retry", async (status) => {
+    const step = fail(status, { message: "Not for you" });
+    const [text, json] = await Promise.all([run([step], ["-q"], protocol), run([step], ["--json"], protocol)]);
+    expect(text).toMatchObject({
+      exitCode: 1,
+      stdout: "",
+      stderr: expect.stringMatching(/^error: .*Not for you.*\n$/),
+    });
+    expect(json.result).toMatchObject({
+      exitCode: 1,
+      outcome: "failed",
+      error: { message: expect.stringContaining("Not for you") },
+    });
+    expect(json.exitCode).toBe(1);
+  });
+
+  test.each([
+    ["falls silent", stall(overwrite)],
+    ["sends only pings", stall({ ...overwrite, pings: true })],
+    ["closes with no finish reason", closeEarly(overwrite)],
+    ["is reset", reset(overwrite)],
+    ["ends in an error", failMidStream(overwrite)],
+  ])("a stream that %s is tried again, and none of its calls run", async (_, broken) => {
+    const { events, result, kept } = await run([broken, say("whole")], ["--json", "--idle-timeout", "2s"], protocol);
+    expect(events.filter(({ type }) => type === "retry")).toHaveLength(1);
+    expect({ kept, text: result.text, exitCode: result.exitCode }).toEqual({
+      kept: "kept",
+      text: "whole",
+      exitCode: 0,
+    });
+  });
+
+  test.each([
+    ["labelled as cut off", '{"path":"kept.txt","content":"half', "length", "output limit"],
+    ["labelled as normal", '{"path":"kept.txt","content":"half', undefined, "JSON"],
+    ["cut off where it happens to parse", '{"path":"kept.txt","content":"half"}', "length", "output limit"],
+  ])("a call %s never runs, and the model is told why", async (_, args, stop, reason) => {
+    const { exitCode, kept, requests } = await run([call("write", args, { stop }), say("ok")], [], protocol);
+    expect({ exitCode, kept }).toEqual({ exitCode: 0, kept: "kept" });
+    expect(requests[1].lastResult).toContain(reason);
+  });
+
+  test("Retry-After is waited for and shown", async () => {
+    const times = [];
+    const timed = (step) => () => (times.push(performance.now()), step);
+    const { exitCode, stderr } = await run(
+      [timed(fail(429, { headers: { "retry-after": "2" } })), timed(say("ok"))],
+      [],
+      protocol,
+    );
+    expect(exitCode).toBe(0);
+    expect(stderr).toContain("Trying again in 2s");
+    expect(times[1] - times[0]).toBeGreaterThan(1900);
+  });
+
+  test("a wait of a day, or spent quota, fails at once", async () => {
+    const day = await run([fail(429, { headers: { "retry-after": "86400" } })], [], protocol);
+    expect(day).toMatchObject({ exitCode: 75, stderr: expect.stringContaining("24h 0m") });
+    const spent = await run([fail(429, { type: "insufficient_quota", code: "insufficient_quota" })], [], protocol);
+    expect(spent.exitCode).toBe(1);
+  });
+});
+
+describe.concurrent("exit codes", () => {
+  const forever = () => call("bash", { command: "true" }, { usage: { input: 100_000, output: 1000 } });
+
+  test.each([
+    ["a provider that stays unavailable", () => fail(529, AT_ONCE), [], 75, "error", 11],
+    ["a refusal", [reply({ text: "No.", stop: "refusal" })], [], 1, "guardRail", 1],
+    ["an answer that is cut off", [say("Half", { stop: "length" })], [], 1, "length", 1],
+    ["give_up", [call("give_up", { reason: "No access." })], [], 1, "gaveUp", 1],
+    ["one call that keeps failing", () => call("read", { path: "missing" }), [], 1, "toolRetryLimit", 4],
+    ["--max-turns", forever, ["--max-turns", "2"], 3, "maxTurns", 2],
+    ["--max-tokens", forever, ["--max-tokens", "250k"], 3, "maxTokens", 3],
+    // 100,000 tokens in at $2 a million and 1,000 out at $10 make $0.21 a turn.
+    ["--max-cost", forever, ["--max-cost", "0.5", "-m", "anthropic/claude-sonnet-5-6"], 3, "maxCost", 3],
+    ["--max-cost with no usage reported", () => call("ls", {}, { usage: null }), ["--max-cost", "9"], 3, "maxCost", 1],
+    ["--timeout", [stall()], ["--timeout", "3s"], 3, "maxDuration", 1],
+  ])("%s", async (_, steps, flags, exitCode, stopReason, requestCount) => {
+    const ran = await run(steps, ["--json", ...flags]);
+    expect(ran.result).toMatchObject({ exitCode, stopReason, error: { message: expect.any(String) } });
+    expect({ exitCode: ran.exitCode, requests: ran.requests.length }).toEqual({ exitCode, requests: requestCount });
+    expect(ran.stderr).toContain(ran.result.error.message);
+  });
+
+  test("a host that never answers is exit 1 after two retries", async () => {
+    const closed = Bun.serve({ port: 0, hostname: "127.0.0.1", fetch: () => new Response() });
+    const { origin } = closed.url;
+    await closed.stop();
+    const { events, result } = await run([], ["--json", "--base-url", origin]);
+    expect(events.filter(({ type }) => type === "retry")).toHaveLength(2);
+    expect(result).toMatchObject({ exitCode: 1, error: { kind: "unreachable" } });
+  });
+});
