@@ -1,3 +1,4 @@
+import * as z from "zod";
 import { messageOf, PhiError, UsageError } from "../core/errors.ts";
 import { Interrupted } from "../job/result.ts";
 import { Cli } from "./cli.ts";
@@ -5,6 +6,8 @@ import { dispatch } from "./command.ts";
 import { ROOT } from "./root.ts";
 
 export async function start(rawArgs: readonly string[]): Promise<never> {
+  // zod would compile each schema at its first use, which costs a short-lived process more than it saves.
+  z.config({ jitless: true });
   const cli = new Cli();
   const report = (error: unknown): number => {
     if (error instanceof Interrupted) return error.exitCode;

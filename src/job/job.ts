@@ -6,7 +6,7 @@ import type { ExtensionHost } from "../extensions/host.ts";
 import type { JobPart, JobSetup, Site } from "./feature.ts";
 import { FEATURES } from "./features/index.ts";
 import type { JobHost } from "./host.ts";
-import { chooseModel } from "./model.ts";
+import { chooseModel, type ChosenModel } from "./model.ts";
 import { failure, type JobResult, jobResult, timeUp, verdictOf } from "./result.ts";
 import { safetyIn } from "./safety.ts";
 import type { Settings } from "./settings/index.ts";
@@ -29,7 +29,9 @@ export async function openJob(
 ): Promise<Job> {
   await using resources = new AsyncDisposableStack();
   const { person } = host;
-  const chosen = host.model ? { model: host.model, hooks: [], secrets: [] } : await chooseModel(settings, host);
+  const chosen: ChosenModel = host.model
+    ? { model: host.model, hooks: [], secrets: [] }
+    : await chooseModel(settings, host, signal);
   const tools = builtInTools(settings.tools);
 
   const tracked = settings.worktree || settings.setup || settings.patch || settings.verify;
@@ -38,6 +40,7 @@ export async function openJob(
     : { cwd: settings.cwd };
   const safety = safetyIn(site.cwd, settings, host);
   for (const secret of chosen.secrets) safety.addSecret(secret);
+  chosen.onSecret = (secret) => safety.addSecret(secret);
   resources.defer(() => safety.workspace.dispose());
   if (!person && tools.some(({ name }) => name === "bash")) safety.assertShellUsable();
 

@@ -13,8 +13,8 @@ import { verifyFeature } from "./verify.ts";
 export const FEATURES: readonly Feature[] = [
   schemaFeature,
   contextFeature,
-  openapiFeature,
   mcpFeature,
+  openapiFeature,
   extensionsFeature,
   verifyFeature,
   sessionFeature,

@@ -8,6 +8,7 @@ import { expandVariables } from "../../core/variables.ts";
 import type { JobHost } from "../host.ts";
 import { findProject } from "../project.ts";
 import { SETTINGS, type Settings, type SettingsLayer } from "./index.ts";
+import { forModel } from "./model.ts";
 import { checkValue, flagName, type Setting, type SettingTable, withDefaults } from "./setting.ts";
 
 const TABLE: SettingTable = SETTINGS;
@@ -28,7 +29,9 @@ export async function loadSettings(flags: SettingsLayer, host: JobHost): Promise
 
   const layers: JsonObject[] = [];
   for (const { path, base } of files) layers.push(resolvePaths(await readConfig(path, env), base, env));
-  const merged = [...layers, fromEnvironment(env), own].reduce(mergeLayers, {});
+  const stronger = [fromEnvironment(env), own];
+  const { model } = [...layers, ...stronger].reduce(mergeLayers, {});
+  const merged = [...layers.map((layer) => forModel(layer, model, env)), ...stronger].reduce(mergeLayers, {});
   return { ...withDefaults(SETTINGS, merged), cwd, project, configFiles: files.map(({ path }) => path) };
 }
 
