@@ -39,7 +39,7 @@ interface Field {
   writtenWhenZero: boolean;
 }
 
-type Values = Record<string, FieldValue | undefined>;
+type Values = Record<string, unknown>;
 
 interface Layout {
   fields: Field[];
@@ -57,15 +57,22 @@ function makeLayout(name: MessageName): Layout {
   return { fields, zero: Object.fromEntries(fields.map(({ key, type }) => [key, ZEROS[type]])) };
 }
 
+function isBool(type: FieldType): boolean {
+  return type === "bool" || type === "bool?";
+}
+
 function layoutOf(name: MessageName): Layout {
   return (layouts[name] ??= makeLayout(name));
 }
 
-/** What a field takes on the wire: nothing if it is left out. */
-function sizeOf(field: Field, value: FieldValue | undefined): number {
-  if (field.kind === NUMBER) return value || field.writtenWhenZero ? FIELD_HEAD + NUMBER_BYTES : 0;
-  if (typeof value === "string") return value ? FIELD_HEAD + LENGTH_BYTES + Buffer.byteLength(value) : 0;
-  return typeof value === "object" && value.length > 0 ? FIELD_HEAD + LENGTH_BYTES + 2 + 2 * value.length : 0;
+/** What a field takes on the wire: nothing if it is left out. Values may come from scripts with no type check. */
+function sizeOf({ key, type, kind, writtenWhenZero }: Field, value: unknown): number {
+  if (!value && !writtenWhenZero) return 0;
+  if (kind === NUMBER) return FIELD_HEAD + NUMBER_BYTES;
+  if (type === "str" && typeof value === "string") return FIELD_HEAD + LENGTH_BYTES + Buffer.byteLength(value);
+  if (type === "str" || !Array.isArray(value))
+    throw new TypeError(`${key} must be ${type === "str" ? "a string" : "a list"}`);
+  return value.length > 0 ? FIELD_HEAD + LENGTH_BYTES + 2 + 2 * value.length : 0;
 }
 
 function writeList(bytes: Buffer, list: readonly number[], start: number): number {
@@ -77,7 +84,7 @@ function writeList(bytes: Buffer, list: readonly number[], start: number): numbe
 /** Encodes a payload, after `headroom` zero bytes that the caller may fill. */
 export function encode<Name extends MessageName>(name: Name, message: Partial<Fields<Name>>, headroom = 0): Buffer {
   const { fields } = layoutOf(name);
-  const values = message as Values;
+  const values: Values = message;
   let size = headroom;
   for (const field of fields) size += sizeOf(field, values[field.key]);
 
@@ -85,18 +92,18 @@ export function encode<Name extends MessageName>(name: Name, message: Partial<Fi
   let at = headroom;
   for (const field of fields) {
     const value = values[field.key];
-    if (!field.writtenWhenZero && (!value || (typeof value === "object" && value.length === 0))) continue;
+    if (field.type === "u16[]" ? !sizeOf(field, value) : !value && !field.writtenWhenZero) continue;
     bytes.writeUInt16LE(field.tag, at);
     bytes[at + 2] = field.kind;
     at += FIELD_HEAD;
-    if (typeof value === "string" || typeof value === "object") {
+    if (field.kind === NUMBER) {
+      bytes.writeUInt32LE(Number(isBool(field.type) ? Boolean(value) : (value ?? 0)), at);
+      at += NUMBER_BYTES;
+    } else {
       const start = at + LENGTH_BYTES;
-      const length = typeof value === "string" ? bytes.write(value, start) : writeList(bytes, value, start);
+      const length = typeof value === "string" ? bytes.write(value, start) : writeList(bytes, value as number[], start);
       bytes.writeUInt32LE(length, at);
       at = start + length;
-    } else {
-      bytes.writeUInt32LE(Number(value ?? 0), at);
-      at += NUMBER_BYTES;
     }
   }
   return bytes;
@@ -115,7 +122,7 @@ function readList(bytes: Buffer, start: number, end: number): number[] {
 
 function readNumber(bytes: Buffer, type: FieldType, at: number): number | boolean {
   const low = bytes.readUInt32LE(at);
-  if (type === "bool" || type === "bool?") return low !== 0 || bytes.readUInt32LE(at + 4) !== 0;
+  if (isBool(type)) return low !== 0 || bytes.readUInt32LE(at + 4) !== 0;
   return type === "u16" ? low & 0xffff : low;
 }
 

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { messageOf } from "../../core/errors.ts";
-import type { Awaitable } from "../../core/types.ts";
+import { type Awaitable, isObject } from "../../core/types.ts";
 import { describeIssues } from "../../core/validation.ts";
 import type { ChatMessage, ChatTool } from "../protocol/chat.ts";
 import { decode } from "../protocol/codec.ts";
@@ -124,8 +124,10 @@ export class Dispatcher {
 
   async #run(call: Fields<"ToolInvoke">): Promise<Partial<Fields<"ToolResult">>> {
     const { tool, input } = this.#parse(call);
-    const output = await tool.run(input, this.#link);
-    return typeof output === "string" ? { content: output } : { ...output };
+    const output: unknown = await tool.run(input, this.#link);
+    if (typeof output === "string") return { content: output };
+    if (isObject(output) && "content" in output) return { ...output };
+    throw new Error("The tool ran, but returned neither a string nor { content }.");
   }
 
   async #detail(call: Fields<"ToolDetailInvoke">): Promise<Partial<Fields<"ToolDetailResult">>> {
