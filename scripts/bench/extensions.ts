@@ -51,7 +51,7 @@ async function guards(count: number, delayMs: number): Promise<ExtensionHost> {
     throw new Error(`Unexpected: ${JSON.stringify(message)}`);
   };
   const ui = { notice: refuse, confirm: refuse, submit: refuse, status(): void {} };
-  return new ExtensionHost({ roots: () => [root], cwd: home, env, sessionId: "bench", ui });
+  return new ExtensionHost({ roots: () => [root], cwd: home, env, ui });
 }
 
 async function interceptMs(): Promise<number> {

@@ -5,6 +5,8 @@ import { fileProblem, phiHome } from "../core/files.ts";
 import type { Env } from "../core/types.ts";
 
 const MANIFEST_NAMES = ["phi.yaml", "phi.yml"];
+/** Extensions' models are named `extension/NAME`. */
+export const MODEL_BACKEND = "extension";
 /** Marks a folder that `phi plugin` installed. */
 export const RECORD_FILE = ".phi-install.json";
 
@@ -43,9 +45,8 @@ export function manifestsBelow(root: string): string[] {
   }
 }
 
-/** The folders to load from. A later one wins a clash of names. `project` is given only if it is trusted. */
-export function extensionRoots(env: Env, { home, project }: { home: boolean; project?: string }): string[] {
+/** The folders to load from. A later one wins a clash of names. `phiDir` is the project's `.phi`, if it is trusted. */
+export function extensionRoots(env: Env, phiDir: string | undefined): string[] {
   if (env.PHI_EXTENSIONS?.trim().toLowerCase() === "off") return [];
-  const roots = [home && extensionsHome(env), project && join(project, ".phi", "extensions")];
-  return [...new Set(roots.filter((root) => typeof root === "string"))];
+  return [extensionsHome(env), ...(phiDir ? [join(phiDir, "extensions")] : [])];
 }

@@ -1,6 +1,6 @@
 import type { AgentEvent, Ending } from "../core/events.ts";
 import type { GateDecision, Hooks, PendingCall, RunContext, StoppingDecision } from "../core/hooks.ts";
-import { type InputBlock, type Message, textBlock, textOf } from "../core/messages.ts";
+import { type InputBlock, type Message, textBlock, textOf, type UserMessage } from "../core/messages.ts";
 import type { DisplayDetails, Tool, ToolResult } from "../core/tool.ts";
 import { isObject } from "../core/types.ts";
 import type { Extension } from "./extension.ts";
@@ -40,12 +40,19 @@ export class ExtensionHooks implements Hooks {
   readonly subAgents = true;
 
   readonly #loaded: Loaded;
+  readonly #warn: (message: string) => void;
   /** The runs in progress, with the notes of calls that are still to finish. */
   readonly #runs = new Map<string, { run: RunContext; notes: Map<string, string[]> }>();
   readonly #offered = new WeakSet<Tool>();
 
-  constructor(loaded: Loaded) {
+  constructor(loaded: Loaded, warn: (message: string) => void) {
     this.#loaded = loaded;
+    this.#warn = warn;
+  }
+
+  /** The run in progress, if there is one. */
+  get run(): RunContext | undefined {
+    return this.#runs.values().next().value?.run;
   }
 
   /** Stops the clock of every run in progress. */
@@ -55,19 +62,31 @@ export class ExtensionHooks implements Hooks {
     return pauses;
   }
 
+  /** Brings an agent's tools up to date. They stay the same array if they are, which keeps the prompt cache. */
+  offerTools(holder: { tools: readonly Tool[] }): void {
+    const { tools } = this.#loaded;
+    const held = holder.tools;
+    const others = held.filter((tool) => !this.#offered.has(tool));
+    if (others.length + tools.length === held.length && tools.every((tool) => held.includes(tool))) return;
+    for (const tool of tools) {
+      this.#offered.add(tool);
+      if (others.some(({ name }) => name === tool.name)) this.#warn(`An extension replaces the tool ${tool.name}.`);
+    }
+    holder.tools = [...others, ...tools];
+  }
+
   async onInput(messages: readonly Message[], run: RunContext): Promise<readonly Message[]> {
-    const message = messages.findLast((candidate) => candidate.role === "user");
-    if (!message) return messages;
-    const typed = textOf(message, "\n\n");
-    const prompt = await this.#intercepts(run).prompt(typed);
-    if (prompt === undefined) return [];
-    if (prompt === typed) return messages;
-    return messages.with(messages.lastIndexOf(message), { ...message, content: withText(message.content, prompt) });
+    const kept: Message[] = [];
+    for (const message of messages) {
+      const changed = message.role === "user" ? await this.#intercept(message, run) : message;
+      if (changed) kept.push(changed);
+    }
+    return kept;
   }
 
   onStart(run: RunContext): void {
     this.#runs.set(run.loopId, { run, notes: new Map() });
-    if (!run.parentLoopId) this.#offerTools(run);
+    if (!run.parentLoopId) this.offerTools(run);
   }
 
   async gateTool({ call }: PendingCall, run: RunContext): Promise<GateDecision> {
@@ -131,16 +150,10 @@ export class ExtensionHooks implements Hooks {
     return new Intercepts(this.#loaded.running, run.signal);
   }
 
-  /** The tools stay the same array unless a reload changed them, which keeps the prompt cache. */
-  #offerTools(run: RunContext): void {
-    const { tools } = this.#loaded;
-    const others = run.tools.filter((tool) => !this.#offered.has(tool));
-    if (others.length + tools.length === run.tools.length && tools.every((tool) => run.tools.includes(tool))) return;
-    for (const tool of tools) {
-      this.#offered.add(tool);
-      if (others.some(({ name }) => name === tool.name))
-        run.notice("warning", `An extension replaces the tool ${tool.name}.`);
-    }
-    run.tools = [...others, ...tools];
+  async #intercept(message: UserMessage, run: RunContext): Promise<UserMessage | undefined> {
+    const typed = textOf(message, "\n\n");
+    const prompt = await this.#intercepts(run).prompt(typed);
+    if (prompt === undefined) return undefined;
+    return prompt === typed ? message : { ...message, content: withText(message.content, prompt) };
   }
 }

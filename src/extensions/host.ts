@@ -19,7 +19,6 @@ export interface HostOptions {
   cwd: string;
   /** The extensions' whole environment. */
   env: Env;
-  sessionId: string;
   ui: ExtensionUi;
   timeouts?: Partial<Timeouts>;
 }
@@ -50,21 +49,21 @@ interface Slot {
 
 /** All the extensions of one job or one interactive session. Add `hooks` to the agent: they bring the tools too. */
 export class ExtensionHost implements Loaded, AsyncDisposable {
-  readonly hooks: ExtensionHooks = new ExtensionHooks(this);
+  readonly hooks: ExtensionHooks = new ExtensionHooks(this, (message) => this.#warn(message));
   /** In name order. One that has stopped stays, so that a dead guard goes on blocking. */
   running: readonly Extension[] = [];
   tools: readonly Tool[] = [];
 
   readonly #options: HostOptions;
   #slots: Slot[] = [];
-  #sessionId: string;
+  /** Empty until the first session starts, which may be after the extensions have. */
+  #sessionId = "";
   /** Reloads and the shutdown take turns, so that no process is lost between them. */
   #changing: Promise<unknown> = Promise.resolve();
 
   /** Nothing runs until the first `reload`. */
   constructor(options: HostOptions) {
     this.#options = options;
-    this.#sessionId = options.sessionId;
   }
 
   get extensions(): ExtensionState[] {
@@ -101,10 +100,10 @@ export class ExtensionHost implements Loaded, AsyncDisposable {
     return new Intercepts(this.running).sessionSwitch(reason, targetId);
   }
 
-  /** Tells the extensions that the switch has happened. */
-  switchSession(reason: SwitchReason, sessionId: string): void {
+  /** Tells the extensions of the first session, or that a switch has happened. */
+  switchSession(reason: SwitchReason | "startup", sessionId: string): void {
     const previousSessionId = this.#sessionId;
-    announce(this.running, "session_shutdown", { reason, sessionId: previousSessionId, targetSessionId: sessionId });
+    this.#endSession(this.running, { reason, targetSessionId: sessionId });
     this.#sessionId = sessionId;
     this.#startSession(this.running, { reason, previousSessionId });
   }
@@ -156,7 +155,7 @@ export class ExtensionHost implements Loaded, AsyncDisposable {
     this.tools = extensionTools(this.running);
 
     const retired = before.filter((extension) => !this.running.includes(extension));
-    announce(retired, "session_shutdown", { reason: "quit", sessionId: this.#sessionId });
+    this.#endSession(retired, { reason: "quit" });
     const closing = Promise.all(retired.map((extension) => extension.close()));
     const started = this.running.filter((extension) => !before.includes(extension));
     this.#startSession(started, { reason: "startup" });
@@ -165,8 +164,13 @@ export class ExtensionHost implements Loaded, AsyncDisposable {
 
   #startSession(extensions: readonly Extension[], fields: { reason: string; previousSessionId?: string }): void {
     const sessionId = this.#sessionId;
+    if (!sessionId) return;
     for (const extension of extensions) extension.post("SessionMeta", { sessionId, cwd: this.#options.cwd });
     announce(extensions, "session_start", { ...fields, sessionId });
+  }
+
+  #endSession(extensions: readonly Extension[], fields: { reason: string; targetSessionId?: string }): void {
+    if (this.#sessionId) announce(extensions, "session_shutdown", { ...fields, sessionId: this.#sessionId });
   }
 
   #warn(message: string): void {

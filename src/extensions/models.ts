@@ -1,11 +1,13 @@
 import { modelFacts } from "../../providers/catalog/index.ts";
 import { registerProvider } from "../../providers/registry.ts";
 import { type ApiProtocol, type ModelConfig, THINKING_LEVELS, type ThinkingLevel } from "../core/provider.ts";
+import { UsageError } from "../core/errors.ts";
+import { didYouMean } from "../core/validation.ts";
+import { MODEL_BACKEND } from "./discovery.ts";
 import type { Loaded } from "./hooks.ts";
 import type { Fields } from "./protocol/messages.ts";
 import { ModelRoute, streamServed } from "./served-model.ts";
 
-export const BACKEND = "extension";
 const SERVED_API = "pxb";
 
 /** For each wire format that an extension can name: phi's protocol, and the vendor whose models are its presets. */
@@ -27,7 +29,7 @@ function modelOf(spec: Fields<"RegisterModel">, loaded: Loaded): ExtensionModel 
   const preset = modelFacts(vendor, spec.preset);
   const config: ModelConfig = {
     ...preset,
-    provider: BACKEND,
+    provider: MODEL_BACKEND,
     id: spec.name,
     contextWindow: spec.contextWindow || preset?.contextWindow,
     images: spec.imageEnabled || (preset?.images ?? false),
@@ -39,11 +41,14 @@ function modelOf(spec: Fields<"RegisterModel">, loaded: Loaded): ExtensionModel 
   return { config, thinking: THINKING_LEVELS.find((level) => level === spec.thinkLevel) };
 }
 
-/** The models of all extensions. Of two with one name, the first extension's. */
-export function extensionModels(loaded: Loaded): ExtensionModel[] {
-  registerProvider(SERVED_API, () => streamServed);
+/** The model that an extension registered under this name. Of two, the first extension's. */
+export function extensionModel(loaded: Loaded, id: string): ExtensionModel {
   const specs = loaded.running.flatMap(({ models }) => models);
-  return specs
-    .filter(({ name }, index) => specs.findIndex((other) => other.name === name) === index)
-    .map((spec) => modelOf(spec, loaded));
+  const spec = specs.find(({ name }) => name === id);
+  if (!spec) {
+    const names = specs.map(({ name }) => name);
+    throw new UsageError(`No extension has a model "${id}".${didYouMean(id, names)}`);
+  }
+  registerProvider(SERVED_API, () => streamServed);
+  return modelOf(spec, loaded);
 }

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { type Draft, ReplyBuilder } from "../../providers/wire/reply.ts";
-import { messageOf, PhiError, ProviderError } from "../core/errors.ts";
+import { PhiError } from "../core/errors.ts";
 import { type ModelMessage, textOf, toolCallsOf } from "../core/messages.ts";
 import type { ModelRequest, ModelStream, Reply } from "../core/provider.ts";
 import { type Usage, usageOf } from "../core/usage.ts";
@@ -137,17 +137,7 @@ export async function streamServed(request: ModelRequest, stream: ModelStream): 
     for (const delta of assembler.reply.deltas.splice(0)) await stream.onDelta(delta);
     return more;
   }
-  try {
-    // The loop's own idle timer bounds the wait.
-    await extension.call("ModelInvoke", invocation(request), { signal: stream.signal, timeoutMs: Infinity, onPart });
-    return assembler.finish();
-  } catch (error) {
-    stream.signal.throwIfAborted();
-    // The protocol does not say whether another attempt could help.
-    throw new ProviderError("server", messageOf(error), {
-      retryable: false,
-      usage: assembler.reply.usage,
-      cause: error,
-    });
-  }
+  // The loop's own idle timer bounds the wait.
+  await extension.call("ModelInvoke", invocation(request), { signal: stream.signal, timeoutMs: Infinity, onPart });
+  return assembler.finish();
 }

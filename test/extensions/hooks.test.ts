@@ -204,8 +204,7 @@ test("the next run gets the tools of a reload, and a replaced built-in is warned
     "echo,act",
     "echo,act",
   ]);
-  const notices = rig.agent.events.filter(({ type }) => type === "notice");
-  expect(notices).toMatchObject([{ message: "An extension replaces the tool act." }]);
+  expect(rig.notices).toEqual(["warning: An extension replaces the tool act."]);
 });
 
 test("an abort closes a guard's question and leaves the guard running", async () => {

@@ -52,9 +52,9 @@ test("the project's extension wins, a disabled one hides nothing, and all come i
 });
 
 test("PHI_EXTENSIONS=off leaves no folder to load from", () => {
-  const where = { home: true, project: "/work" };
+  const where = "/work/.phi";
   expect(extensionRoots({ HOME: "/me" }, where)).toEqual(["/me/.phi/extensions", "/work/.phi/extensions"]);
-  expect(extensionRoots({ HOME: "/work" }, where)).toEqual(["/work/.phi/extensions"]);
+  expect(extensionRoots({ HOME: "/me" }, undefined)).toEqual(["/me/.phi/extensions"]);
   expect(extensionRoots({ HOME: "/me", PHI_EXTENSIONS: " OFF " }, where)).toEqual([]);
 });
 

@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { extensionModels } from "../../src/extensions/models.ts";
+import { extensionModel } from "../../src/extensions/models.ts";
 import { agentOn, sdkScript, startHost } from "../support/extensions.ts";
 import { API_KEY, modelServer, say } from "../support/model-server/index.ts";
 import { until } from "../support/wait.ts";
@@ -8,7 +8,7 @@ const serving = (body) =>
   sdkScript(`models: { m: { thinkEnabled: true, thinkLevel: "low", async *stream(request) { ${body} } } }`);
 
 function agentFor(rig) {
-  const [{ config, thinking }] = extensionModels(rig.host);
+  const { config, thinking } = extensionModel(rig.host, "m");
   return agentOn(rig, { model: config, thinking, systemPrompt: "Be brief." });
 }
 
@@ -102,8 +102,8 @@ test("jobs in one process each reach their own extension", async () => {
 test("a direct model is called at its address with its key", async () => {
   await using server = modelServer([say("direct")], { apiKey: API_KEY });
   const spec = { api: "Anthropic", baseUrl: server.url, apiKey: API_KEY, contextWindow: 42_000 };
-  await using rig = await startHost({ a: sdkScript(`models: { gateway: ${JSON.stringify(spec)} }`) });
+  await using rig = await startHost({ a: sdkScript(`models: { m: ${JSON.stringify(spec)} }`) });
   await using agent = agentFor(rig);
   expect((await agent.prompt("go").result).text).toBe("direct");
-  expect([server.requests[0].model, agent.model.contextWindow]).toEqual(["gateway", 42_000]);
+  expect([server.requests[0].model, agent.model.contextWindow]).toEqual(["m", 42_000]);
 });

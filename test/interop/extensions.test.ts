@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from "bun:test";
 import { join, resolve } from "node:path";
-import { extensionModels } from "../../src/extensions/models.ts";
+import { extensionModel } from "../../src/extensions/models.ts";
 import { agentOn, modelAt, startHost } from "../support/extensions.ts";
 import { call, modelServer, say } from "../support/model-server/index.ts";
 
@@ -63,7 +63,7 @@ describe.each([
 
 test("a model served by phi-ext 0.7.1 calls a tool and answers", async () => {
   await using rig = await start("recent");
-  const [{ config, thinking }] = extensionModels(rig.host);
+  const { config, thinking } = extensionModel(rig.host, "parrot");
   await using agent = agentOn(rig, { model: config, thinking });
   expect(await agent.prompt("polly").result).toMatchObject({
     text: '{"TEXT":"POLLY"} (think: high)',

@@ -47,9 +47,8 @@ export function extensionFiles(scripts, root = "extensions") {
 }
 
 /** Starts a host on real processes, with a UI that takes notes. Declare it with `await using`. */
-export async function startHost(scripts, { files = {}, timeouts = {}, confirm = () => false, prepare } = {}) {
+export async function startHost(scripts, { files = {}, timeouts = {}, confirm = () => false } = {}) {
   const home = scratch({ ...extensionFiles(scripts), ...files });
-  prepare?.(home);
   const notices = [];
   const submitted = [];
   const statuses = {};
@@ -57,7 +56,6 @@ export async function startHost(scripts, { files = {}, timeouts = {}, confirm = 
     roots: () => [home.path("extensions")],
     cwd: home.dir,
     env: { PATH: process.env.PATH, HOME: home.dir, PHI_HOME: home.dir },
-    sessionId: "first",
     timeouts: { startMs: 20_000, shutdownMs: 20_000, ...timeouts },
     ui: {
       notice: ({ level, message }) => notices.push(`${level}: ${message}`),
@@ -67,6 +65,7 @@ export async function startHost(scripts, { files = {}, timeouts = {}, confirm = 
     },
   });
   await host.reload();
+  host.switchSession("startup", "first");
   return {
     host,
     home,

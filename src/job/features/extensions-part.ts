@@ -1,0 +1,132 @@
+import type { Agent } from "../../agent/agent.ts";
+import { untilAborted } from "../../core/async.ts";
+import { PhiError, UsageError } from "../../core/errors.ts";
+import type { Notice } from "../../core/events.ts";
+import type { Hooks } from "../../core/hooks.ts";
+import {
+  type Message,
+  type Prompt,
+  promptMessages,
+  textOf,
+  type UserMessage,
+  userMessage,
+} from "../../core/messages.ts";
+import { oneLine } from "../../core/text.ts";
+import { extensionRoots, MODEL_BACKEND } from "../../extensions/discovery.ts";
+import { ExtensionHost } from "../../extensions/host.ts";
+import type { ExtensionModel } from "../../extensions/models.ts";
+import type { ExtensionUi } from "../../extensions/ui.ts";
+import type { JobPart, JobSetup } from "../feature.ts";
+import type { Person } from "../host.ts";
+import { findProject } from "../project.ts";
+
+type Requests = Omit<ExtensionUi, "notice">;
+
+function askingPerson(person: Person): Requests {
+  const statuses = new Map<string, string>();
+  return {
+    status(extension: string, text: string): void {
+      statuses.set(extension, text);
+      person.status([...statuses.values()].filter(Boolean).join(" · "));
+    },
+    // Under its own name, so that an extension's question cannot pass for phi's.
+    confirm: ({ extension, title, ...rest }, signal) =>
+      person.confirm({ ...rest, title: title ? `${extension}: ${title}` : extension }, signal),
+    submit: (prompt) => person.submit(prompt),
+  };
+}
+
+/** With nobody there, questions get a no, and submitted prompts wait for the job's run to take them. */
+function unattended(submitted: UserMessage[]): Requests {
+  return { status(): void {}, confirm: () => false, submit: (prompt) => void submitted.push(userMessage(prompt)) };
+}
+
+/** Starts the extensions in `roots`, side by side with whatever else the job starts. */
+export function extensionsPart({ settings, host, safety, signal, resources }: JobSetup, roots: string[]): JobPart {
+  const submitted: UserMessage[] = [];
+  // A job with no run cannot meet these, so it must not claim to.
+  const demand = (settings.verify && "--verify") || (settings.schema && "--schema");
+  let firstRoots: string[] | undefined = roots;
+
+  function notice({ level, message }: Notice): void {
+    const { run } = extensions.hooks;
+    if (run) run.notice(level, message);
+    else host.notice({ level, message: safety.mask(message) });
+  }
+
+  /** The project may have changed since it was trusted, so a reload asks again. */
+  async function currentRoots(): Promise<string[]> {
+    const found = firstRoots ?? extensionRoots(host.env, (await findProject(settings, host)).phiDir);
+    firstRoots = undefined;
+    return found;
+  }
+
+  async function modelNamed(id: string): Promise<ExtensionModel> {
+    const found = (await import("../../extensions/models.ts")).extensionModel(extensions, id);
+    if (found.config.apiKey) safety.addSecret(found.config.apiKey);
+    return found;
+  }
+
+  const ui = { notice, ...(host.person ? askingPerson(host.person) : unattended(submitted)) };
+  const extensions: ExtensionHost = new ExtensionHost({
+    roots: currentRoots,
+    cwd: safety.workspace.cwd,
+    env: host.env,
+    ui,
+  });
+  resources.defer(async () => {
+    await extensions[Symbol.asyncDispose]();
+    for (const late of submitted) {
+      notice({ level: "warning", message: `The job ended before this prompt could run: ${oneLine(textOf(late), 80)}` });
+    }
+  });
+  const started = extensions.reload();
+  // `ready` reports a failure, if the job gets that far.
+  started.catch(() => {});
+
+  const hooks: Hooks = {
+    subAgents: true,
+    // A fallback, or a model chosen later on, is only a name so far.
+    async beforeCompletion(request) {
+      const { provider, id } = request.model;
+      return provider === MODEL_BACKEND ? { ...request, model: (await modelNamed(id)).config } : request;
+    },
+    async onStopping({ stopReason }, run) {
+      if (stopReason !== "stop" || run.parentLoopId) return undefined;
+      const next = await extensions.hooks.onInput(submitted.splice(0), run);
+      return next.length > 0 ? { continueWith: next } : undefined;
+    },
+  };
+
+  return {
+    extensions,
+    agent: { hooks: [extensions.hooks, hooks] },
+    async ready(agent: Agent): Promise<void> {
+      await untilAborted(started, signal);
+      extensions.switchSession("startup", agent.sessionId);
+      extensions.hooks.offerTools(agent);
+      if (agent.model.provider === MODEL_BACKEND) {
+        const { config, thinking } = await modelNamed(agent.model.id);
+        agent.model = { ...config, contextWindow: settings.contextWindow ?? config.contextWindow };
+        agent.thinking ??= thinking;
+      }
+      for (const line of settings.commands) {
+        const [, name = "", args = ""] = /^\s*\/?(\S*)\s*(.*)$/s.exec(line) ?? [];
+        await extensions.runCommand(name, args, signal);
+      }
+    },
+    prompt(given: Prompt | undefined): Prompt | undefined {
+      const first: Message[] = submitted.splice(0);
+      if (first.length > 0) return first.concat(given === undefined ? [] : promptMessages(given));
+      if (given !== undefined || settings.commands.length === 0) return given;
+      if (demand) throw new UsageError(`The command submitted no prompt, and ${demand} needs one.`);
+      return [];
+    },
+    finish({ exitCode, turns }): void {
+      if (host.person || exitCode !== 0 || turns > 0) return;
+      const message = "An extension handled the prompt, so no model was called";
+      if (demand) throw new PhiError("extension", `${message} and ${demand} was not checked.`);
+      notice({ level: "info", message: `${message}.` });
+    },
+  };
+}
