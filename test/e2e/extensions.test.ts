@@ -96,7 +96,7 @@ test("with a chatty extension and a broken one, every line of --json parses and 
   using user = machine(
     {
       chatty: sdkScript(
-        `on: { ${events.map((name) => `${name}: chat`)} }, intercept: { tool_call: chat }`,
+        `on: { ${events.map((name) => `${name}: chat`).join()} }, intercept: { tool_call: chat }`,
         `const chat = ${chatter};`,
       ),
       printer: sdkScript(`intercept: { tool_result() { process.stdout.write("oops\\n"); } }`),
