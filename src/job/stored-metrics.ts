@@ -2,19 +2,16 @@ import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:f
 import { join } from "node:path";
 import { messageOf } from "../core/errors.ts";
 import { fileProblem } from "../core/files.ts";
-import type { Hooks } from "../core/hooks.ts";
 import type { Env } from "../core/types.ts";
-import { collectMetrics, type CustomData } from "../metrics/collector.ts";
-import { flatPrice, metricsEnabled } from "../metrics/environment.ts";
 import { type SessionMetrics, type SessionTotals, totalsOf } from "../metrics/record.ts";
 import { FileSessionStore, sessionsFolder } from "../session/file-store.ts";
 import { FolderIndex, type IndexEntry } from "../session/folder-index.ts";
 import { notesOf, type SessionRecord } from "../session/records.ts";
-import type { Session } from "../session/session.ts";
 import { findSession } from "../session/store.ts";
 
 const FILE_NAME = "session_metrics.json";
-const NOTE_KIND = "metrics";
+/** Of the notes in a session's log that journal its metrics. */
+export const NOTE_KIND = "metrics";
 
 interface Entry extends IndexEntry {
   /** Absent from the start of a run to its stop: the log then knows more than the metrics file. */
@@ -26,7 +23,7 @@ function entryOf(record: SessionMetrics): Entry {
   return { id: record.session_id, activeAt: Date.parse(record.updated_at), totals };
 }
 
-async function metricsInLog(records: readonly SessionRecord[]): Promise<SessionMetrics | undefined> {
+export async function metricsInLog(records: readonly SessionRecord[]): Promise<SessionMetrics | undefined> {
   const notes = notesOf(records, NOTE_KIND);
   return notes.length > 0 ? (await import("../metrics/parse.ts")).metricsFromJournal(notes) : undefined;
 }
@@ -85,7 +82,7 @@ export class MetricsStore {
   /** The most recently active first. Taking the first few costs little. */
   async *totals(): AsyncGenerator<SessionTotals> {
     for await (const { id, totals } of this.#entries()) {
-      const record = totals ? undefined : await this.#loadOrWarn(id);
+      const record = totals ? undefined : await this.loadOrWarn(id);
       if (totals) yield totals;
       else if (record) yield totalsOf(record);
     }
@@ -96,20 +93,22 @@ export class MetricsStore {
     const created = (entry: Entry): number => (entry.totals ? Date.parse(entry.totals.created_at) : entry.activeAt);
     const entries = (await Array.fromAsync(this.#entries())).reverse().sort((a, b) => created(a) - created(b));
     for (const { id, totals } of entries) {
-      const record = (totals && (await this.readFile(id).catch(() => undefined))) ?? (await this.#loadOrWarn(id));
+      const record = (totals && (await this.readFile(id).catch(() => undefined))) ?? (await this.loadOrWarn(id));
       if (record) yield record;
     }
   }
 
   #entries(): AsyncGenerator<Entry> {
     return this.#index.list(async (id) => {
-      const record = await this.#loadOrWarn(id);
+      const record = await this.loadOrWarn(id);
       return record && entryOf(record);
     });
   }
 
-  #loadOrWarn(id: string): Promise<SessionMetrics | undefined> {
-    return this.load(id).catch((error: unknown) => void this.#warn(`Skipped session ${id}: ${messageOf(error)}`));
+  loadOrWarn(id: string): Promise<SessionMetrics | undefined> {
+    return this.load(id).catch(
+      (error: unknown) => void this.#warn(`Skipped the metrics of session ${id}: ${messageOf(error)}`),
+    );
   }
 
   #path(id: string): string {
@@ -128,56 +127,4 @@ export class MetricsStore {
       throw error;
     }
   }
-}
-
-export interface MetricsOptions extends CustomData {
-  /** Where `PHI_HOME`, `PHI_METRICS_ENABLED`, `PHI_NODE_ID` and `PHI_COST_PER_1K_TOKENS` are read. */
-  env?: Env;
-  /** Each turn's figures also go into this session's log, so that they survive a crash. */
-  session?: Session;
-  /** False writes nothing. True by default, unless `PHI_METRICS_ENABLED` says otherwise. */
-  store?: boolean;
-  /** Gets the session's whole record at each stop, stored or not. */
-  onRecord?(record: SessionMetrics): void;
-}
-
-/** Hooks that keep the figures of every run, for `phi metrics` and for `onRecord`. */
-export function metrics(options: MetricsOptions = {}): Hooks {
-  const { env = process.env, session } = options;
-  const store = (options.store ?? metricsEnabled(env)) ? new MetricsStore(env) : undefined;
-  const warnings: string[] = [];
-  let latest: SessionMetrics | undefined;
-
-  async function storedRecord(id: string): Promise<SessionMetrics | undefined> {
-    if (id !== session?.id) return store?.readFile(id);
-    const logged = await metricsInLog(session.records);
-    if (logged) return logged;
-    // The log has to hold every turn, so it takes over those that were kept without it.
-    const filed = await store?.readFile(id);
-    for (const turn of filed?.turns ?? []) await session.note(NOTE_KIND, { turn });
-    return filed;
-  }
-
-  return collectMetrics({
-    ...options,
-    nodeId: env.PHI_NODE_ID ?? "",
-    parentSessionId: session?.parentId,
-    price: flatPrice(env, (warning) => warnings.push(warning)),
-    async earlier(run) {
-      for (const warning of warnings.splice(0)) run.notice("warning", warning);
-      const record = latest?.session_id === run.sessionId ? latest : await storedRecord(run.sessionId);
-      if (run.sessionId === session?.id) store?.begin(run.sessionId);
-      return record;
-    },
-    journal: (entry, run) => (store && run.sessionId === session?.id ? session.note(NOTE_KIND, entry) : undefined),
-    save(record, run) {
-      latest = record;
-      try {
-        store?.save(record);
-      } catch (error) {
-        run.notice("warning", `The metrics of session ${record.session_id} were not saved: ${fileProblem(error)}.`);
-      }
-      options.onRecord?.(record);
-    },
-  });
 }

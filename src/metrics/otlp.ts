@@ -4,6 +4,7 @@ import { defaultResource, resourceFromAttributes } from "@opentelemetry/resource
 import { BatchSpanProcessor, TracerProvider } from "@opentelemetry/sdk-trace";
 import { messageOf, UsageError } from "../core/errors.ts";
 import type { Hooks } from "../core/hooks.ts";
+import { isLoopback } from "../core/http.ts";
 import type { Env } from "../core/types.ts";
 import { VERSION } from "../core/version.ts";
 import { spanHooks } from "./spans.ts";
@@ -50,6 +51,8 @@ export function startTracing(env: Env): Tracing {
   const exporter = new OTLPTraceExporter({
     url,
     headers: { ...pairs(env, "OTEL_EXPORTER_OTLP_HEADERS"), ...pairs(env, "OTEL_EXPORTER_OTLP_TRACES_HEADERS") },
+    // The SDK would send even these to `HTTP_PROXY`.
+    ...(url.startsWith("http:") && isLoopback(url) && { httpAgentOptions: { proxyEnv: {} } }),
     timeoutMillis: Number(setting("TIMEOUT")) > 0 ? Number(setting("TIMEOUT")) : DEFAULT_TIMEOUT_MS,
   });
   const resource = resourceFromAttributes({

@@ -9,7 +9,7 @@ import { tryLock } from "./lock.ts";
 import { describeSession, type SessionInfo, type SessionRecord } from "./records.ts";
 import { findSession, SessionError, type SessionStore, type StoredSession } from "./store.ts";
 
-const LOG_NAME = "session.jsonl";
+export const LOG_NAME = "session.jsonl";
 const LOCK_POLL_MS = 25;
 
 export interface FileStoreOptions {

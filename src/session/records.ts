@@ -60,6 +60,12 @@ export function messagesOf(records: readonly SessionRecord[]): Message[] {
   return records.slice(start).flatMap((record) => (record.type === "message" ? [record.message] : []));
 }
 
+/** How the last run ended. Undefined while it goes on, and if it was killed. */
+export function endingOf(records: readonly SessionRecord[]): Ending | undefined {
+  const last = records.findLast(({ type }) => type === "stop" || type === "message");
+  return last?.type === "stop" ? last : undefined;
+}
+
 export function notesOf(records: readonly SessionRecord[], kind: string): unknown[] {
   return records.flatMap((record) => (record.type === "note" && record.kind === kind ? [record.data] : []));
 }

@@ -3,6 +3,7 @@ import {
   type AssistantMessage,
   isSendable,
   type Message,
+  textBlock,
   textOf,
   type ToolCall,
   type ToolResultMessage,
@@ -17,7 +18,9 @@ export function playbackModel(name: Pick<ModelConfig, "provider" | "id">, replie
     ...name,
     api: "playback",
     cost: { input: 0, output: 0 },
-    async stream(_request, stream) {
+    async stream({ tools }, stream) {
+      // A request with no tools is a side call, such as a summary, and no step of the script.
+      if (tools.length === 0) return { content: [textBlock("(replayed)")], stopReason: "stop", usage: usageOf() };
       const reply = replies[next++] ?? { content: [], stopReason: "stop" };
       for (const block of reply.content)
         if (block.type === "text") await stream.onDelta({ type: "text", delta: block.text });
@@ -88,7 +91,10 @@ function comparableLines(result: ToolResultMessage, cwd: string | undefined): st
 }
 
 /** Compares each result of a replay with the stored one. `storedCwd` is where the session ran. */
-export function compareResults(steps: readonly ReplayStep[], storedCwd: string | undefined): Comparison {
+export function compareResults(
+  steps: readonly ReplayStep[],
+  { storedCwd, stopAtFirst }: { storedCwd?: string; stopAtFirst?: boolean },
+): Comparison {
   const comparison: Comparison = {
     calls: 0,
     differing: 0,
@@ -100,6 +106,7 @@ export function compareResults(steps: readonly ReplayStep[], storedCwd: string |
         const now = comparableLines(message, run.workspace.cwd);
         const at = (before.length > now.length ? before : now).findIndex((_, line) => before[line] !== now[line]);
         if (at < 0) return;
+        if (stopAtFirst) run.stop();
         comparison.differing++;
         comparison.first ??= {
           turn: step.turn,

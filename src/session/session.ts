@@ -1,4 +1,5 @@
 import { UsageError } from "../core/errors.ts";
+import type { Ending } from "../core/events.ts";
 import { fileProblem } from "../core/files.ts";
 import type { Hooks, RunContext } from "../core/hooks.ts";
 import type { Message } from "../core/messages.ts";
@@ -25,6 +26,8 @@ export interface Session extends AsyncDisposable {
   readonly hooks: Hooks;
   /** Stores JSON that is not part of the conversation. */
   note(kind: string, data: unknown): Promise<void>;
+  /** Records how a run ended, which the hooks do too. The last one counts. */
+  stop(ending: Ending): Promise<void>;
   /** Lets others use the session. */
   close(): Promise<void>;
 }
@@ -84,6 +87,10 @@ export async function openSession(store: SessionStore, options: OpenSessionOptio
     return write(continues ? added : [{ type: "clear" }, ...added]);
   }
 
+  async function stop({ stopReason, error }: Ending): Promise<void> {
+    if (!opening) await write([{ type: "stop", stopReason, error }]);
+  }
+
   function report(run: RunContext): void {
     for (const notice of notices.splice(0)) run.notice("warning", notice);
   }
@@ -119,11 +126,12 @@ export async function openSession(store: SessionStore, options: OpenSessionOptio
       },
       async onStop(summary, run) {
         if (run.sessionId !== id) return (await successorHooks(run)).onStop?.(summary, run);
-        if (!opening) await write([{ type: "stop", stopReason: summary.stopReason, error: summary.error }]);
+        await stop(summary);
         report(run);
       },
     },
     note: (kind, data) => write([{ type: "note", kind, data }]),
+    stop,
     close,
     [Symbol.asyncDispose]: close,
   };

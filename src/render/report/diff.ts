@@ -1,5 +1,5 @@
 import type { Message } from "../../core/messages.ts";
-import { isObject } from "../../core/types.ts";
+import { displayDetails } from "../../core/tool.ts";
 import { html, type Markup } from "./html.ts";
 
 const LINE_CLASSES: Partial<Record<string, string>> = { "+": "added", "-": "removed", "@": "hunk" };
@@ -12,8 +12,8 @@ export interface Change {
 
 /** The diff that a tool result carries, if any. */
 export function changeOf(message: Message): Change | undefined {
-  const diff = message.role === "toolResult" && isObject(message.details) && message.details.diff;
-  if (typeof diff !== "string" || !diff) return undefined;
+  const diff = message.role === "toolResult" && displayDetails(message).diff;
+  if (!diff) return undefined;
   const lines = diff.trimEnd().split("\n");
   const header = lines.splice(
     0,

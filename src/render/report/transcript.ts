@@ -8,7 +8,7 @@ import {
   type ToolResultMessage,
 } from "../../core/messages.ts";
 import { formatCost, formatDuration, oneLine, plural } from "../../core/text.ts";
-import { isObject } from "../../core/types.ts";
+import { displayDetails } from "../../core/tool.ts";
 import { type ReportData, type ReportTurn, turnKey } from "./data.ts";
 import { changeOf, diffBlock, diffStat } from "./diff.ts";
 import { type Content, html, type Markup } from "./html.ts";
@@ -41,8 +41,8 @@ function images(blocks: readonly InputBlock[]): Content {
 function callStatus(result: ToolResultMessage | undefined): string | undefined {
   if (!result) return "no result";
   if (result.isError) return "error";
-  const exitCode = isObject(result.details) && result.details.exitCode;
-  return typeof exitCode === "number" && exitCode !== 0 ? `exit ${exitCode}` : undefined;
+  const { exitCode } = displayDetails(result);
+  return exitCode ? `exit ${exitCode}` : undefined;
 }
 
 function toolCall(call: ToolCall, result: ToolResultMessage | undefined): Markup {
