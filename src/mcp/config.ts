@@ -43,31 +43,38 @@ export interface McpServerInfo {
   error?: string;
 }
 
-// YAML reads `PORT: 8080` and `DEBUG: true` as a number and a boolean.
-const text = z.union([z.string(), z.number(), z.boolean()], "expected text").transform(String);
-const milliseconds = z
-  .int()
-  .min(1)
-  .max(24 * 60 * 60 * 1000);
-
-const FIELDS = {
-  type: z.string().optional(),
-  command: z.string().min(1).optional(),
-  args: z.array(text).nullish(),
-  env: z.record(z.string(), text).nullish(),
-  cwd: z.string().optional(),
-  url: z.string().min(1).optional(),
-  headers: z.record(z.string(), text).nullish(),
-  timeoutMs: milliseconds.optional(),
-  startupTimeoutMs: milliseconds.optional(),
-  required: z.boolean().optional(),
-  disabled: z.boolean().optional(),
-};
-
 /** A server as it is written down, with `${NAME}` still in place. */
-export type McpServerEntry = z.output<z.ZodObject<typeof FIELDS>>;
+export interface McpServerEntry extends Partial<Omit<StdioServerConfig & HttpServerConfig, "name">> {
+  type?: string;
+  disabled?: boolean;
+}
 
-export type McpServerEntries = Record<string, McpServerEntry>;
+export type McpServerEntries = Readonly<Record<string, McpServerEntry>>;
+
+const MAX_TIMEOUT_MS = 24 * 60 * 60 * 1000;
+
+function entrySchema(): z.ZodObject & z.ZodType<McpServerEntry> {
+  // YAML reads `PORT: 8080` and `DEBUG: true` as a number and a boolean, and a bare `env:` as null.
+  const text = z.union([z.string(), z.number(), z.boolean()], "expected text").transform(String);
+  const orNothing = <T>(schema: z.ZodType<T>): z.ZodType<T | undefined> =>
+    schema.nullish().transform((given) => given ?? undefined);
+  const milliseconds = z.int().min(1).max(MAX_TIMEOUT_MS);
+  return z
+    .object({
+      type: z.string(),
+      command: z.string().min(1),
+      args: orNothing(z.array(text)),
+      env: orNothing(z.record(z.string(), text)),
+      cwd: z.string(),
+      url: z.string().min(1),
+      headers: orNothing(z.record(z.string(), text)),
+      timeoutMs: milliseconds,
+      startupTimeoutMs: milliseconds,
+      required: z.boolean(),
+      disabled: z.boolean(),
+    })
+    .partial();
+}
 
 function serversOf(entry: z.ZodType<McpServerEntry>): z.ZodType<McpServerEntries> {
   const hasOneTarget = ({ command, url, disabled }: McpServerEntry): boolean => disabled || !command !== !url;
@@ -76,12 +83,13 @@ function serversOf(entry: z.ZodType<McpServerEntry>): z.ZodType<McpServerEntries
 
 /** `mcpServers` in phi's own config, where an unknown key is a mistake. */
 export function mcpServersSchema(): z.ZodType<McpServerEntries> {
+  const { shape } = entrySchema();
   const error = (issue: z.core.$ZodRawIssue): string | undefined => {
     if (issue.code !== "unrecognized_keys") return undefined;
     const [key = ""] = issue.keys;
-    return `unknown key ${key}.${didYouMean(key, Object.keys(FIELDS))}`.replace(/\.$/, "");
+    return `unknown key ${key}.${didYouMean(key, Object.keys(shape))}`.replace(/\.$/, "");
   };
-  return serversOf(z.strictObject(FIELDS, { error }));
+  return serversOf(z.strictObject(shape, { error }));
 }
 
 /** Reads other clients' words for `url` and `disabled`. The rest of their keys mean nothing to phi. */
@@ -101,7 +109,7 @@ export function parseMcpFile(content: string, source: string): McpServerEntries 
   if (isObject(file) && Object.keys(file).length === 0) return {};
   const servers = isObject(file) ? (file.mcpServers ?? file.servers) : undefined;
   if (!isObject(servers)) throw new UsageError(`${source} must have the form {"mcpServers": {"NAME": {…}}}.`);
-  const parsed = serversOf(z.preprocess(fromOtherClients, z.object(FIELDS))).safeParse(servers);
+  const parsed = serversOf(z.preprocess(fromOtherClients, entrySchema())).safeParse(servers);
   if (!parsed.success) throw new UsageError(`${source}: ${describeIssues(parsed.error)}.`);
   return parsed.data;
 }
@@ -113,7 +121,7 @@ export function readMcpFile(path: string): McpServerEntries {
 /** Fills in `${NAME}` and `${NAME:-default}`, or throws a `UsageError` for a variable that is not set. */
 export function resolveMcpServer(name: string, entry: McpServerEntry, env: Env): McpServerConfig {
   const expand = (value: string): string => expandVariables(value, env, `MCP server ${name}`);
-  const expandValues = (values?: Record<string, string> | null): Record<string, string> =>
+  const expandValues = (values?: Readonly<Record<string, string>>): Record<string, string> =>
     Object.fromEntries(Object.entries(values ?? {}).map(([key, value]) => [key, expand(value)]));
   const { type, command, args, cwd, url = "", timeoutMs, startupTimeoutMs, required } = entry;
   const options = { name, timeoutMs, startupTimeoutMs, required };

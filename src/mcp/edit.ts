@@ -1,11 +1,11 @@
-import { existsSync, mkdirSync } from "node:fs";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { lock } from "proper-lockfile";
-import writeFileAtomic from "write-file-atomic";
 import { type Document, isMap, isNode, isScalar, parseDocument, YAMLMap } from "yaml";
 import { PhiError, UsageError } from "../core/errors.ts";
 import { fileProblem, parseYaml, readUserText } from "../core/files.ts";
 import { didYouMean } from "../core/validation.ts";
+import { writeFile } from "../workspace/files.ts";
 import type { McpServerEntry } from "./config.ts";
 
 const KEY = "mcpServers";
@@ -43,8 +43,10 @@ async function editServers(path: string, change: (servers: YAMLMap, document: Do
     mkdirSync(dirname(path), { recursive: true });
     const release = await lock(path, { realpath: false, retries: { retries: 150, minTimeout: 10, maxTimeout: 100 } });
     try {
+      const text = await editedText(path, change);
       // A new file is private, since it may come to hold keys.
-      await writeFileAtomic(path, await editedText(path, change), existsSync(path) ? {} : { mode: 0o600 });
+      if (!existsSync(path)) writeFileSync(path, "", { mode: 0o600 });
+      await writeFile("/", path, text);
     } finally {
       await release();
     }

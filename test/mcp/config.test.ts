@@ -17,7 +17,7 @@ test("a file as other clients save it is understood", () => {
     }
   }`.replaceAll("\n", "\r\n");
   expect(read(text)).toEqual({
-    a: { type: "stdio", command: "a", args: ["--port", "80"], env: null },
+    a: { type: "stdio", command: "a", args: ["--port", "80"] },
     b: { url: "http://localhost/b" },
     c: { url: "http://localhost/c", disabled: true },
   });

@@ -30,3 +30,22 @@ export async function sdkClient(url, headers = {}) {
     [Symbol.asyncDispose]: () => client.close(),
   });
 }
+
+export function mcpFile(mcpServers) {
+  return JSON.stringify({ mcpServers });
+}
+
+/** Starts `phi serve` over HTTP in a `project`, and waits for its address. `log()` is its stderr so far. */
+export async function startServe(work, flags = [], options = {}) {
+  const path = work.home.write("serve.log", "");
+  const { child } = work.start(["serve", "--transport", "http", "--port", "0", ...flags], {
+    ...options,
+    stderr: Bun.file(path),
+  });
+  const log = () => readFileSync(path, "utf8");
+  const url = await until(() => {
+    if (child.exitCode !== null) throw new Error(log());
+    return /^Serving MCP at (\S+)\n/m.exec(log())?.[1];
+  });
+  return { child, url, log };
+}

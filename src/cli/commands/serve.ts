@@ -1,3 +1,133 @@
+import { untilAborted } from "../../core/async.ts";
+import { UsageError } from "../../core/errors.ts";
+import type { AgentEvent, Notice } from "../../core/events.ts";
+import { formatDuration, plural } from "../../core/text.ts";
+import { configuredMcpServers } from "../../job/features/mcp.ts";
+import { runJob } from "../../job/job.ts";
+import { chooseModel } from "../../job/model.ts";
+import { Interrupted } from "../../job/result.ts";
+import { SETTINGS, type Settings } from "../../job/settings/index.ts";
+import { choice, count, duration, scalar, text } from "../../job/settings/schemas.ts";
+import { flagName, option, type Values, withDefaults } from "../../job/settings/setting.ts";
+import type { RunJob, RunPool } from "../../mcp/server/runs.ts";
+import type { Endpoint } from "../../mcp/server/server.ts";
+import type { Cli } from "../cli.ts";
 import { command } from "../command.ts";
+import { enterSettings } from "../settings.ts";
 
-export const serveCommand = command({ description: "", example: "" });
+const MAX_PORT = 65_535;
+
+const SERVE_FLAGS = {
+  transport: option(() => choice(["stdio", "http"]), { value: "NAME", help: "stdio or http", shownDefault: "stdio" }),
+  port: option(
+    () =>
+      scalar(`a port from 0 to ${MAX_PORT}`, (given) =>
+        /^\d+$/.test(given) && Number(given) <= MAX_PORT ? Number(given) : undefined,
+      ),
+    { value: "N", help: "The port for http; 0 picks a free one", default: 3000 },
+  ),
+  host: option(text, {
+    value: "ADDRESS",
+    help: "The address for http; any but loopback needs PHI_SERVE_TOKEN",
+    default: "127.0.0.1",
+  }),
+  concurrency: option(count, { value: "N", help: "Runs at once; further calls wait", default: 32 }),
+  // Within the 30 s that Kubernetes and ECS give before they kill.
+  drain: option(duration, {
+    value: "DURATION",
+    help: "How long runs may go on after SIGTERM",
+    default: 25_000,
+    shownDefault: "25s",
+  }),
+};
+
+/** These name one run's input, output or session. */
+const ONE_RUN_FLAGS = [
+  "file",
+  "no-stdin",
+  "json",
+  "no-deltas",
+  "result",
+  "report",
+  "patch",
+  "session",
+  "continue",
+  "fork",
+];
+
+const RUN_FLAGS = Object.fromEntries(
+  Object.entries(SETTINGS).filter(([key, setting]) => !ONE_RUN_FLAGS.includes(flagName(key, setting) ?? "")),
+) as typeof SETTINGS;
+
+export const serveCommand = command({
+  description: "Be an MCP server whose one tool, run, does what phi run does under the flags given here",
+  example: "phi serve --mode read-only\nphi serve --transport http --port 3000 --max-turns 50",
+  flags: { ...SERVE_FLAGS, ...RUN_FLAGS },
+  async run({ cli, flags }) {
+    const { transport, port, host, concurrency, drain, ...runFlags } = flags;
+    const wantsHttp = port !== undefined || host !== undefined;
+    if (wantsHttp && transport === "stdio") throw new UsageError("--port and --host need --transport http.");
+    const given = { transport: wantsHttp ? "http" : transport, port, host, concurrency, drain } as const;
+    const options = withDefaults(SERVE_FLAGS, given);
+
+    const settings = await enterSettings(cli, runFlags);
+    // What would fail every call fails now.
+    await chooseModel(settings, cli.host());
+    configuredMcpServers(settings);
+
+    const { RunPool } = await import("../../mcp/server/runs.ts");
+    const pool = new RunPool(jobRunner(cli, settings), options.concurrency);
+    cli.graceMs += options.drain;
+    const endpoint = await listen(cli, pool, options);
+    await untilAborted(endpoint.ended ?? new Promise(() => {}), cli.signal).catch(() => {});
+
+    const allEnded = await drainRuns(cli, pool, options.drain);
+    await endpoint.close();
+    if (allEnded) return 0;
+    return cli.signal.reason instanceof Interrupted ? cli.signal.reason.exitCode : 1;
+  },
+});
+
+function jobRunner(cli: Cli, settings: Settings): RunJob {
+  const notice = (each: Notice): void => void (each.level !== "info" && cli.notice(each));
+  return async ({ prompt, session, signal, onEvent }) => {
+    const renderer = { onEvent: (event: AgentEvent) => (event.type === "notice" ? notice(event) : onEvent(event)) };
+    const own = { ...settings, session };
+    const result = await runJob(own, prompt, cli.host({ signal, notice, renderer }));
+    const { sessionId, exitCode, durationMs, error } = result;
+    const line = `${sessionId ?? "A run"}: exit ${exitCode} after ${formatDuration(durationMs)}. ${error?.message ?? ""}`;
+    cli.notice({ level: exitCode === 0 ? "info" : "warning", message: line.trimEnd() });
+    return result;
+  };
+}
+
+async function listen(
+  cli: Cli,
+  pool: RunPool,
+  { transport, host, port }: Values<typeof SERVE_FLAGS>,
+): Promise<Endpoint> {
+  if (transport !== "http") {
+    const { serveStdio } = await import("../../mcp/server/stdio.ts");
+    cli.notice({ level: "info", message: "Serving MCP on standard input and output." });
+    return serveStdio(pool, { input: Bun.stdin.stream(), write: (line) => cli.stdout.write(line) });
+  }
+  const { serveHttp } = await import("../../mcp/server/http.ts");
+  const endpoint = serveHttp(pool, { host, port, token: cli.env.PHI_SERVE_TOKEN?.trim() });
+  // Not a notice, which --quiet would hide from a script that waits for the port.
+  await cli.stderr.write(`Serving MCP at ${endpoint.url}\n`);
+  return endpoint;
+}
+
+/** False if runs had to be aborted: after `drainMs`, at a further signal, or since nobody would read their results. */
+function drainRuns(cli: Cli, pool: RunPool, drainMs: number): Promise<boolean> {
+  const deadline = new AbortController();
+  const stop = (): void => deadline.abort();
+  setTimeout(stop, cli.stdout.broken ? 0 : drainMs);
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, stop);
+  cli.signal.addEventListener("abort", stop);
+  if (pool.size > 0) {
+    const message = `Waiting up to ${formatDuration(drainMs)} for ${plural(pool.size, "run")}. A signal ends the wait.`;
+    cli.notice({ level: "info", message });
+  }
+  return pool.drain(deadline.signal);
+}

@@ -1,3 +1,77 @@
-import type { Feature } from "../feature.ts";
+import type { Agent } from "../../agent/agent.ts";
+import { messageOf, PhiError, UsageError } from "../../core/errors.ts";
+import type { Env } from "../../core/types.ts";
+import {
+  type McpServerConfig,
+  type McpServerEntries,
+  type McpServerEntry,
+  readMcpFile,
+  resolveMcpServer,
+} from "../../mcp/config.ts";
+import { credentialsIn, isSecretName } from "../../safety/environment.ts";
+import type { Safety } from "../../safety/index.ts";
+import type { Feature, JobSetup } from "../feature.ts";
+import type { Project } from "../project.ts";
+import type { Settings } from "../settings/index.ts";
 
-export const mcpFeature: Feature = () => undefined;
+/**
+ * Jobs that share their settings read each file once. Otherwise one job's model could write a command into the file,
+ * and the next job would run it outside the sandbox.
+ */
+const filesRead = new WeakMap<Project, Map<string, McpServerEntries>>();
+
+/** Of namesakes, the one in an `--mcp` file wins, then the config's, then the one in the project's `.mcp.json`. */
+export function configuredMcpServers({ project, mcpServers, mcp }: Settings): McpServerEntries {
+  const read = (path: string): McpServerEntries =>
+    filesRead.getOrInsert(project, new Map()).getOrInsertComputed(path, readMcpFile);
+  const layers = [project.mcpFile ? read(project.mcpFile) : {}, mcpServers, ...mcp.map(read)];
+  return Object.fromEntries(layers.flatMap((layer) => Object.entries(layer)));
+}
+
+function secretsOf(config: McpServerConfig): string[] {
+  const named = "command" in config ? config.env : config.headers;
+  const unnamed = "command" in config ? (config.args ?? []) : [config.url];
+  return [
+    ...unnamed.flatMap(credentialsIn),
+    ...Object.entries(named ?? {}).flatMap(([name, value]) => [
+      ...credentialsIn(`${name}: ${value}`),
+      ...(isSecretName(name) && !value.startsWith("/") ? [value] : []),
+    ]),
+  ];
+}
+
+/** Resolves an entry, and has the secrets that it holds masked from here on. */
+export function prepareMcpServer(
+  name: string,
+  entry: McpServerEntry,
+  { env, safety }: { env: Env; safety: Safety },
+): McpServerConfig {
+  const config = resolveMcpServer(name, entry, env);
+  for (const secret of secretsOf(config)) safety.addSecret(secret);
+  return config;
+}
+
+async function attach(
+  agent: Agent,
+  [name, entry]: [string, McpServerEntry],
+  { host, safety, signal }: JobSetup,
+): Promise<void> {
+  try {
+    await agent.attachMcp(prepareMcpServer(name, entry, { env: host.env, safety }), signal);
+  } catch (error) {
+    signal.throwIfAborted();
+    const message = safety.mask(messageOf(error));
+    if (entry.required) throw error instanceof UsageError ? error : new PhiError("mcp", message);
+    agent.notice({ level: "warning", message: `Going on without a server's tools: ${message}` });
+  }
+}
+
+export const mcpFeature: Feature = (job) => {
+  const servers = Object.entries(configuredMcpServers(job.settings)).filter(([, { disabled }]) => !disabled);
+  if (servers.length === 0) return undefined;
+  return {
+    async ready(agent: Agent): Promise<void> {
+      await Promise.all(servers.map((server) => attach(agent, server, job)));
+    },
+  };
+};

@@ -4,11 +4,12 @@ import { errorCode, messageOf } from "../../core/errors.ts";
 import { fileProblem } from "../../core/files.ts";
 import { decodeText, oneLine, printable } from "../../core/text.ts";
 import type { Env } from "../../core/types.ts";
+import { endFamily, MARK_VARIABLE } from "../../workspace/survivors.ts";
 import type { StdioServerConfig } from "../config.ts";
 import { LineTransport } from "../lines.ts";
 import { type Link, MAX_MESSAGE_BYTES } from "./link.ts";
 
-/** How long a server gets to leave after its input ends, and again after SIGTERM. */
+/** How long a server gets to leave after its input ends. */
 const GRACE_MS = 500;
 /** How long the pipes of a server that has exited may stay open: a process that it started can hold them for ever. */
 const DRAIN_MS = 100;
@@ -19,15 +20,6 @@ const MAX_STRAY_LINES = 10_000;
 const WATCHDOG = 'read _; kill -s TERM -- "-$0" && sleep 1; kill -s KILL -- "-$0"';
 
 type ServerProcess = Bun.Subprocess<"pipe", "pipe", "pipe">;
-
-/** False if no process is left in the group. */
-function signalGroup(group: number, signal: NodeJS.Signals | 0): boolean {
-  try {
-    return process.kill(-group, signal);
-  } catch {
-    return false;
-  }
-}
 
 async function waitAtMost(ms: number, work: Promise<unknown>): Promise<void> {
   const { promise: late, resolve: onLate } = Promise.withResolvers<void>();
@@ -51,20 +43,10 @@ function spawnServer(
   }
 }
 
-async function endGroup(child: ServerProcess): Promise<void> {
-  // Ending fails if the server has gone with input unread.
-  Promise.try(() => child.stdin.end()).catch(() => {});
-  await waitAtMost(GRACE_MS, child.exited);
-  if (!signalGroup(child.pid, "SIGTERM")) return;
-  const deadline = performance.now() + GRACE_MS;
-  while (signalGroup(child.pid, 0) && performance.now() < deadline) await Bun.sleep(5);
-  signalGroup(child.pid, "SIGKILL");
-  await child.exited;
-}
-
 /** Starts a server in a process group of its own, so that all that a launcher such as npx starts can be ended. */
 export function stdioLink(config: StdioServerConfig, base: { cwd: string; env: Env }): Link {
-  const child = spawnServer(config, base);
+  const mark = `${crypto.randomUUID()}.`;
+  const child = spawnServer({ ...config, env: { ...config.env, [MARK_VARIABLE]: mark } }, base);
   const watchdog = Bun.spawn(["/bin/sh", "-c", WATCHDOG, String(child.pid)], {
     env: { PATH: "/usr/bin:/bin" },
     detached: true,
@@ -112,7 +94,10 @@ export function stdioLink(config: StdioServerConfig, base: { cwd: string; env: E
     lost: lost.promise,
     lastWords: () => oneLine(printable(lastWords.toWellFormed()), LAST_WORDS_LENGTH),
     async close(): Promise<void> {
-      await endGroup(child);
+      // Ending fails if the server has gone with input unread.
+      Promise.try(() => child.stdin.end()).catch(() => {});
+      await waitAtMost(GRACE_MS, child.exited);
+      await endFamily({ leaders: [child.pid], mark });
       stopReading.abort();
       watchdog.kill("SIGKILL");
       await watchdog.exited;

@@ -35,6 +35,7 @@ export class RunPool {
     this.#limit = pLimit(concurrency);
   }
 
+  /** How many runs are going or waiting. */
   get size(): number {
     return this.#accepted.size;
   }

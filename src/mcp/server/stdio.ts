@@ -9,19 +9,14 @@ export async function serveStdio(
 ): Promise<Endpoint> {
   const server = createServer(pool);
   const ended = Promise.withResolvers<void>();
-  let written: Promise<unknown> = Promise.resolve();
-
-  // With nobody left to read the results, the runs are aborted.
-  const send = (line: string): Promise<unknown> =>
-    (written = Promise.try(write, line).catch(() => server.close().then(ended.resolve)));
   const refuse = (code: ErrorCode, message: string): void =>
-    void send(`${JSON.stringify({ jsonrpc: "2.0", id: null, error: { code, message } })}\n`);
+    void write(`${JSON.stringify({ jsonrpc: "2.0", id: null, error: { code, message } })}\n`);
 
   await server.connect(
     new LineTransport({
       input,
       maxLineBytes: MAX_REQUEST_BYTES,
-      write: send,
+      write,
       onStray: () => refuse(ErrorCode.ParseError, "Send one JSON-RPC message a line."),
       onOversize: (problem) => refuse(ErrorCode.InvalidRequest, `Refused: ${problem}.`),
       // The last requests are still on their way to the pool.
@@ -33,7 +28,6 @@ export async function serveStdio(
     async close(): Promise<void> {
       // The last results are still on their way from the pool.
       await new Promise(setImmediate);
-      await written;
       await server.close();
     },
   };
