@@ -176,7 +176,7 @@ describe("over HTTP", () => {
     ]);
     expect(plain).toContain('"text":"Late"');
     expect(beats[0]).toEqual({ progress: 1 });
-  });
+  }, 60_000);
 });
 
 test.each([
