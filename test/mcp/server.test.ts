@@ -61,7 +61,7 @@ describe("requests", () => {
     await using client = await sdkClient(server.url);
     expect((await server.post("{nope")).status).toBe(400);
     expect((await server.post(runCall("x".repeat(5 << 20)))).status).toBe(413);
-    expect(await client.run({ prompt: "" })).toMatchObject({ isError: true });
+    expect(await client.run({ prompt: " " })).toMatchObject({ isError: true });
     expect((await client.run({ prompt: "go", mode: "full" })).content[0].text).toContain('"mode"');
     await expect(client.callTool({ name: "bash" })).rejects.toThrow("Unknown tool");
     expect(server.jobs).toEqual([]);

@@ -92,8 +92,7 @@ function jobRunner(cli: Cli, settings: Settings): RunJob {
   const notice = (each: Notice): void => void (each.level !== "info" && cli.notice(each));
   return async ({ prompt, session, signal, onEvent }) => {
     const renderer = { onEvent: (event: AgentEvent) => (event.type === "notice" ? notice(event) : onEvent(event)) };
-    const own = { ...settings, session };
-    const result = await runJob(own, prompt, cli.host({ signal, notice, renderer }));
+    const result = await runJob({ ...settings, session }, prompt, cli.host({ signal, notice, renderer }));
     const { sessionId, exitCode, durationMs, error } = result;
     const line = `${sessionId ?? "A run"}: exit ${exitCode} after ${formatDuration(durationMs)}. ${error?.message ?? ""}`;
     cli.notice({ level: exitCode === 0 ? "info" : "warning", message: line.trimEnd() });

@@ -29,7 +29,7 @@ export interface Endpoint {
 
 // Strict, so that a caller who passes `mode` or `cwd` is told that it has no effect.
 const runInput = z.strictObject({
-  prompt: z.string().min(1).describe("The task, with all that the agent needs to know"),
+  prompt: z.string().trim().min(1).describe("The task, with all that the agent needs to know"),
   session: z.string().describe("A session id: continues that conversation, or starts one under this id").optional(),
 });
 
