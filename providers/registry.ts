@@ -29,10 +29,18 @@ export function registerProvider(api: string, load: Loader): void {
   adapters.delete(api);
 }
 
-async function loadAdapter(api: string): Promise<Provider> {
+export function assertProtocol(api: string): void {
+  loaderOf(api);
+}
+
+function loaderOf(api: string): Loader {
   const load = loaders.get(api);
   if (!load) throw new UsageError(`Unknown protocol "${api}".${didYouMean(api, [...loaders.keys()])}`);
-  const adapter = await load();
+  return load;
+}
+
+async function loadAdapter(api: string): Promise<Provider> {
+  const adapter = await loaderOf(api)();
   adapters.set(api, adapter);
   return adapter;
 }

@@ -51,7 +51,8 @@ const partsOf = byIdentity((message: ModelMessage, id: string): Parts<JsonObject
   if (message.role === "assistant") return { parts: message.content.flatMap((block) => replyParts(block, id)) };
   if (message.role === "user") return { parts: message.content.map(inputPart) };
   const { inside, trailing } = resultContent(message);
-  const status = message.isError ? "error" : "success";
+  // Other models refuse a status.
+  const status = /claude|nova|^arn:/.test(id) ? (message.isError ? "error" : "success") : undefined;
   const toolResult = { toolUseId: message.toolCallId, content: inside.map(inputPart), status };
   return { parts: [{ toolResult }], trailing: trailing.map(inputPart) };
 });

@@ -42,7 +42,7 @@ const partsOf = byIdentity((message: ModelMessage, early: boolean): Parts<Api.Pa
 });
 
 /** The answers to a turn's calls are a turn of their own, with nothing else in it. */
-function contentsOf({ model, messages }: ModelRequest): Api.Content[] {
+export function contentsOf({ model, messages }: ModelRequest): Api.Content[] {
   const early = isEarly(model.id);
   return turnsOf(messages, (message) => partsOf(message, early)).flatMap(({ role, content }) => {
     if (role === "assistant") return [{ role: "model", parts: content }];
@@ -62,7 +62,7 @@ function thinkingConfig({ model, thinking }: ModelRequest): Api.ThinkingConfig |
   return { includeThoughts: true, thinkingLevel: level.toUpperCase() as Api.ThinkingLevel };
 }
 
-export function googleParameters(request: ModelRequest): Omit<Api.GenerateContentParameters, "model"> {
+export function configOf(request: ModelRequest): Api.GenerateContentConfig {
   const { system, output, temperature } = request;
   const functionDeclarations = request.tools.map(({ name, description, parameters }) => ({
     name,
@@ -70,18 +70,15 @@ export function googleParameters(request: ModelRequest): Omit<Api.GenerateConten
     parametersJsonSchema: parameters,
   }));
   return {
-    contents: contentsOf(request),
-    config: {
-      systemInstruction: system || undefined,
-      maxOutputTokens: request.maxTokens,
-      temperature,
-      thinkingConfig: thinkingConfig(request),
-      tools: functionDeclarations.length > 0 ? [{ functionDeclarations }] : undefined,
-      responseMimeType: output && output.type !== "text" ? "application/json" : undefined,
-      responseJsonSchema: output?.type === "json_schema" ? mapSchema(output.schema, plainNode) : undefined,
-      // Either would have the SDK send requests of its own.
-      automaticContinuation: false,
-      automaticFunctionCalling: { disable: true },
-    },
+    systemInstruction: system || undefined,
+    maxOutputTokens: request.maxTokens,
+    temperature,
+    thinkingConfig: thinkingConfig(request),
+    tools: functionDeclarations.length > 0 ? [{ functionDeclarations }] : undefined,
+    responseMimeType: output && output.type !== "text" ? "application/json" : undefined,
+    responseJsonSchema: output?.type === "json_schema" ? mapSchema(output.schema, plainNode) : undefined,
+    // Either would have the SDK send requests of its own.
+    automaticContinuation: false,
+    automaticFunctionCalling: { disable: true },
   };
 }

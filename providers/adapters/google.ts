@@ -4,15 +4,17 @@ import { GoogleGenAI } from "@google/genai/web";
 import type { ModelConfig, ModelRequest, ModelStream, Reply } from "../../src/core/provider.ts";
 import { type Usage, usageOf } from "../../src/core/usage.ts";
 import { compatOf } from "../compat.ts";
-import { headersFor, NO_KEY, postWith } from "../wire/http.ts";
+import { type Fetch, headersFor, NO_KEY, postWith, withExtraBody } from "../wire/http.ts";
 import { readEvents } from "../wire/read.ts";
 import { type Draft, ReplyBuilder, type StopReasons } from "../wire/reply.ts";
-import { googleParameters } from "./google-request.ts";
+import { configOf, contentsOf } from "./google-request.ts";
 
 const KEY_HEADER = "x-goog-api-key";
 
 const STOPS: StopReasons = {
   STOP: "stop",
+  // Not Google's own, but sent by servers that stand in for it.
+  FUNCTION_CALL: "toolUse",
   MAX_TOKENS: "length",
   CONTINUATION: "length",
   SAFETY: "guardRail",
@@ -70,12 +72,15 @@ async function generate(request: ModelRequest, stream: ModelStream, route: Route
   const { vertexai, name, headers } = route;
   // A base URL is often written with its version.
   const [, baseUrl, apiVersion = route.apiVersion] = /^(.*?)(?:\/(v1(?:alpha|beta)?1?))?\/?$/.exec(route.baseUrl) ?? [];
-  const { extraBody } = compatOf(model);
   const response = await postWith(
-    (fetch) => {
-      const httpOptions = { baseUrl, apiVersion, extraBody, fetch };
-      const client = new GoogleGenAI({ vertexai, apiKey: NO_KEY, httpOptions });
-      return client.models.generateContentStream({ model: name, ...googleParameters(request) });
+    (send) => {
+      // The SDK would copy all of history, field by field, into the form that it has already. It gets a stand-in.
+      const fetch: Fetch = (url, init) => {
+        const body = { ...(JSON.parse(init?.body as string) as object), contents: contentsOf(request) };
+        return send(url, { ...init, body: JSON.stringify(withExtraBody(body, model)) });
+      };
+      const client = new GoogleGenAI({ vertexai, apiKey: NO_KEY, httpOptions: { baseUrl, apiVersion, fetch } });
+      return client.models.generateContentStream({ model: name, contents: "-", config: configOf(request) });
     },
     { model, headers, signal: stream.signal },
   );

@@ -99,7 +99,7 @@ function tokensOf({ content }: ModelMessage, json: string): number {
 }
 
 /**
- * Copies history into a form that every protocol accepts: it opens and ends on the user's side, each call is followed
+ * Copies history into a form that every protocol accepts: a user's turn comes before each reply and last, each call is followed
  * by exactly one result, nothing is empty, and reasoning is kept only under the model and prefix that it was made with.
  */
 export function sendableHistory({ model, system, messages }: ModelRequest, tools: PortableTools): History {
@@ -126,7 +126,9 @@ export function sendableHistory({ model, system, messages }: ModelRequest, tools
     history.tokens += sent.tokens;
     return sent.message;
   };
-  const addUserTurn = (): void => void add({}, () => userMessage("Continue."));
+  const ensureUserTurn = (): void => {
+    if ((history.messages.at(-1)?.role ?? "assistant") === "assistant") add({}, () => userMessage("Continue."));
+  };
 
   const sendableReply = (reply: AssistantMessage): AssistantMessage => {
     const bound = reply.prefix === history.prefix && !disowned.has(reply);
@@ -156,7 +158,7 @@ export function sendableHistory({ model, system, messages }: ModelRequest, tools
   messages.forEach((message, index) => {
     if (message.role === "user") add(message, () => ({ ...message, content: sendableInput(message.content, model) }));
     if (message.role !== "assistant") return;
-    if (history.messages.length === 0) addUserTurn();
+    ensureUserTurn();
     const measured = message.prefix === history.prefix ? message.usage?.totalTokens : undefined;
     const sent = add(message, () => sendableReply(message));
     if (measured) history.tokens = measured;
@@ -171,6 +173,6 @@ export function sendableHistory({ model, system, messages }: ModelRequest, tools
       add(result ?? call, () => sendableResult(result, call));
     }
   });
-  if ((history.messages.at(-1)?.role ?? "assistant") === "assistant") addUserTurn();
+  ensureUserTurn();
   return history;
 }

@@ -8,6 +8,7 @@ import {
   unknownBackend,
   yieldToVariables,
 } from "../../providers/model.ts";
+import { assertProtocol } from "../../providers/registry.ts";
 import { UsageError } from "../core/errors.ts";
 import type { Hooks, ModelFailure, RunContext } from "../core/hooks.ts";
 import { type ModelConfig, modelName } from "../core/provider.ts";
@@ -74,6 +75,7 @@ async function configuredModel(
     },
     env,
   );
+  if (shared.api) assertProtocol(shared.api);
   assertUsable(config);
   return config;
 }
@@ -123,7 +125,8 @@ export async function chooseModel(settings: Settings, host: JobHost, signal?: Ab
   const others = await Promise.all(settings.fallback.map((other) => configuredModel(other, source)));
   const all = [first, ...others];
 
-  const price = flatPrice(env, (message) => host.notice({ level: "warning", message }));
+  // The metrics warn of a malformed value.
+  const price = flatPrice(env, () => {});
   for (const config of all) {
     config.cost = price ?? config.cost;
     if (config.cost || settings.maxCost === undefined) continue;

@@ -71,7 +71,9 @@ describe("naming a model", () => {
 });
 
 describe("every backend", () => {
-  test.each(Object.entries(BACKENDS))("%s makes a round trip with its own key and no other", async (name, row) => {
+  const overHttp = Object.entries(BACKENDS).filter(([name]) => name !== "extension");
+
+  test.each(overHttp)("%s makes a round trip with its own key and no other", async (name, row) => {
     await using server = modelServer([call("weather", {}, { thinking: "Hm." }), say("Fine.")]);
     const talk = chat(model(`${name}/${row.defaultModel ?? "m"}`, { baseUrl: `${server.url}/v1` }, EVERY_KEY));
     if (name === "bedrock") talk.model.baseUrl = server.url;

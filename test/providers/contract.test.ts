@@ -224,6 +224,13 @@ describe.each(PROTOCOL_NAMES)("%s", (protocol) => {
       expect(reasoningIn(server.requests[1])).toHaveLength(1);
     });
 
+    test("is kept when one reply follows another", async () => {
+      await using server = modelServer(() => say("More.", { thinking: "Hm." }));
+      const talk = open(server, { thinking: "high" });
+      for (let turn = 0; turn < 3; turn++) await talk.next();
+      expect(reasoningIn(server.requests[2])).toHaveLength(2);
+    });
+
     test.each([
       ["the system prompt", (talk) => (talk.system = "Be thorough.")],
       ["the tools", (talk) => (talk.tools = [weather, { ...weather, name: "forecast" }])],
