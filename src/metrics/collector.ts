@@ -42,7 +42,8 @@ interface RunState {
 }
 
 function excerpt(message: Message | undefined): string {
-  const text = message?.role === "user" ? textOf(message, " ") : "";
+  // The task comes after any attachments.
+  const text = (message?.role === "user" && message.content.findLast((block) => block.type === "text")?.text) || "";
   return text.length > INPUT_LENGTH ? `${clip(text, INPUT_LENGTH)}...` : text;
 }
 

@@ -1,5 +1,5 @@
 import type { Ending } from "../core/events.ts";
-import { type Message, textOf } from "../core/messages.ts";
+import type { Message } from "../core/messages.ts";
 import { oneLine } from "../core/text.ts";
 
 /** Raised only for a change that older versions would misread. They skip record types that they do not know. */
@@ -49,7 +49,9 @@ export function describeSession(id: string, records: readonly SessionRecord[], e
       info.cwd = record.cwd;
     }
     if (record.type === "message" && record.message.role === "user") {
-      info.title ??= oneLine(textOf(record.message, " "), TITLE_LENGTH);
+      // The task comes after any attachments.
+      const task = record.message.content.findLast((block) => block.type === "text");
+      info.title ??= task && oneLine(task.text, TITLE_LENGTH);
     }
   }
   return info;

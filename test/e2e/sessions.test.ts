@@ -62,7 +62,7 @@ test("sessions are listed, shown and removed", async () => {
   using box = project({ "a.txt": "hello\n", "sub/file": "" }, server.env());
   expect((await box.phi(["sessions", "list"])).stdout).toBe("No sessions found.\n");
   await box.phi(["run", "--session", "a", "What is in a.txt?"]);
-  await box.phi(["run", "--session", "b", "-C", "sub", "Something private"]);
+  await box.phi(["run", "--session", "b", "-C", "sub", "Something private"], { stdin: "piped in" });
 
   expect((await box.phi(["sessions", "list"])).stdout).toMatch(/^b .*Something private\na .*a\.txt\?\n\n2 sessions$/m);
   expect(await json(box, "sessions", "list", "--here")).toMatchObject([{ id: "a", cwd: box.dir }]);

@@ -5,7 +5,7 @@ import type { StopReason } from "../../core/events.ts";
 import { isSessionId } from "../../core/session-id.ts";
 import { oneLine, plural, printable } from "../../core/text.ts";
 import { openJob } from "../../job/job.ts";
-import { failure, type JobResult, jobResult, verdictOf } from "../../job/result.ts";
+import { type JobResult, verdictOf } from "../../job/result.ts";
 import { SETTINGS } from "../../job/settings/index.ts";
 import { INPUT_SETTINGS } from "../../job/settings/input.ts";
 import { LIMIT_SETTINGS } from "../../job/settings/limits.ts";
@@ -21,6 +21,7 @@ import type { Cli } from "../cli.ts";
 import { command } from "../command.ts";
 import { deliverResult, jobRenderer } from "../job-output.ts";
 import { enterSettings } from "../settings.ts";
+import { runCommand } from "./run.ts";
 
 /** Endings that the stored calls bring about themselves. The session may have gone on after them in another run. */
 const SCRIPTED_ENDINGS: readonly StopReason[] = ["gaveUp", "toolRetryLimit", "requestedByTool", "handoff"];
@@ -94,5 +95,5 @@ export const replayCommand = command({
     const outcome = { ...judged(ended, comparison, strict), text: "", replay: { calls, differing, first } };
     return deliverResult(cli, settings, outcome);
   },
-  fail: (error, { cli, flags }) => deliverResult(cli, { json: flags.json }, jobResult(verdictOf(failure(error)))),
+  fail: (error, invocation) => runCommand.fail?.(error, invocation) ?? 1,
 });

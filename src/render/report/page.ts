@@ -86,8 +86,8 @@ function changedFiles({ messages }: ReportData): Content {
 /** One self-contained page about a session. */
 export function renderReport(data: ReportData): string {
   const { messages, sessionId } = data;
-  const prompt = messages.find((message) => message.role === "user");
-  const title = (prompt && oneLine(textOf(prompt, " ").trim().split("\n", 1)[0] ?? "", 120)) || sessionId;
+  const task = messages.find((message) => message.role === "user")?.content.findLast((block) => block.type === "text");
+  const title = oneLine(task?.text.trim().split("\n", 1)[0] || sessionId, 120);
   const last = messages.findLast((message) => message.role !== "extension");
   const { tone, label } = OUTCOME_LOOKS.get(data.outcome) ?? { tone: "unsure", label: "Unfinished" };
   const facts = data.facts.map(

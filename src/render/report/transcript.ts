@@ -48,18 +48,19 @@ function callStatus(result: ToolResultMessage | undefined): string | undefined {
 function toolCall(call: ToolCall, result: ToolResultMessage | undefined): Markup {
   const asText = (value: unknown): string => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
   const { command, pattern, path } = call.arguments;
-  const subject = asText(command ?? pattern ?? path ?? call.arguments);
+  const subject = oneLine(asText(command ?? pattern ?? path ?? call.arguments), 160);
   const change = result && changeOf(result);
   const status = callStatus(result);
   const output = result && textOf(result, "\n");
-  const input = Object.entries(call.arguments).map(
+  const unshown = Object.entries(call.arguments).filter(([, value]) => value !== subject);
+  const input = unshown.map(
     ([name, value]) =>
       html`<dt>${name}</dt>
         <dd>${asText(value)}</dd>`,
   );
   return html`<details class="call" ${status !== undefined && "open"}>
     <summary>
-      <b>${result?.toolName ?? call.name}</b> <code>${oneLine(subject, 160)}</code>
+      <b>${result?.toolName ?? call.name}</b> <code>${subject}</code>
       ${change && diffStat([change])}${status && html`<span class="stat bad">${status}</span>`}
     </summary>
     ${change ? diffBlock(change) : input.length > 0 && html`<dl>${input}</dl>`}
@@ -102,8 +103,8 @@ export function transcript({ messages, turns }: ReportData): Content {
     switch (message.role) {
       case "user":
         return html`<article class="user">
-          <h3>Prompt</h3>
-          ${prose(textOf(message, "\n\n"))}${images(message.content)}
+          <h3>${message.turnId?.turnIndex ? "Follow-up" : "Prompt"}</h3>
+          ${message.content.map((block) => block.type === "text" && prose(block.text))}${images(message.content)}
         </article>`;
       case "assistant":
         return reply(message, resultsAfter(messages, index), message.turnId && turnOf.get(turnKey(message.turnId)));
