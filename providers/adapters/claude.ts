@@ -21,7 +21,7 @@ export const CLAUDE_STOPS: StopReasons = {
 };
 
 /** The same on Anthropic's API and on Bedrock. */
-export interface ClaudeThinking {
+interface ClaudeThinking {
   thinking?: JsonObject;
   output_config?: { effort: string };
 }

@@ -15,7 +15,7 @@ const WINDOW_MARGIN = 512;
 /** The estimate errs high, so a request that seems to leave no room is still worth sending. */
 const MIN_OUTPUT_TOKENS = 1024;
 
-export interface Prepared {
+interface Prepared {
   /** `thinking` is absent where the request should say nothing of it, and `maxTokens` where no cap is known. */
   request: ModelRequest;
   /** Gives a reply the tools' own names, call ids that are new to the conversation, and its prefix. */

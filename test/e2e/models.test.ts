@@ -1,8 +1,10 @@
 import { describe, expect, test } from "bun:test";
 import { join } from "node:path";
 import { KEY_VARIABLES } from "../../providers/index.ts";
+import { textOf, toolCallsOf } from "../../src/core/messages.ts";
 import { API_KEY, call, fail, modelServer, PROTOCOL_NAMES, say } from "../support/model-server/index.ts";
 import { project } from "../support/phi.ts";
+import { bodyOf, modelFor, recordings } from "../support/providers-recordings.ts";
 import { eventStream, rawServer } from "../support/providers.ts";
 
 /** A project on a machine whose own config is `config`. */
@@ -29,6 +31,47 @@ describe.each(PROTOCOL_NAMES)("%s", (protocol) => {
     expect(server.requests[1].lastResult).toContain("apples");
     expect(Object.values(server.requests[1].headers)).not.toContainEqual(expect.stringContaining("leak"));
     expect(proxy.requests).toEqual([]);
+  });
+});
+
+// The binary is compiled on the strength of declared types, and real streams are looser than those.
+describe("loose streams", () => {
+  async function firstReply(name, respond) {
+    using server = rawServer(respond);
+    using box = project({}, { PHI_MODEL: name, PHI_BASE_URL: server.url, PHI_API_KEY: "dummy" });
+    const { events } = await box.phi([...RUN, "--max-turns", "1", "--retries", "0"]);
+    return events.find(({ type, message }) => type === "message_end" && message.role === "assistant").message;
+  }
+
+  test.each(recordings)("%s", async (file, { protocol, stop, text, toolCalls, usage, error }) => {
+    const reply = await firstReply(modelFor(file, protocol), () => new Response(bodyOf(file, protocol)));
+    expect(reply).toMatchObject({ stopReason: stop, ...(error ? {} : { usage }) });
+    if (error) return expect(reply.errorMessage).toContain(error.message);
+    expect(textOf(reply)).toBe(text);
+    expect(toolCallsOf(reply)).toMatchObject(toolCalls.map(({ id: _, ...rest }) => rest));
+  });
+
+  test("Responses items with no numbers, which all finish at the end", async () => {
+    const items = ["a", "b"].map((id) => ({
+      type: "function_call",
+      call_id: id,
+      name: "ls",
+      arguments: `{"path":"${id}"}`,
+    }));
+    const message = { type: "message", content: [{ type: "output_text", text: "Hi" }] };
+    const reply = await firstReply("openai/m", () =>
+      eventStream(
+        { type: "response.output_item.added", item: { ...message, content: [] } },
+        { type: "response.output_text.delta", delta: "Hi" },
+        ...items.flatMap((item) => [
+          { type: "response.output_item.added", item: { ...item, arguments: "" } },
+          { type: "response.function_call_arguments.delta", delta: item.arguments },
+        ]),
+        ...[message, ...items].map((item) => ({ type: "response.output_item.done", item })),
+        { type: "response.completed", response: {} },
+      ),
+    );
+    expect(reply.content).toMatchObject([{ text: "Hi" }, { arguments: { path: "a" } }, { arguments: { path: "b" } }]);
   });
 });
 

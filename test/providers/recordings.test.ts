@@ -1,31 +1,10 @@
 import { describe, expect, test } from "bun:test";
-import { existsSync, readFileSync } from "node:fs";
-import { join } from "node:path";
 import * as fc from "fast-check";
 import { model } from "../../providers/index.ts";
 import { ProviderError } from "../../src/core/errors.ts";
 import { textOf, toolCallsOf } from "../../src/core/messages.ts";
+import { bodyOf, modelFor, recordings } from "../support/providers-recordings.ts";
 import { chat, rawServer } from "../support/providers.ts";
-
-const folder = join(process.env.PHI_TEST_DATA ?? "/nonexistent", "recordings");
-const recordings = existsSync(folder) ? Object.entries(await Bun.file(join(folder, "expected.json")).json()) : [];
-
-const BACKENDS = {
-  anthropic: "anthropic",
-  completions: "local",
-  responses: "openai",
-  gemini: "google",
-  bedrock: "bedrock",
-};
-
-function bodyOf(file, protocol) {
-  const bytes = readFileSync(join(folder, file));
-  if (!file.endsWith(".jsonl")) return bytes;
-  const named = protocol === "anthropic" || protocol === "responses";
-  const lines = bytes.toString().split("\n").filter(Boolean);
-  const events = lines.map((line) => `${named ? `event: ${JSON.parse(line).type}\n` : ""}data: ${line}\n\n`);
-  return Buffer.from(events.join("") + (protocol === "completions" ? "data: [DONE]\n\n" : ""));
-}
 
 function opaqueIn(value) {
   if (typeof value === "string") return [value];
@@ -44,9 +23,8 @@ async function decode(file, protocol, pieces) {
         }
       }),
   );
-  const backend = /^(vertex|azure(?=-responses))/.exec(file)?.[0] ?? BACKENDS[protocol];
   try {
-    const reply = await chat(model(`${backend}/recorded`, { baseUrl: server.url, apiKey: "dummy" }, {})).next();
+    const reply = await chat(model(modelFor(file, protocol), { baseUrl: server.url, apiKey: "dummy" }, {})).next();
     const { totalTokens: _, ...usage } = reply.usage ?? {};
     return {
       protocol,
