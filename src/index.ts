@@ -17,6 +17,7 @@ export type * from "./core/provider.ts";
 export { defineTool, type Tool, type Toolbox, type ToolContext, type ToolResult } from "./core/tool.ts";
 export { type Price, type Spend, type Usage, usageOf } from "./core/usage.ts";
 export type * from "./core/workspace.ts";
+export { metrics, type MetricsOptions } from "./job/metrics.ts";
 export { MetricsStore } from "./job/stored-metrics.ts";
 export type { McpServerConfig, McpServerInfo } from "./mcp/config.ts";
 export type { SessionMetrics, TurnMetrics } from "./metrics/record.ts";

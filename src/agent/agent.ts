@@ -1,4 +1,5 @@
 import { streamModel } from "../../providers/index.ts";
+import { type ContextManager, manageContext } from "../context/index.ts";
 import { untilAborted } from "../core/async.ts";
 import { UsageError } from "../core/errors.ts";
 import type { EventListener, Notice, RunSummary } from "../core/events.ts";
@@ -23,6 +24,14 @@ import { safetyFor } from "./workspace.ts";
 
 export type AgentState = "pending" | "running" | "stopped";
 
+/** What sets one run apart from the agent's others. */
+interface RunPlan extends Pick<PromptOptions, "signal" | "limits"> {
+  prompts: readonly Message[];
+  tools?: readonly Tool[];
+  hooks?: Hooks;
+  check?(history: readonly Message[]): void;
+}
+
 /** A conversation with a model that has tools. Each run sees all earlier ones. */
 export class Agent implements AsyncDisposable {
   /** Mode, approvals and the workspace that tools act in. */
@@ -32,6 +41,7 @@ export class Agent implements AsyncDisposable {
 
   readonly #options: AgentOptions;
   readonly #toolkit: Toolkit;
+  readonly #view: ContextManager;
   readonly #steering: PromptQueue;
   readonly #followUps: PromptQueue;
   readonly #listeners = new Set<Hooks>();
@@ -53,7 +63,10 @@ export class Agent implements AsyncDisposable {
     this.#model = options.model;
     this.thinking = options.thinking;
     this.safety = safetyFor(options, [options.model.apiKey]);
-    this.#toolkit = new Toolkit(options.tools ?? [], this.safety.workspace, (notice) => this.notice(notice));
+    this.#view = manageContext(options);
+    this.#toolkit = new Toolkit([...(options.tools ?? []), ...this.#view.tools], this.safety.workspace, (notice) =>
+      this.notice(notice),
+    );
     this.#steering = new PromptQueue(options.steeringMode);
     this.#followUps = new PromptQueue(options.followUpMode);
     this.#conversation = new Conversation({
@@ -106,12 +119,24 @@ export class Agent implements AsyncDisposable {
     const messages = promptMessages(prompt);
     if (messages.length === 0 || (typeof prompt === "string" && !prompt.trim()))
       throw new UsageError("The prompt is empty.");
-    return this.#start(messages, options);
+    return this.#converse({ prompts: messages }, options);
   }
 
   /** Calls the model on the history as it is, as after an error or a limit. */
   continue<Output = unknown>(options: PromptOptions<Output> = {}): AgentRun<RunResult<Output>> {
-    return this.#start([], options);
+    this.#assertIdle();
+    // A custom history is not known until the run has read it.
+    if (!this.#options.context?.history) assertContinuable(this.messages);
+    return this.#converse({ prompts: [], check: assertContinuable }, options);
+  }
+
+  /** Compacts the view now, in a run of its own that takes no turn. */
+  compact(options: Pick<PromptOptions, "signal"> = {}): AgentRun<RunSummary> {
+    const onStart = async (run: RunContext): Promise<void> => {
+      run.stop({ stopReason: "stop" });
+      await this.#view.compact(run);
+    };
+    return this.#start({ ...options, prompts: [], hooks: { onStart } }, (summary) => summary);
   }
 
   /** Joins the conversation before the next model call. Calls that have not started are skipped. */
@@ -195,30 +220,27 @@ export class Agent implements AsyncDisposable {
     if (this.#active) throw new UsageError("The agent is running. Await the run, or use steer, followUp or abort.");
   }
 
-  #start<Output>(prompts: readonly Message[], options: PromptOptions<Output>): AgentRun<RunResult<Output>> {
-    this.#assertIdle();
-    if (prompts.length === 0 && !this.#options.context?.history) assertContinuable(this.messages);
+  #converse<Output>(base: RunPlan, options: PromptOptions<Output>): AgentRun<RunResult<Output>> {
     const output = options.output ?? (this.#options.output as PromptOptions<Output>["output"]);
     const contract = output && outputContract(output);
     const structured = contract && new StructuredOutput(contract, this.#model);
+    const plan = { ...base, ...options, tools: structured?.tools, hooks: structured?.hooks };
+    return this.#start(plan, (summary) => resultOf(summary, structured));
+  }
+
+  #start<Result>(plan: RunPlan, toResult: (summary: RunSummary) => Result): AgentRun<Result> {
+    this.#assertIdle();
     const active = { controller: new AbortController(), ended: Promise.withResolvers<void>() };
-    const signal = options.signal
-      ? AbortSignal.any([options.signal, active.controller.signal])
-      : active.controller.signal;
+    const signal = AbortSignal.any([active.controller.signal, ...(plan.signal ? [plan.signal] : [])]);
     this.#active = active;
-    this.#toolkit.lend(structured?.tools ?? []);
+    this.#toolkit.lend(plan.tools ?? []);
 
     return new AgentRun(async (onEvent) => {
       try {
-        const summary = await this.#run(prompts, {
-          signal,
-          limits: options.limits,
-          hooks: structured?.hooks ?? {},
-          onEvent,
-        });
+        const summary = await this.#run({ ...plan, signal }, onEvent);
         await this.safety.workspace.endProcesses();
         await this.#options.renderer?.onRunEnd?.(summary);
-        return resultOf(summary, structured);
+        return toResult(summary);
       } finally {
         this.#toolkit.lend([]);
         this.#active = undefined;
@@ -227,18 +249,15 @@ export class Agent implements AsyncDisposable {
     });
   }
 
-  async #run(
-    prompts: readonly Message[],
-    own: Pick<PromptOptions, "signal" | "limits"> & { hooks: Hooks; onEvent: EventListener },
-  ): Promise<RunSummary> {
+  async #run(plan: RunPlan, onEvent: EventListener): Promise<RunSummary> {
     const { context, renderer, hooks = [], limits, id = "phi" } = this.#options;
     const history = context?.history;
     const conversation = this.#conversation;
     // Always awaited, so that no event comes before the caller has the run in hand.
     conversation.adopt(await history?.read());
-    if (prompts.length === 0) assertContinuable(conversation.messages);
+    plan.check?.(conversation.messages);
     const first = !this.#started && conversation.messages.length === 0;
-    return runLoop(prompts, {
+    return runLoop(plan.prompts, {
       context: conversation,
       config: {
         ...this.#options,
@@ -249,16 +268,17 @@ export class Agent implements AsyncDisposable {
         agentId: id,
         sessionId: conversation.sessionId,
         loopId: conversation.nextLoopId(),
-        limits: { ...limits, ...own.limits },
-        signal: own.signal,
+        limits: { ...limits, ...plan.limits },
+        signal: plan.signal,
         steering: this.#steering,
         followUps: this.#followUps,
         toolFailures: conversation.toolFailures,
         first,
         setUp: (run) => this.#setUp(run),
-        onEvent: own.onEvent,
+        onEvent,
         hooks: [
-          own.hooks,
+          ...this.#view.hooks,
+          plan.hooks ?? {},
           ...(history ? [{ buildView: history.buildView?.bind(history), onStored: history.append.bind(history) }] : []),
           ...hooks,
           ...(renderer ? [{ onEvent: renderer.onEvent.bind(renderer) }] : []),

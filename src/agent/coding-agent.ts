@@ -1,5 +1,6 @@
 import { giveUp } from "../../tools/give-up.ts";
 import { defaultTools } from "../../tools/index.ts";
+import { summarizeWithModel } from "../context/summary.ts";
 import type { Limits } from "../core/hooks.ts";
 import type { Tool } from "../core/tool.ts";
 import { Agent } from "./agent.ts";
@@ -56,6 +57,7 @@ export function codingAgent(options: CodingAgentOptions = {}): AgentBuilder {
     systemPrompt: options.system ?? codingPrompt(attended),
     promptSections: [whereabouts, ...(options.isolated ? [] : [projectInstructions]), () => appendSystem],
     tools: attended ? tools : [...tools, giveUp],
+    compaction: { summarize: summarizeWithModel },
     limits: CODING_LIMITS,
     retry: { retries: CODING_RETRIES },
   });

@@ -1,3 +1,4 @@
+import type { ContextOptions } from "../context/index.ts";
 import type { Renderer } from "../core/events.ts";
 import type { Hooks, Limits, RunContext } from "../core/hooks.ts";
 import type { Message } from "../core/messages.ts";
@@ -34,7 +35,7 @@ export interface WorkspaceOptions {
 /** Text for the end of the system prompt, made once, when the agent first starts. A throw fails the run. */
 export type PromptSection = (run: RunContext) => Awaitable<string>;
 
-export interface AgentOptions extends LoopOptions, WorkspaceOptions {
+export interface AgentOptions extends LoopOptions, WorkspaceOptions, ContextOptions {
   /** Names the agent in events. */
   id?: string;
   /** The empty string for none. */

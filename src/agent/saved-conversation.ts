@@ -12,6 +12,7 @@ export function saveConversation(messages: readonly Message[]): string {
 /** All or nothing. */
 export async function loadConversation(json: string): Promise<Message[]> {
   const { messageSchema } = await import("../core/message-schema.ts");
+  const { RECORD_SCHEMAS } = await import("../context/record-schema.ts");
   const refuse = (reason: string): UsageError => new UsageError(`Cannot restore the conversation: ${reason}.`);
   let saved: unknown;
   try {
@@ -22,7 +23,8 @@ export async function loadConversation(json: string): Promise<Message[]> {
   if (!isObject(saved) || !Array.isArray(saved.messages)) throw refuse("it was not written by saveMessages");
   if (saved.format !== FORMAT) throw refuse(`it has format ${String(saved.format)}, and this phi reads ${FORMAT}`);
   for (const [index, message] of saved.messages.entries()) {
-    const { error } = messageSchema.safeParse(message);
+    const { data, error: damage } = messageSchema.safeParse(message);
+    const error = data?.role === "extension" ? RECORD_SCHEMAS.get(data.kind)?.safeParse(data.data).error : damage;
     if (error) throw refuse(`message ${index + 1}: ${describeIssues(error)}`);
   }
   return saved.messages as Message[];
