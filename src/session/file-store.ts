@@ -96,7 +96,7 @@ export class FileSessionStore implements SessionStore {
     return this.#index.list(async (id) => {
       try {
         const stored = await findSession(this, id);
-        return stored && describeSession(id, stored.records);
+        return stored?.records.length ? describeSession(id, stored.records) : undefined;
       } catch (error) {
         this.#options.onWarning?.(`Skipped session ${id}: ${messageOf(error)}`);
         return undefined;

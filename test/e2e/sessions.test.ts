@@ -163,6 +163,14 @@ test("when writes fail in mid-run, the answer is delivered and the start can be 
   expect((await box.phi(["run", "--session", "a", "2"])).stdout).toMatch(/^1\s2\n$/);
 });
 
+test("a job that fails after its run has ended is stored as failed", async () => {
+  await using server = modelServer([call("write", { path: "a", content: "a" }), say("Done")]);
+  using box = project({ file: "" }, server.env());
+  box.commit();
+  expect((await box.phi(["run", "--session", "a", "--patch", "a/out.patch", "go"])).exitCode).toBe(1);
+  expect([metricsOf(box, "a").outcome, (await json(box, "sessions", "show", "a")).outcome]).toEqual(["failed", "failed"]);
+});
+
 test("what a turn adds to the log does not grow with the run", async () => {
   await using server = modelServer((_request, index) => (index < 60 ? call("read", { path: "a" }) : say("Done")));
   using box = project({ a: "text" }, server.env());

@@ -121,6 +121,11 @@ test("listing follows changes made by hand: a lost or damaged index, copied and 
   expect(await listed()).toEqual(["c", "a", "oldest"]);
 });
 
+test("a log that never got its first record is not listed", async () => {
+  using home = scratch({ "a/session.jsonl": "" });
+  expect(await new FileSessionStore(home.dir).listIds()).toEqual([]);
+});
+
 test("deleting leaves no trace of the prompt", async () => {
   using home = scratch();
   const store = await storeWith(home.dir, "a", "ab");

@@ -1,6 +1,8 @@
 import { existsSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
+import { PhiError } from "../../core/errors.ts";
 import { OUTCOMES } from "../../core/events.ts";
+import { fileProblem } from "../../core/files.ts";
 import { type Message, textOf } from "../../core/messages.ts";
 import { oneLine, plural, printable } from "../../core/text.ts";
 import { SESSION_SETTINGS } from "../../job/settings/session.ts";
@@ -109,7 +111,11 @@ const rm = command({
     // A mistyped id is found before anything is removed.
     const unknown = args.find((id) => !existsSync(store.folder(id)));
     if (unknown) throw new SessionError("not_found", unknown);
-    for (const id of new Set(args)) await store.delete(id);
+    for (const id of new Set(args)) {
+      await store.delete(id).catch((error: unknown) => {
+        throw error instanceof SessionError ? error : new PhiError("file", `Cannot remove ${id}: ${fileProblem(error)}.`);
+      });
+    }
   },
 });
 
