@@ -2,7 +2,6 @@ import type { Outcome } from "../core/events.ts";
 import { fileProblem } from "../core/files.ts";
 import type { Hooks, RunContext } from "../core/hooks.ts";
 import type { Env } from "../core/types.ts";
-import type { Price } from "../core/usage.ts";
 import { collectMetrics, type CustomData } from "../metrics/collector.ts";
 import { flatPrice, metricsEnabled } from "../metrics/environment.ts";
 import { factsOf, type SessionMetrics } from "../metrics/record.ts";
@@ -28,18 +27,13 @@ export interface MetricsRecorder {
 
 /** Hooks that keep the figures of every run, for `phi metrics` and for `onRecord`. */
 export function metrics(options: MetricsOptions = {}): Hooks {
-  const warnings: string[] = [];
-  const price = flatPrice(options.env ?? process.env, (warning) => warnings.push(warning));
-  return {
-    ...recordMetrics(options, price).hooks,
-    onInput: (_messages, run) => warnings.splice(0).forEach((warning) => run.notice("warning", warning)),
-  };
+  return recordMetrics(options).hooks;
 }
 
-/** A job gives no `price`, since its models have taken it already. */
-export function recordMetrics(options: MetricsOptions, price?: Price): MetricsRecorder {
+export function recordMetrics(options: MetricsOptions): MetricsRecorder {
   const { env = process.env, session } = options;
   const store = (options.store ?? metricsEnabled(env)) ? new MetricsStore(env) : undefined;
+  const warnings: string[] = [];
   let latest: SessionMetrics | undefined;
 
   async function storedRecord(id: string): Promise<SessionMetrics | undefined> {
@@ -66,8 +60,9 @@ export function recordMetrics(options: MetricsOptions, price?: Price): MetricsRe
     ...options,
     nodeId: env.PHI_NODE_ID ?? "",
     parentSessionId: session?.parentId,
-    price,
+    price: flatPrice(env, (warning) => warnings.push(warning)),
     async earlier(run) {
+      for (const warning of warnings.splice(0)) run.notice("warning", warning);
       const record = latest?.session_id === run.sessionId ? latest : await storedRecord(run.sessionId);
       if (run.sessionId === session?.id) store?.begin(run.sessionId);
       return record;

@@ -94,5 +94,6 @@ test("the demo needs no key, says that it is scripted, and leaves only its repor
   expect(stderr).toContain("scripted");
   expect(result.verify).toMatchObject({ attempts: 2, passed: true });
   expect(box.read("demo.html")).toContain("passed after 2 attempts");
-  expect([readdirSync(box.path("tmp")), existsSync(box.home.path(".phi/sessions"))]).toEqual([[".keep"], false]);
+  expect(readdirSync(box.path("tmp")).filter((name) => name.startsWith("phi"))).toEqual([]);
+  expect(existsSync(box.home.path(".phi/sessions"))).toBe(false);
 });

@@ -168,7 +168,10 @@ test("a job that fails after its run has ended is stored as failed", async () =>
   using box = project({ file: "" }, server.env());
   box.commit();
   expect((await box.phi(["run", "--session", "a", "--patch", "a/out.patch", "go"])).exitCode).toBe(1);
-  expect([metricsOf(box, "a").outcome, (await json(box, "sessions", "show", "a")).outcome]).toEqual(["failed", "failed"]);
+  expect([metricsOf(box, "a").outcome, (await json(box, "sessions", "show", "a")).outcome]).toEqual([
+    "failed",
+    "failed",
+  ]);
 });
 
 test("what a turn adds to the log does not grow with the run", async () => {

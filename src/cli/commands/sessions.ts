@@ -113,7 +113,9 @@ const rm = command({
     if (unknown) throw new SessionError("not_found", unknown);
     for (const id of new Set(args)) {
       await store.delete(id).catch((error: unknown) => {
-        throw error instanceof SessionError ? error : new PhiError("file", `Cannot remove ${id}: ${fileProblem(error)}.`);
+        throw error instanceof SessionError
+          ? error
+          : new PhiError("file", `Cannot remove ${id}: ${fileProblem(error)}.`);
       });
     }
   },
