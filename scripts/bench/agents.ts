@@ -17,7 +17,8 @@ export interface Agent {
 export function phi(binary: string = join(import.meta.dir, "../../dist/phi")): Agent {
   return {
     name: "phi",
-    argv: [resolve(binary), "run", "--json", PROMPT],
+    // All defaults, but for a limit on turns that the longest job would reach.
+    argv: [resolve(binary), "run", "--json", "--max-turns", "1000", PROMPT],
     env: (url) => ({ PHI_MODEL: `anthropic/${CLAUDE_MODEL}`, ANTHROPIC_API_KEY: KEY, ANTHROPIC_BASE_URL: url }),
   };
 }

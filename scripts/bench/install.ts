@@ -6,7 +6,7 @@ import { join, resolve } from "node:path";
 export const BENCH_DIR = resolve(process.env.PHI_BENCH_DIR || join(homedir(), ".cache", "phi-bench"));
 
 /** Gives the folder, first running the command that fills it unless that has succeeded before. */
-function installed(folder: string, command: (dir: string) => [string, ...string[]], path: string[] = []): string {
+export function installed(folder: string, command: (dir: string) => [string, ...string[]], path: string[] = []): string {
   const dir = join(BENCH_DIR, folder);
   const done = join(dir, ".installed");
   if (existsSync(done)) return dir;
@@ -20,11 +20,11 @@ function installed(folder: string, command: (dir: string) => [string, ...string[
   return dir;
 }
 
-/** Gives the folder of the package's programs. */
-export function fromConda(name: string, version: string): string {
+/** Gives the folder of the package's programs. `companions` go into the same environment. */
+export function fromConda(name: string, version: string, ...companions: string[]): string {
   const create = ["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"];
   return join(
-    installed(`${name}-${version}`, (dir) => ["micromamba", ...create, "--prefix", dir, `${name}=${version}`]),
+    installed(`${name}-${version}`, (dir) => ["micromamba", ...create, "--prefix", dir, `${name}=${version}`, ...companions]),
     "bin",
   );
 }

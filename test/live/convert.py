@@ -1,0 +1,79 @@
+"""Usage: convert.py MODEL OUTPUT
+
+Downloads a SmolLM2 model from Hugging Face and writes it as GGUF with 8-bit weights. Its publisher's own GGUF is not
+on every mirror, and llama.cpp's converter needs PyTorch.
+"""
+
+import json
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import gguf
+import numpy as np
+from huggingface_hub import snapshot_download
+
+BF16, Q8_0 = gguf.GGMLQuantizationType.BF16, gguf.GGMLQuantizationType.Q8_0
+
+
+def add_shape(writer, config):
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_rope_freq_base(config["rope_theta"])
+
+
+def add_tokenizer(writer, folder):
+    tokenizer = json.loads((folder / "tokenizer.json").read_text("utf-8"))
+    ids = tokenizer["model"]["vocab"]
+    tokens = sorted(ids, key=ids.get)
+    special = {token["content"] for token in tokenizer["added_tokens"]}
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("smollm")
+    writer.add_token_list(tokens)
+    writer.add_token_types([gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens])
+    gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer)
+
+
+def read_tensors(path):
+    """The safetensors package cannot give bfloat16 to NumPy."""
+    file = np.memmap(path, mode="r")
+    data_start = 8 + int.from_bytes(file[:8], "little")
+    for name, tensor in json.loads(file[8:data_start].tobytes()).items():
+        if name != "__metadata__":
+            start, end = tensor["data_offsets"]
+            yield name, gguf.dequantize(np.asarray(file[data_start:][start:end]), BF16).reshape(tensor["shape"])
+
+
+def add_weights(writer, config, path):
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    head_size = config["hidden_size"] // config["num_attention_heads"]
+    for name, weights in read_tensors(path):
+        if "q_proj" in name or "k_proj" in name:
+            # llama.cpp rotates neighbouring rows of a head, where Transformers rotates its two halves.
+            weights = weights.reshape(-1, 2, head_size // 2, weights.shape[1]).swapaxes(1, 2).reshape(weights.shape)
+        target = names.get_name(name, try_suffixes=[".weight"])
+        if weights.ndim == 1:
+            writer.add_tensor(target, weights)
+        else:
+            writer.add_tensor(target, gguf.quantize(weights, Q8_0), raw_dtype=Q8_0)
+
+
+model, output = sys.argv[1], Path(sys.argv[2])
+output.parent.mkdir(parents=True, exist_ok=True)
+with TemporaryDirectory(dir=output.parent) as scratch:
+    snapshot_download(model, local_dir=scratch, allow_patterns=["*.json", "model.safetensors"])
+    folder = Path(scratch)
+    config = json.loads((folder / "config.json").read_text())
+    writer = gguf.GGUFWriter(output, "llama")
+    add_shape(writer, config)
+    add_tokenizer(writer, folder)
+    add_weights(writer, config, folder / "model.safetensors")
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
