@@ -6,7 +6,11 @@ import { join, resolve } from "node:path";
 export const BENCH_DIR = resolve(process.env.PHI_BENCH_DIR || join(homedir(), ".cache", "phi-bench"));
 
 /** Gives the folder, first running the command that fills it unless that has succeeded before. */
-export function installed(folder: string, command: (dir: string) => [string, ...string[]], path: string[] = []): string {
+export function installed(
+  folder: string,
+  command: (dir: string) => [string, ...string[]],
+  path: string[] = [],
+): string {
   const dir = join(BENCH_DIR, folder);
   const done = join(dir, ".installed");
   if (existsSync(done)) return dir;
@@ -24,7 +28,14 @@ export function installed(folder: string, command: (dir: string) => [string, ...
 export function fromConda(name: string, version: string, ...companions: string[]): string {
   const create = ["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"];
   return join(
-    installed(`${name}-${version}`, (dir) => ["micromamba", ...create, "--prefix", dir, `${name}=${version}`, ...companions]),
+    installed(`${name}-${version}`, (dir) => [
+      "micromamba",
+      ...create,
+      "--prefix",
+      dir,
+      `${name}=${version}`,
+      ...companions,
+    ]),
     "bin",
   );
 }

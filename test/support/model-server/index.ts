@@ -22,20 +22,21 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { messageOf } from "../../../src/core/errors.ts";
+import type { ApiProtocol } from "../../../src/core/provider.ts";
 import type { Protocol } from "./protocol.ts";
 import { protocolAt, PROTOCOLS } from "./protocols/index.ts";
-import type { ModelRequest, ProtocolName, WireRequest } from "./request.ts";
+import type { ModelRequest, WireRequest } from "./request.ts";
 import { completeReply, inputTokens, Responder } from "./respond.ts";
 import { checkConversation, demand, parseBody, Refusal } from "./rules.ts";
 import type { Script, Step } from "./script.ts";
 
 export { API_KEY } from "./protocol.ts";
 export { AWS_KEYS } from "./protocols/sigv4.ts";
-export type { ModelRequest, ProtocolName } from "./request.ts";
+export type { ModelRequest } from "./request.ts";
 export { REQUEST_ID } from "./respond.ts";
 export { call, closeEarly, fail, failMidStream, reply, reset, say, stall } from "./script.ts";
 
-export const PROTOCOL_NAMES: ProtocolName[] = PROTOCOLS.map(({ name }) => name);
+export const PROTOCOL_NAMES: ApiProtocol[] = PROTOCOLS.map(({ name }) => name);
 
 export interface ModelServerOptions {
   /** In tokens of four bytes. A larger request gets the vendor's overflow error and uses up no step. */
@@ -56,7 +57,7 @@ export interface ModelServer extends AsyncDisposable {
   /** Requests that broke a rule, came after the script's end or made a step throw. */
   rejections: { status: number; message: string; path: string; raw: string }[];
   /** The variables that point `phi run` at this server: model, dummy key and base URL. */
-  env(protocol?: ProtocolName): Record<string, string>;
+  env(protocol?: ApiProtocol): Record<string, string>;
 }
 
 export function modelServer(script: Script, options: ModelServerOptions = {}): ModelServer {

@@ -1,4 +1,5 @@
-import type { Conversation, ProtocolName, WireRequest } from "./request.ts";
+import type { ApiProtocol } from "../../../src/core/provider.ts";
+import type { Conversation, WireRequest } from "./request.ts";
 import type { Failure, Tokens } from "./script.ts";
 
 export const API_KEY = "test-key-5f0c9a7e41d2b863";
@@ -25,7 +26,7 @@ export interface Frames {
 }
 
 export interface Protocol {
-  name: ProtocolName;
+  name: ApiProtocol;
   path: RegExp;
   contentType: string;
   requestIdHeader: string;

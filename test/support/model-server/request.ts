@@ -1,11 +1,4 @@
-export type ProtocolName =
-  | "anthropic-messages"
-  | "openai-completions"
-  | "openai-responses"
-  | "azure-openai-responses"
-  | "google-generative-ai"
-  | "google-vertex"
-  | "bedrock-converse-stream";
+import type { ApiProtocol } from "../../../src/core/provider.ts";
 
 /** A request as it arrived. */
 export interface WireRequest {
@@ -61,7 +54,7 @@ export interface Conversation {
 }
 
 export interface ModelRequest extends WireRequest, Conversation {
-  protocol: ProtocolName;
+  protocol: ApiProtocol;
   /** The text of the latest tool result, if there is one. */
   lastResult: string | undefined;
 }

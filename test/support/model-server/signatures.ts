@@ -1,4 +1,5 @@
-import type { Conversation, ProtocolName } from "./request.ts";
+import type { ApiProtocol } from "../../../src/core/provider.ts";
+import type { Conversation } from "./request.ts";
 import { demand } from "./rules.ts";
 
 // Signatures are hashes and need no state, so one server accepts what another issued, as when a session is resumed.
@@ -14,19 +15,19 @@ export function prefixHashes({ system, tools, messages }: Conversation): string[
   return hashes;
 }
 
-export function sign(protocol: ProtocolName, thinking: string, prefix: string | undefined): string {
+export function sign(protocol: ApiProtocol, thinking: string, prefix: string | undefined): string {
   return btoa(`${digest(protocol, thinking)}:${prefix}`);
 }
 
 /** True under any prefix. */
-export function isSignatureOf(signature: string, protocol: ProtocolName, text: string): boolean {
+export function isSignatureOf(signature: string, protocol: ApiProtocol, text: string): boolean {
   return Buffer.from(signature, "base64")
     .toString()
     .startsWith(`${digest(protocol, text)}:`);
 }
 
 export interface SignatureRules {
-  protocol: ProtocolName;
+  protocol: ApiProtocol;
   /** The message for a signature that this service did not issue for this text. */
   invalid: string;
   /** The message for reasoning under a changed prefix, with a model that minds. */

@@ -1,6 +1,7 @@
 import { z } from "zod";
+import type { ApiProtocol } from "../../../../src/core/provider.ts";
 import { isObject } from "../../../../src/core/types.ts";
-import type { Conversation, ProtocolName, SeenTool } from "../request.ts";
+import type { Conversation, SeenTool } from "../request.ts";
 import { demand, jsonObject } from "../rules.ts";
 import { checkSignatures } from "../signatures.ts";
 
@@ -31,7 +32,7 @@ export const claudeFields = z.strictObject({
 });
 
 export interface ClaudeSettings extends z.infer<typeof claudeFields> {
-  protocol: ProtocolName;
+  protocol: ApiProtocol;
   maxTokens: number;
   betas: string[];
   cacheMarkers: number;

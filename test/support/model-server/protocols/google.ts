@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { ApiProtocol } from "../../../../src/core/provider.ts";
 import {
   type Answer,
   API_KEY,
@@ -12,15 +13,7 @@ import {
   versionOf,
   wholeInput,
 } from "../protocol.ts";
-import {
-  addText,
-  type Conversation,
-  isBlank,
-  type ProtocolName,
-  seen,
-  type SeenMessage,
-  type WireRequest,
-} from "../request.ts";
+import { addText, type Conversation, isBlank, seen, type SeenMessage, type WireRequest } from "../request.ts";
 import { bearer, checkKey, demand, jsonObject, objectSchema, parse } from "../rules.ts";
 import type { Failure } from "../script.ts";
 import { isSignatureOf } from "../signatures.ts";
@@ -72,7 +65,7 @@ const requestBody = z.strictObject({
 
 type Content = z.infer<typeof content>;
 
-function read({ body, path }: WireRequest, protocol: ProtocolName): Conversation {
+function read({ body, path }: WireRequest, protocol: ApiProtocol): Conversation {
   demand(/[?&]alt=sse(&|$)/.test(path), "Without alt=sse the reply would be one JSON array");
   const model = /models\/([^/:]+):/.exec(path)?.[1] ?? "";
   const { contents, systemInstruction, tools = [], generationConfig: config = {} } = parse(requestBody, body);
@@ -106,7 +99,7 @@ function checkThinking(
   demand(budget >= least && budget <= most, `The thinking budget of ${model} must be between ${least} and ${most}`);
 }
 
-function checkParts({ parts }: Content, model: string, protocol: ProtocolName): void {
+function checkParts({ parts }: Content, model: string, protocol: ApiProtocol): void {
   const version = versionOf("gemini", model);
   const firstCall = parts.find((each) => each.functionCall);
   demand(!(version >= 3 && firstCall) || firstCall.thoughtSignature, "Function call is missing a thought_signature");

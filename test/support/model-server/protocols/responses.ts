@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { ApiProtocol } from "../../../../src/core/provider.ts";
 import {
   type Answer,
   API_KEY,
@@ -11,7 +12,7 @@ import {
   versionOf,
   wholeInput,
 } from "../protocol.ts";
-import { addText, type Conversation, type ProtocolName, seen, type SeenMessage, type WireRequest } from "../request.ts";
+import { addText, type Conversation, seen, type SeenMessage, type WireRequest } from "../request.ts";
 import {
   bearer,
   blocks,
@@ -110,7 +111,7 @@ const requestBody = z.strictObject({
 
 type Item = z.infer<typeof item>;
 
-function read({ body }: WireRequest, protocol: ProtocolName): Conversation {
+function read({ body }: WireRequest, protocol: ApiProtocol): Conversation {
   const request = parse(requestBody, body);
   const { model, input, tools = [] } = request;
   for (const each of tools) if (each.strict) checkStrictSchema(each.parameters);
