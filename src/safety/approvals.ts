@@ -23,10 +23,6 @@ export class Approvals {
     this.#silenceMs = silenceMs;
   }
 
-  get attended(): boolean {
-    return this.#handler !== undefined;
-  }
-
   forget(): void {
     this.#remembered.clear();
   }

@@ -57,7 +57,7 @@ export async function gateTool(
     const { command } = access;
     const [mask] = secrets.masksIn(command);
     if (mask) return { block: `${mask} stands for a secret and is not its value. Leave it out of the command.` };
-    if (verdict.status === "permitted" && approvals.attended && guard.wasStopped(command)) {
+    if (verdict.status === "permitted" && guard.wasStopped(command)) {
       const reason = "the sandbox stopped it; approved, it may use the network and write in the workspace";
       verdict = { status: "ask", reason, flag: allowFlag(tool.name, { command }), target: command };
     }

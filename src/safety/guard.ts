@@ -7,6 +7,7 @@ import type { ExecRequest, ExecResult, SearchRequest, SearchResult, Workspace } 
 import { isWithin, realPath } from "./paths.ts";
 import type { Policy, Verdict } from "./policy.ts";
 import { escapeGlob } from "./rules.ts";
+import type { Files, Sandbox } from "./sandbox/sandbox.ts";
 import type { Secrets } from "./secrets.ts";
 import { isCredential } from "./zones.ts";
 
@@ -17,6 +18,11 @@ export interface GuardParts {
   base: Workspace;
   policy: Policy;
   secrets: Secrets;
+  network: boolean;
+  /** Whether somebody can approve a command. */
+  attended: boolean;
+  /** Gives nothing where commands run with no sandbox of phi's. */
+  openSandbox: () => Promise<Sandbox> | undefined;
   onDenial: (denial: Denial) => void;
 }
 
@@ -25,6 +31,8 @@ export class Guard {
   readonly workspace: Workspace;
   readonly #parts: GuardParts;
   readonly #stopped = new Set<string>();
+  #opening?: Promise<Sandbox>;
+  #sandbox?: Sandbox;
 
   constructor(parts: GuardParts) {
     this.#parts = parts;
@@ -50,8 +58,8 @@ export class Guard {
       write: (path, content) => this.#write(path, content, grant),
       search: (request) => this.#search(request, grant),
       exec: (request) => this.#exec(request, grant),
-      endProcesses: () => base.endProcesses(),
-      dispose: () => base.dispose(),
+      endProcesses: async () => void (await Promise.all([this.#sandbox?.endProcesses(), base.endProcesses()])),
+      dispose: () => this.#dispose(),
     };
   }
 
@@ -68,12 +76,12 @@ export class Guard {
     throw new PhiError("denied", `Cannot ${action}: ${reason}. To allow it, pass ${flag}`);
   }
 
-  #filesFor(kind: "read" | "write", path: string, grant?: Grant): Workspace {
+  #filesFor(kind: "read" | "write", path: string, grant?: Grant): Files {
     const { base, policy } = this.#parts;
     const verdict = policy.judgeFile("", { kind, path });
     if (verdict.status === "ask" && grant && "path" in grant && grant.path === verdict.target) return base;
     this.#refuse(verdict, kind, `${kind} ${path}`);
-    return base;
+    return (policy.mode !== "full" && verdict.status === "permitted" && this.#sandbox?.files()) || base;
   }
 
   async #write(path: string, content: string | Uint8Array, grant?: Grant): Promise<void> {
@@ -92,6 +100,7 @@ export class Guard {
       );
     }
     await files.write(path, content);
+    if (files === this.#parts.base) this.#sandbox?.accept(this.#real(path));
   }
 
   async #search(request: SearchRequest, grant?: Grant): Promise<SearchResult> {
@@ -127,9 +136,32 @@ export class Guard {
   }
 
   async #exec(request: ExecRequest, grant?: Grant): Promise<ExecResult> {
-    const { base, policy } = this.#parts;
-    const approved = grant !== undefined && "command" in grant && grant.command === request.command;
-    if (!approved) this.#refuse(await policy.judgeCommand("bash", request.command), "bash", "run the command");
-    return base.exec(request);
+    const { base, policy, network, openSandbox } = this.#parts;
+    const { command } = request;
+    const approved = grant !== undefined && "command" in grant && grant.command === command;
+    const verdict: Verdict = approved ? { status: "granted" } : await policy.judgeCommand("bash", command);
+    this.#refuse(verdict, "bash", "run the command");
+    const opening = policy.mode === "full" ? undefined : (this.#opening ??= openSandbox());
+    if (!opening) return base.exec(request);
+
+    this.#sandbox = await opening;
+    const granted = verdict.status === "granted";
+    const rights = { writes: granted || policy.mode === "workspace", network: granted || network };
+    const { approvable, notes = [], ...result } = await this.#sandbox.exec(request, rights);
+    if (approvable && !granted && this.#parts.attended) {
+      this.#stopped.add(command);
+      notes.push("To ask the user for approval, run the same command again.");
+    }
+    return notes.length > 0 ? { ...result, notes } : result;
+  }
+
+  async #dispose(): Promise<void> {
+    const opening = this.#opening;
+    this.#opening = this.#sandbox = undefined;
+    try {
+      await (await opening)?.dispose();
+    } finally {
+      await this.#parts.base.dispose();
+    }
   }
 }

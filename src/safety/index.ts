@@ -1,6 +1,7 @@
 import type { ApprovalHandler, ApprovalPolicy, Denial } from "../core/approval.ts";
 import { once } from "../core/async.ts";
-import type { Hooks } from "../core/hooks.ts";
+import { UsageError } from "../core/errors.ts";
+import type { Hooks, RunContext } from "../core/hooks.ts";
 import type { Env } from "../core/types.ts";
 import type { Workspace } from "../core/workspace.ts";
 import { localWorkspace } from "../workspace/local.ts";
@@ -12,6 +13,9 @@ import { maskingHooks } from "./masking.ts";
 import { realPath } from "./paths.ts";
 import { type Mode, Policy } from "./policy.ts";
 import { credentialsOf, findRepository, gitConfigOf } from "./repository.ts";
+import { parsePorts } from "./sandbox/profile.ts";
+import type { Sandbox } from "./sandbox/sandbox.ts";
+import { hasSandbox } from "./sandbox/support.ts";
 import { Secrets } from "./secrets.ts";
 
 export { allowAll, denyAll } from "./approvals.ts";
@@ -76,18 +80,35 @@ export function createSafety(options: SafetyOptions): Safety {
     for (const value of settings.flatMap(credentialsOf)) secrets.add({ name: "git", value });
   });
 
+  const ports = (options.allowPorts ?? []).map(parsePorts);
+  const sandboxed = once(() => !options.workspace && hasSandbox(options));
   const base = options.workspace ?? localWorkspace({ cwd, env });
   const policy = new Policy({
     ...options,
     cwd: base.cwd,
     tempDir: () => base.tempDir(),
     // A custom executor is trusted to confine commands, but cannot be told to keep them from writing.
-    confines: (mode) => !options.workspace || mode !== "read-only",
+    confines: (mode) => (options.workspace ? mode !== "read-only" : sandboxed()),
   });
   const denials = new Map<string, Denial>();
   const onDenial = (denial: Denial): void => void denials.set(`${denial.tool} ${denial.flag}`, denial);
   const approvals = new Approvals(options.approve);
-  const guard = new Guard({ base, policy, secrets, onDenial });
+  const noted = new Set<string>();
+  let latestRun: RunContext | undefined;
+  const onNote = (note: string): void => {
+    if (!noted.has(note)) latestRun?.notice("warning", note);
+    noted.add(note);
+  };
+  const openSandbox = async (): Promise<Sandbox> => {
+    const { Sandbox } = await import("./sandbox/sandbox.ts");
+    return new Sandbox({ cwd, env: options.env, layout: policy.layout, ports, base, onNote });
+  };
+  const guard = new Guard({
+    ...{ base, policy, secrets, onDenial },
+    network: options.network ?? false,
+    attended: options.approve !== undefined,
+    openSandbox: () => (sandboxed() ? openSandbox() : undefined),
+  });
   const gateParts = { policy, ownPolicy: options.policy, approvals, guard, secrets, onDenial };
 
   return {
@@ -95,6 +116,9 @@ export function createSafety(options: SafetyOptions): Safety {
     hooks: {
       subAgents: true,
       ...maskingHooks(secrets),
+      onStart(run) {
+        if (!run.parentLoopId) latestRun = run;
+      },
       gateTool(pending, run) {
         addGitSecrets();
         return gateTool(pending, run, gateParts);
@@ -113,6 +137,11 @@ export function createSafety(options: SafetyOptions): Safety {
     },
     withheldEnv: () => [...withheld],
     forgetApprovals: () => approvals.forget(),
-    assertShellUsable() {},
+    assertShellUsable() {
+      if (policy.mode === "full" || options.workspace || policy.hasAllowRule("bash") || sandboxed()) return;
+      throw new UsageError(
+        "This machine has no sandbox for the shell: install bubblewrap, pass --mode full to do without one, or leave bash out of --tools.",
+      );
+    },
   };
 }

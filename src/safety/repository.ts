@@ -7,6 +7,9 @@ import { ifPresent, realPath, smallText } from "./paths.ts";
 
 const MAX_CONFIG_FILES = 32;
 
+/** The parts of a git folder that say what git runs. `commondir` would make it use another folder's. */
+export const GIT_CONTROLS = ["config", "config.worktree", "hooks", "commondir"];
+
 export interface Repository {
   /** The folder that holds `.git`. */
   root: string;

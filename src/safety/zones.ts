@@ -3,8 +3,8 @@ import { dirname, join, resolve } from "node:path";
 import { phiHome } from "../core/files.ts";
 import type { Env } from "../core/types.ts";
 import { credentialStores } from "./credential-stores.ts";
-import { isWithin, realPath } from "./paths.ts";
-import { credentialsOf, findRepository, gitConfigOf, gitPath, type Repository } from "./repository.ts";
+import { isWithin, namesIn, realPath } from "./paths.ts";
+import { credentialsOf, findRepository, GIT_CONTROLS, gitConfigOf, gitPath, type Repository } from "./repository.ts";
 
 /** In rising order: of two zones with one path, the later holds. */
 const ZONE_KINDS = [
@@ -39,7 +39,7 @@ export interface Place {
 
 /** Parts of phi's home that the model is meant to read. */
 const READABLE_IN_PHI_HOME = ["skills", "AGENTS.md"];
-const PROJECT_FILES = [".phi", ".mcp.json"];
+export const PROJECT_FILES = [".phi", ".mcp.json"];
 /** Other processes' environments, memory and open files, and the disks themselves. */
 const KERNEL_FOLDERS = /^\/proc\/(?:\d+|self|thread-self|kcore)(?:\/|$)|^\/dev\/(?!shm\/)/;
 
@@ -49,6 +49,11 @@ export function zoneAt(zones: readonly Zone[], path: string): Zone | undefined {
 
 export function isCredential(zone: Zone | undefined): boolean {
   return zone?.kind === "credential" || zone?.kind === "gitCredential";
+}
+
+/** Whether the shell may write there, in a mode that lets it write. */
+export function isWritable(zone: Zone | undefined): boolean {
+  return zone?.kind === "workspace" || zone?.kind === "git";
 }
 
 /** The credential store that a real path is in, if any. */
@@ -78,15 +83,26 @@ export function layoutOf({ cwd, env, addDirs = [] }: Place): Layout {
     ...zone("git", repository?.gitDir ? [repository.gitDir] : []),
   ]);
   const projects = [cwd, ...addDirs, repository?.root ?? cwd];
-  const hookFolders = settings.filter(({ key }) => key === "core.hookspath");
+  const controls = GIT_CONTROLS.flatMap((name) => (repository?.gitDir ? join(repository.gitDir, name) : []));
+  const hookFolders = [
+    ...controls.filter((path) => path.endsWith("/hooks")),
+    ...settings.flatMap(({ key, value }) =>
+      key === "core.hookspath" ? gitPath(value, repository?.root ?? cwd, env) : [],
+    ),
+  ];
+  // A hook may be a link to a script among the project's files.
+  const linkedHooks = hookFolders
+    .flatMap((folder) => namesIn(folder).flatMap((name) => (name.endsWith(".sample") ? [] : join(folder, name))))
+    .filter((hook) => realPath(hook) !== hook);
   const kept = zone("kept", [
     ...projects.flatMap((project) => PROJECT_FILES.map((name) => join(project, name))),
-    ...hookFolders.map(({ value }) => gitPath(value, repository?.root ?? cwd, env)),
+    ...controls,
+    ...hookFolders,
+    ...linkedHooks,
     ...included,
   ]);
   // Only ever a narrowing: a checkout's `.phi` may be a link to anywhere.
-  const narrows = ({ path }: Zone): boolean =>
-    zoneAt(open, path)?.kind === "workspace" && zoneAt(open, dirname(path))?.kind === "workspace";
+  const narrows = ({ path }: Zone): boolean => [path, dirname(path)].every((place) => isWritable(zoneAt(open, place)));
   return { zones: inOrder([...open, ...kept.filter(narrows)]), repository };
 }
 

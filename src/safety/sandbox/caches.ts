@@ -1,0 +1,68 @@
+import { copyFileSync, existsSync, mkdirSync, readdirSync, statSync, symlinkSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { userHome } from "../../core/files.ts";
+import type { Env } from "../../core/types.ts";
+import { ifPresent } from "../paths.ts";
+import type { Profile } from "./profile.ts";
+
+/** Caches that tools fill again by themselves. What a command put in the real ones would run in later builds. */
+const SCRATCH_CACHES = `
+  npm_config_cache npm_config_devdir YARN_CACHE_FOLDER BUN_INSTALL_CACHE_DIR BUN_RUNTIME_TRANSPILER_CACHE_PATH
+  PIP_CACHE_DIR UV_CACHE_DIR MPLCONFIGDIR GOCACHE GOLANGCI_LINT_CACHE STATICCHECK_CACHE CCACHE_DIR ZIG_GLOBAL_CACHE_DIR`;
+
+/** Stores of downloaded packages. Builds read the real one until a command with the network may want to add to it. */
+const STORES = [
+  {
+    variable: "CARGO_HOME",
+    manifest: "Cargo.toml",
+    usual: (env: Env) => join(userHome(env), ".cargo"),
+    parts: ["config.toml", "config", "registry/index", "registry/cache", "git/db"],
+  },
+  {
+    variable: "GOMODCACHE",
+    manifest: "go.mod",
+    usual: (env: Env) => join(env.GOPATH?.split(":")[0] || join(userHome(env), "go"), "pkg/mod"),
+    parts: ["cache/download"],
+  },
+];
+const ARCHIVE = /\.(?:crate|zip|pack|idx)$/;
+
+/** Archives never change, so a link serves; the small files beside them get rewritten. */
+function mirror(from: string, to: string): void {
+  if (statSync(from).isDirectory()) {
+    mkdirSync(to, { recursive: true });
+    for (const name of readdirSync(from)) ifPresent(() => mirror(join(from, name), join(to, name)));
+  } else if (ARCHIVE.test(from)) {
+    symlinkSync(from, to);
+  } else {
+    copyFileSync(from, to);
+  }
+}
+
+function isInProject(folder: string, manifest: string): boolean {
+  return existsSync(join(folder, manifest)) || (folder !== "/" && isInProject(dirname(folder), manifest));
+}
+
+/** The variables that point toolchains at the job's temporary folder, whatever the command. */
+export function scratchEnv({ env, tempDir }: Profile): Env {
+  const names = [
+    ...SCRATCH_CACHES.trim().split(/\s+/),
+    ...(env.CARGO_TARGET_DIR?.startsWith("/") ? ["CARGO_TARGET_DIR"] : []),
+  ];
+  const caches = names.map((name): [string, string] => [name, join(tempDir, ".cache", name.toLowerCase())]);
+  return { ...Object.fromEntries(caches), NPM_CONFIG_CACHE: undefined, TMPDIR: tempDir, TMP: tempDir, TEMP: tempDir };
+}
+
+/** The variables for the stores that the job has a copy of. With the network, it gets a copy of each. */
+export function storeEnv({ cwd, env, tempDir, network }: Profile): Env {
+  const copies: Record<string, string> = {};
+  for (const { variable, manifest, usual, parts } of STORES) {
+    const copy = join(tempDir, ".cache", variable.toLowerCase());
+    if (network && !existsSync(copy) && isInProject(cwd, manifest)) {
+      mkdirSync(copy, { recursive: true });
+      for (const part of parts) ifPresent(() => mirror(join(env[variable] || usual(env), part), join(copy, part)));
+    }
+    if (existsSync(copy)) copies[variable] = copy;
+  }
+  return copies;
+}

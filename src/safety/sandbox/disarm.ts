@@ -1,0 +1,30 @@
+import { join } from "node:path";
+import { GIT_CONTROLS, type GitSetting, readGitConfig } from "../repository.ts";
+import { restore, type Skip, type Snapshot, statOf } from "./snapshot.ts";
+
+/** What `git init` and `git clone` write, and an identity. */
+const HARMLESS_SETTING =
+  /^(?:core\.(?:repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks)|extensions\.(?:objectformat|refstorage)|user\.(?:name|email)|remote\.(?:url|fetch)|branch\.(?:remote|merge))$/;
+
+function configText(settings: readonly GitSetting[]): string {
+  const header = ({ key, subsection }: GitSetting): string =>
+    `[${key.split(".")[0]}${subsection && ` "${subsection}"`}]\n`;
+  const line = ({ key, value }: GitSetting): string =>
+    `\t${key.split(".")[1]} = "${value.replace(/["\\]/g, "\\$&")}"\n`;
+  return [...Map.groupBy(settings, header)].map(([head, group]) => head + group.map(line).join("")).join("");
+}
+
+/** Leaves a repository that a command made with no hooks and a harmless config. Returns the paths that held more. */
+export function disarm(gitDir: string, skip: Skip): string[] {
+  if (!statOf(gitDir)?.isDirectory()) return restore(gitDir, undefined, skip);
+  const config = join(gitDir, "config");
+  const settings = readGitConfig(config);
+  const harmless = settings.filter(({ key }) => HARMLESS_SETTING.test(key));
+  const wanted: Partial<Record<string, Snapshot>> = {
+    // Always written anew, in case git reads something in it differently.
+    config: { type: "file", mode: 0o644, bytes: Buffer.from(configText(harmless)) },
+    hooks: statOf(join(gitDir, "hooks")) && { type: "folder", mode: 0o755, entries: new Map() },
+  };
+  const changed = GIT_CONTROLS.flatMap((name) => restore(join(gitDir, name), wanted[name], skip));
+  return changed.filter((path) => path !== config || harmless.length < settings.length);
+}

@@ -1,0 +1,103 @@
+import { readFileSync } from "node:fs";
+import { resolve } from "node:path";
+import { errorInfo, PhiError } from "../../core/errors.ts";
+import { formatBytes } from "../../core/text.ts";
+import type { Awaitable } from "../../core/types.ts";
+import { Shell } from "../../workspace/process.ts";
+import { scratchEnv, storeEnv } from "./caches.ts";
+import { confine } from "./confine.ts";
+import { hasChildren, keepReaping, killOrphans, reapAll } from "./orphans.ts";
+import type { Profile } from "./profile.ts";
+import type { FromHelper, Operation, Operations, ToHelper } from "./protocol.ts";
+import type { Relay } from "./relay.ts";
+
+const MAX_READ_BYTES = 64 * 1024 * 1024;
+const ON_LINUX = process.platform === "linux";
+
+interface Call {
+  signal: AbortSignal;
+  onOutput: (output: string | Uint8Array) => void;
+}
+
+type Handlers = {
+  [Name in Operation]: (input: Operations[Name]["input"], call: Call) => Awaitable<Operations[Name]["result"]>;
+};
+
+function send(message: FromHelper): void {
+  if (process.connected) process.send?.(message);
+}
+
+/** The confined process that runs all of a job's commands. It ends, and they with it, when phi's channel closes. */
+export async function main(_args: string[]): Promise<void> {
+  const calls = new Map<number, AbortController>();
+  /** By the package stores that they use. */
+  const shells = new Map<string, Shell>();
+  let profile: Profile;
+  let relay: Relay | undefined;
+
+  function shell(): Shell {
+    const stores = storeEnv(profile);
+    const { cwd, env, tempDir } = profile;
+    const make = (): Shell =>
+      new Shell({ cwd, env: { ...env, ...scratchEnv(profile), ...stores }, tempDir: () => tempDir });
+    return shells.getOrInsertComputed(Object.keys(stores).join(), make);
+  }
+
+  async function endProcesses(): Promise<void> {
+    if (ON_LINUX && !hasChildren()) return;
+    await Promise.all(shells.values().map((one) => one.endProcesses()));
+    if (ON_LINUX) await killOrphans();
+  }
+
+  const handlers: Handlers = {
+    start(input) {
+      profile = input.profile;
+      if (!ON_LINUX) return;
+      confine(input.candidate, profile);
+      keepReaping();
+    },
+    exec: (request, call) => shell().exec({ ...request, ...call }),
+    async read({ path }) {
+      const { size } = await (await import("../../workspace/files.ts")).openFile(profile.cwd, path);
+      if (size <= MAX_READ_BYTES) return readFileSync(resolve(profile.cwd, path));
+      throw new PhiError(
+        "file",
+        `Cannot read ${path} while a command is running: it is over ${formatBytes(MAX_READ_BYTES)}. Use the shell.`,
+      );
+    },
+    write: async ({ path, content }) =>
+      (await import("../../workspace/files.ts")).writeFile(profile.cwd, path, content),
+    search: async (request, call) =>
+      (await import("../../workspace/ripgrep.ts")).ripgrep({ ...request, ...call }, profile),
+    async relay({ ports }) {
+      const { Relay } = await import("./relay.ts");
+      await (relay ??= new Relay(send)).listen(ports);
+    },
+    endProcesses,
+  };
+
+  async function answer({ id, operation, input }: Extract<ToHelper, { type: "call" }>): Promise<void> {
+    const abort = new AbortController();
+    calls.set(id, abort);
+    const call: Call = { signal: abort.signal, onOutput: (output) => send({ type: "output", id, output }) };
+    const handler = handlers[operation] as (input: object, call: Call) => unknown;
+    const outcome = await Promise.try(handler, input, call).then(
+      (result) => ({ result }),
+      (error: unknown) => ({ error: errorInfo(error) }),
+    );
+    calls.delete(id);
+    if (ON_LINUX && calls.size === 0) reapAll();
+    send({ type: "done", id, ...outcome, busy: !ON_LINUX || hasChildren() });
+  }
+
+  // A runtime may open its debugger on this signal, which a command could send.
+  process.on("SIGUSR1", () => {});
+  process.on("message", (message: ToHelper) => {
+    if (message.type === "call") void answer(message);
+    else if (message.type === "abort") calls.get(message.id)?.abort();
+    else relay?.receive(message);
+  });
+  await new Promise((resolve) => process.once("disconnect", resolve));
+  await endProcesses();
+  process.exit(0);
+}

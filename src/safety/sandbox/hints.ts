@@ -1,0 +1,52 @@
+import type { Profile } from "./profile.ts";
+
+const SCANNED_LENGTH = 4096;
+
+interface Hint {
+  /** How programs word the failure. */
+  signs: RegExp;
+  text: (profile: Profile, writes: boolean) => string | false;
+  /** Whether approving the command could help. */
+  approvable?: (writes: boolean) => boolean;
+}
+
+const HINTS: Hint[] = [
+  {
+    signs:
+      /network is unreachable|ENETUNREACH|could(?: not|n't) resolve host|failure in name resolution|EAI_AGAIN|getaddrinfo E|dial (?:tcp|udp)|failed to lookup address/i,
+    text: ({ network }) =>
+      !network &&
+      "The sandbox has no network. --network opens it, --allow 'bash(COMMAND)' opens it for one command, and --allow-port N opens a port of this machine.",
+    approvable: () => true,
+  },
+  {
+    signs:
+      /: connection refused|\] Connection refused|ECONNREFUSED|connect(?::| EACCES)|(?:failed to|couldn't|unable to) connect/i,
+    text: ({ network }) =>
+      !network && "The sandbox cannot reach services outside it. --allow-port N opens a port of this machine.",
+    approvable: () => true,
+  },
+  {
+    signs: /address family not supported|EAFNOSUPPORT/i,
+    text: () => "The sandbox has closed Unix sockets, which only --mode full opens.",
+  },
+  {
+    signs:
+      /(?:: |\] )(?:read-only file system|permission denied|operation not permitted|device or resource busy)|(?:EROFS|EACCES)[:,]/i,
+    text: ({ tempDir }, writes) =>
+      writes
+        ? `The sandbox lets commands write only in the workspace and in $TMPDIR (${tempDir}); --add-dir DIR adds a folder. Credentials, git's hooks and config, and .phi need --mode full.`
+        : `The sandbox lets commands write only in $TMPDIR (${tempDir}); --mode workspace lets them write in the workspace.`,
+    approvable: (writes) => !writes,
+  },
+];
+
+/** The system does not say what it refused, so this goes by the end of the command's output. */
+export function hintsFor(output: string, profile: Profile, writes: boolean): { notes: string[]; approvable: boolean } {
+  const end = output.slice(-SCANNED_LENGTH);
+  const fitting = HINTS.filter(({ signs, text }) => signs.test(end) && text(profile, writes));
+  return {
+    notes: fitting.flatMap(({ text }) => text(profile, writes) || []),
+    approvable: fitting.some(({ approvable }) => approvable?.(writes)),
+  };
+}

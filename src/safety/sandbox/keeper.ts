@@ -1,0 +1,163 @@
+import { chmodSync, existsSync, unlinkSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { PhiError } from "../../core/errors.ts";
+import { fileProblem } from "../../core/files.ts";
+import { isWithin, namesIn, realPath } from "../paths.ts";
+import { GIT_CONTROLS, readGitConfig } from "../repository.ts";
+import { isCredential, isWritable, type Layout, PROJECT_FILES, zoneAt } from "../zones.ts";
+import { disarm } from "./disarm.ts";
+import { restore, type Skip, type Snapshot, statOf, takeSnapshot } from "./snapshot.ts";
+
+interface Baseline {
+  snapshot: Snapshot;
+  /** How many keepers know the path, and how many of those have a command running. */
+  users: number;
+  holders: number;
+}
+
+/** Shared, so that of two jobs in one repository, neither takes what the other's command planted for the original. */
+const baselines = new Map<string, Baseline>();
+
+/** A git folder's controls, and those of its linked worktrees and submodules. */
+function controlsOf(gitDir: string): string[] {
+  const worktrees = namesIn(join(gitDir, "worktrees")).map((name) => join(gitDir, "worktrees", name));
+  const checkout = readGitConfig(join(gitDir, "config")).findLast(({ key }) => key === "core.worktree");
+  // A submodule's name may hold slashes.
+  const modulesIn = (folder: string): string[] =>
+    namesIn(folder)
+      .map((name) => join(folder, name))
+      .filter((path) => statOf(path)?.isDirectory())
+      .flatMap((path) => (existsSync(join(path, "HEAD")) ? controlsOf(path) : modulesIn(path)));
+  return [
+    ...GIT_CONTROLS.map((name) => join(gitDir, name)),
+    ...worktrees.flatMap((folder) => [join(folder, "commondir"), join(folder, "config.worktree")]),
+    ...(checkout ? [join(realPath(join(gitDir, checkout.value)), ".git")] : []),
+    ...modulesIn(join(gitDir, "modules")),
+  ];
+}
+
+/** Keeps git's hooks and config and the project's own files as they were, where the sandbox cannot. */
+export class Keeper {
+  readonly #layout: Layout;
+  readonly #ownGit: string;
+  readonly #skip: Skip;
+  readonly #paths = new Map<string, Baseline>();
+  /** The folders on the way to those paths, outer ones first. None may turn into a link to somewhere else. */
+  #folders: string[] = [];
+  #hasOwnGit: boolean;
+  #holding = false;
+
+  /** `mounted` are folders that the sandbox itself keeps read-only. */
+  constructor(layout: Layout, cwd: string, mounted: readonly string[]) {
+    const { zones, repository } = layout;
+    this.#layout = layout;
+    this.#ownGit = join(cwd, ".git");
+    this.#hasOwnGit = repository?.root === cwd;
+    // Git runs no sample, and phi writes its own home while commands run.
+    this.#skip = (path) => /\/hooks\/[^/]+\.sample$/.test(path) || isCredential(zoneAt(zones, path));
+    const paths = [
+      ...zones.filter(({ kind }) => kind === "kept").map(({ path }) => path),
+      ...PROJECT_FILES.map((name) => join(cwd, name)),
+      ...(repository ? [join(repository.root, ".git")] : []),
+      ...(repository?.gitDir ? controlsOf(repository.gitDir) : []),
+    ];
+    this.#keep(paths.filter((path) => !mounted.includes(path)));
+  }
+
+  /** Call before a command. If nothing was running, any change since the last one is the user's own. */
+  hold(): void {
+    if (this.#holding) return;
+    if (!this.#hasOwnGit && statOf(this.#ownGit)) this.#adoptOwnGit();
+    for (const [path, baseline] of this.#paths) if (baseline.holders === 0) this.#record(path, baseline);
+    for (const baseline of this.#paths.values()) baseline.holders++;
+    this.#holding = true;
+  }
+
+  /** Takes in a file that phi itself wrote, with approval. */
+  accept(written: string): void {
+    for (const [path, baseline] of this.#paths) if (isWithin(written, path)) this.#record(path, baseline);
+  }
+
+  /** Undoes what commands changed, and returns those paths. */
+  restore(): string[] {
+    if (!this.#holding) return [];
+    const changed: string[] = [];
+    const failures: string[] = [];
+    const attempt = (path: string, mend: () => string[]): void => {
+      try {
+        changed.push(...withFolderUnlocked(path, mend));
+      } catch (error) {
+        failures.push(`${path} (${fileProblem(error)})`);
+      }
+    };
+    const present = new Set<string>();
+    for (const folder of this.#folders) {
+      const stats = statOf(folder);
+      if (stats?.isDirectory()) present.add(folder);
+      else if (stats) attempt(folder, () => (unlinkSync(folder), [folder]));
+    }
+    for (const [path, { snapshot }] of this.#paths) {
+      if (present.has(dirname(path))) attempt(path, () => restore(path, snapshot, this.#skip));
+    }
+    if (!this.#hasOwnGit && statOf(this.#ownGit)) {
+      attempt(this.#ownGit, () => disarm(this.#ownGit, this.#skip));
+      this.release();
+      this.hold();
+    }
+    if (failures.length === 0) return changed;
+    throw new PhiError("sandbox", `Cannot restore ${failures.join(", ")}. Check it before you run git or phi there.`);
+  }
+
+  /** Call once nothing is running. */
+  release(): void {
+    if (this.#holding) for (const baseline of this.#paths.values()) baseline.holders--;
+    this.#holding = false;
+  }
+
+  dispose(): void {
+    this.release();
+    for (const [path, baseline] of this.#paths) if (--baseline.users === 0) baselines.delete(path);
+    this.#paths.clear();
+  }
+
+  #record(path: string, baseline: Baseline): void {
+    const snapshot = takeSnapshot(path, baseline.snapshot, this.#skip);
+    // A folder that a command moved away may come back.
+    if (snapshot || !baseline.snapshot || statOf(dirname(path))) baseline.snapshot = snapshot;
+  }
+
+  #adoptOwnGit(): void {
+    this.#hasOwnGit = true;
+    this.#keep([this.#ownGit, ...(statOf(this.#ownGit)?.isDirectory() ? controlsOf(this.#ownGit) : [])]);
+  }
+
+  #keep(paths: readonly string[]): void {
+    const folders = new Set(this.#folders);
+    const zones = this.#layout.zones.filter(({ kind }) => kind !== "kept");
+    const isAtRisk = (path: string): boolean => isWritable(zoneAt(zones, path));
+    for (const path of paths) {
+      // A `.git` that is a folder changes with each commit; one that is a file or a link says where that folder is.
+      const isGitFolder = path.endsWith("/.git") && statOf(path)?.isDirectory();
+      if (this.#paths.has(path) || isGitFolder || !isAtRisk(path) || !isAtRisk(dirname(path))) continue;
+      const baseline = baselines.getOrInsert(path, { snapshot: undefined, users: 0, holders: 0 });
+      baseline.users++;
+      this.#paths.set(path, baseline);
+      for (let folder = dirname(path); isAtRisk(folder) && !folders.has(folder); folder = dirname(folder)) {
+        const stats = statOf(folder);
+        if (stats && !stats.isDirectory()) break;
+        folders.add(folder);
+      }
+    }
+    this.#folders = [...folders].sort((a, b) => a.length - b.length);
+  }
+}
+
+/** A command may have taken away the permission to write in the folder. */
+function withFolderUnlocked(path: string, mend: () => string[]): string[] {
+  try {
+    return mend();
+  } catch {
+    chmodSync(dirname(path), (statOf(dirname(path))?.mode ?? 0) | 0o700);
+    return mend();
+  }
+}

@@ -1,0 +1,70 @@
+import { lstatSync } from "node:fs";
+import { ifPresent } from "../paths.ts";
+import type { Area, Profile } from "./profile.ts";
+import type { Candidate } from "./support.ts";
+
+function mountFor({ path, access }: Area): { mount: string[]; seal?: string[] } {
+  const stats = ifPresent(() => lstatSync(path, { throwIfNoEntry: false }));
+  if (!stats || stats.isSymbolicLink()) return { mount: [] };
+  if (access === "write") return { mount: ["--bind", path, path] };
+  if (access === "read" || access === "kept") return { mount: ["--ro-bind", path, path] };
+  if (!stats.isDirectory()) return { mount: ["--dev-bind", "/dev/null", path] };
+  // Sealed last, as deeper areas need their mount points made in it.
+  return { mount: ["--tmpfs", path], seal: ["--remount-ro", path] };
+}
+
+function bubblewrapArguments({ areas, network }: Profile): string[] {
+  const mounts = [{ path: "/", access: "read" } as const, ...areas].map(mountFor);
+  const ofRoot = 1 + areas.filter(({ path }) => path === "/").length;
+  return [
+    // As process 1, the helper gets no signal from a command, and takes every command with it when it ends.
+    ...["--unshare-pid", "--as-pid-1", "--unshare-ipc", "--die-with-parent", ...(network ? [] : ["--unshare-net"])],
+    ...mounts.slice(0, ofRoot).flatMap(({ mount }) => mount),
+    ...["--dev", "/dev", "--proc", "/proc"],
+    ...mounts.slice(ofRoot).flatMap(({ mount }) => mount),
+    ...mounts.flatMap(({ seal = [] }) => seal),
+  ];
+}
+
+/** Services that ordinary programs need: user names, logging, preferences and the temporary folder's name. */
+const MACH_SERVICES = `
+  com.apple.system.opendirectoryd.libinfo com.apple.system.opendirectoryd.membership com.apple.system.logger
+  com.apple.logd com.apple.system.notification_center com.apple.bsd.dirhelper com.apple.FSEvents`;
+const MACH_NETWORK_SERVICES = `
+  com.apple.SystemConfiguration.configd com.apple.SystemConfiguration.DNSConfiguration com.apple.networkd
+  com.apple.trustd com.apple.trustd.agent com.apple.ocspd`;
+
+/** Of two rules that fit, the later holds. */
+function seatbeltProfile({ areas, network, ports }: Profile): string {
+  const quoted = (text: string): string => `"${text.replace(/["\\]/g, "\\$&")}"`;
+  const services = (MACH_SERVICES + (network ? MACH_NETWORK_SERVICES : "")).trim().split(/\s+/);
+  const files = areas.map(({ path, access }) => {
+    const verdict = (allowed: boolean): string => (allowed ? "allow" : "deny");
+    const place = `(subpath ${quoted(path)})`;
+    return `(${verdict(access !== "none")} file-read-data ${place}) (${verdict(access === "write")} file-write* ${place})`;
+  });
+  const opened = ports.flatMap(([first, last]) =>
+    Array.from({ length: last - first + 1 }, (_, index) => first + index),
+  );
+  return [
+    "(version 1) (deny default)",
+    "(allow process-fork process-exec file-read* ipc-posix-sem ipc-posix-shm pseudo-tty)",
+    "(allow signal process-info* (target same-sandbox))",
+    '(allow sysctl-read) (deny sysctl-read (sysctl-name-prefix "kern.procargs"))',
+    '(allow file-write-data file-ioctl (regex #"^/dev/(null|zero|ptmx|fd/[0-9]+|dtracehelper)$"))',
+    `(allow mach-lookup ${services.map((name) => `(global-name ${quoted(name)})`).join(" ")})`,
+    ...files,
+    // A folder that could be renamed would take what is kept in it along.
+    ...areas.map(({ path }) => `(deny file-write-unlink (literal ${quoted(path)}))`),
+    network
+      ? '(allow system-socket) (allow network* (local ip) (remote ip) (literal "/private/var/run/mDNSResponder"))'
+      : "",
+    ...opened.map((port) => `(allow network* (remote tcp "localhost:${port}") (local tcp "localhost:${port}"))`),
+  ].join("\n");
+}
+
+/** What goes before the helper's own command line. */
+export function launcherOf({ kind, program = "" }: Candidate, profile: Profile): string[] {
+  if (kind === "bubblewrap") return [program, ...bubblewrapArguments(profile), "--"];
+  return kind === "sandbox-exec" ? [program, "-p", seatbeltProfile(profile)] : [];
+}

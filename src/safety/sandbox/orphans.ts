@@ -1,0 +1,55 @@
+import { readFileSync } from "node:fs";
+import { ifPresent, namesIn } from "../paths.ts";
+import { systemCall } from "./kernel.ts";
+
+const [P_ALL, P_PID] = [0, 1];
+const [WNOHANG, WEXITED, WNOWAIT] = [1, 4, 0x100_0000];
+const PID_IN_SIGINFO = 4;
+const REAP_EVERY_MS = 50;
+const KILL_FOR_MS = 2000;
+
+const info = new Int32Array(32);
+
+/** The id of a child that has ended, 0 if none has, or -1 if there are no children. */
+function wait(flags: number, pid?: number): number {
+  info.fill(0);
+  const failed = systemCall("waitid", pid ? P_PID : P_ALL, pid ?? 0, info, WEXITED | WNOHANG | flags) < 0;
+  return failed ? -1 : (info[PID_IN_SIGINFO] ?? 0);
+}
+
+function children(): { pid: number; ended: boolean }[] {
+  return namesIn("/proc").flatMap((name) => {
+    const stat = /^\d/.test(name) ? ifPresent(() => readFileSync(`/proc/${name}/stat`, "latin1")) : undefined;
+    const [state, parent] = stat?.slice(stat.lastIndexOf(")") + 2).split(" ", 2) ?? [];
+    return Number(parent) === process.pid ? { pid: Number(name), ended: state === "Z" } : [];
+  });
+}
+
+/** The helper inherits every process whose parent ends, so anything left in the sandbox makes this true. */
+export function hasChildren(): boolean {
+  return wait(WNOWAIT) >= 0;
+}
+
+/** Only for when Bun is waiting for no child of its own. */
+export function reapAll(): void {
+  while (wait(0) > 0);
+}
+
+/** Does an init's duty. Bun collects its own children at once, so one that stays dead for a round is an orphan. */
+export function keepReaping(): void {
+  let seen = new Set<number>();
+  setInterval(() => {
+    const dead = new Set(wait(WNOWAIT) > 0 ? children().flatMap(({ pid, ended }) => (ended ? pid : [])) : []);
+    for (const pid of dead.intersection(seen)) wait(0, pid);
+    seen = dead.difference(seen);
+  }, REAP_EVERY_MS).unref();
+}
+
+/** Kills what hid from the shell's own bookkeeping. Each round hands the helper the children of those it killed. */
+export async function killOrphans(): Promise<void> {
+  const deadline = performance.now() + KILL_FOR_MS;
+  while (hasChildren() && performance.now() < deadline) {
+    for (const { pid } of children()) ifPresent(() => process.kill(pid, "SIGKILL"));
+    await Bun.sleep(5);
+  }
+}

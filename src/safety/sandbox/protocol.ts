@@ -1,0 +1,28 @@
+import type { ErrorInfo } from "../../core/errors.ts";
+import type { ExecResult, SearchResult } from "../../core/workspace.ts";
+import type { Profile } from "./profile.ts";
+import type { RelayMessage } from "./relay.ts";
+import type { Candidate } from "./support.ts";
+
+/** What phi can ask of the helper. */
+export interface Operations {
+  start: { input: { candidate: Candidate; profile: Profile }; result: void };
+  exec: { input: { command: string; timeoutMs?: number }; result: ExecResult };
+  read: { input: { path: string }; result: Uint8Array };
+  write: { input: { path: string; content: string | Uint8Array }; result: void };
+  search: { input: { path: string; args: readonly string[] }; result: SearchResult };
+  /** Makes these ports of the sandbox's own loopback lead to the machine's. */
+  relay: { input: { ports: number[] }; result: void };
+  endProcesses: { input: object; result: void };
+}
+
+export type Operation = keyof Operations;
+
+export type ToHelper =
+  { type: "call"; id: number; operation: Operation; input: object } | { type: "abort"; id: number } | RelayMessage;
+
+export type FromHelper =
+  | { type: "output"; id: number; output: string | Uint8Array }
+  /** `busy` says that processes are still running in the sandbox. */
+  | { type: "done"; id: number; result?: unknown; error?: ErrorInfo; busy: boolean }
+  | RelayMessage;

@@ -1,0 +1,185 @@
+import { dirname, relative } from "node:path";
+import { messageOf, PhiError } from "../../core/errors.ts";
+import type { ExecRequest, ExecResult, Workspace } from "../../core/workspace.ts";
+import { realPath } from "../paths.ts";
+import type { Layout, Place, Zone } from "../zones.ts";
+import { Connection } from "./connection.ts";
+import { hintsFor } from "./hints.ts";
+import { Keeper } from "./keeper.ts";
+import type { Area, PortRange, Profile } from "./profile.ts";
+import { statOf } from "./snapshot.ts";
+import { candidatesFor } from "./support.ts";
+
+const MAX_PATHS_NAMED = 5;
+const BY_PORT_ALONE =
+  "Landlock filters by port alone, so --allow-port opens that port on every host. Install bubblewrap to keep it to this machine.";
+
+export type Files = Pick<Workspace, "read" | "write" | "search">;
+
+/** What a command may do besides reading, and writing in its temporary folder. */
+export interface Rights {
+  writes: boolean;
+  network: boolean;
+}
+
+export interface SandboxOptions extends Place {
+  layout: () => Layout;
+  ports: readonly PortRange[];
+  /** Has the environment and the temporary folder for commands. */
+  base: Workspace;
+  /** Gets the notes that are added to results, and those that no result is left to carry. */
+  onNote: (note: string) => void;
+}
+
+function areasOf({ zones }: Layout, writes: boolean): Area[] {
+  const writable = writes ? "write" : "read";
+  const access: Record<Zone["kind"], Area["access"]> = {
+    gitCredential: "concealed",
+    credential: "none",
+    readable: "read",
+    workspace: writable,
+    git: writable,
+    kept: "kept",
+  };
+  return zones.map(({ path, kind }) => ({ path, access: access[kind] }));
+}
+
+/** A job's confined helpers: one for each set of rights, started at the first command that needs it. */
+export class Sandbox {
+  readonly #options: SandboxOptions;
+  readonly #opening = new Map<string, Promise<Connection>>();
+  readonly #open = new Set<Connection>();
+  #keeper?: Keeper;
+  #running = 0;
+
+  constructor(options: SandboxOptions) {
+    this.#options = options;
+  }
+
+  async connect(rights: Rights): Promise<Connection> {
+    const key = `${rights.writes} ${rights.network}`;
+    const opening = this.#opening.getOrInsertComputed(key, () => this.#start(rights));
+    const connection = await opening;
+    if (connection.isOpen) return connection;
+    if (this.#open.delete(connection)) this.#opening.delete(key);
+    return this.connect(rights);
+  }
+
+  /** `approvable` says that the sandbox seems to have stopped something that an approval would permit. */
+  async exec(request: ExecRequest, rights: Rights): Promise<ExecResult & { approvable: boolean }> {
+    const { command, timeoutMs } = request;
+    const connection = await this.connect(rights);
+    await connection.relayPorts();
+    if (rights.writes && connection.candidate.kind !== "sandbox-exec")
+      (this.#keeper ??= this.#keeperFor(connection)).hold();
+    let result: ExecResult;
+    let restored: string[];
+    this.#running++;
+    try {
+      result = await connection.call("exec", { command, timeoutMs }, request);
+    } finally {
+      this.#running--;
+      restored = this.#settle();
+    }
+    const { notes, approvable } = hintsFor(result.output, connection.profile, rights.writes);
+    for (const note of notes) this.#options.onNote(note);
+    return { ...result, notes: [...restored, ...notes], approvable };
+  }
+
+  /**
+   * A running process could swap a path for a symlink after phi has judged it. So while there is one, files are opened
+   * inside the sandbox too.
+   */
+  files(): Files | undefined {
+    const busy = [...this.#open].filter((one) => one.busy);
+    const connection =
+      busy.find(({ profile }) =>
+        profile.areas.some(({ path, access }) => access === "write" && path !== profile.tempDir),
+      ) ?? busy[0];
+    if (!connection) return undefined;
+    return {
+      read: async (path) => new Blob([await connection.call("read", { path })]),
+      write: (path, content) => connection.call("write", { path, content }),
+      async search(request) {
+        const { path, args, signal } = request;
+        const enough = new AbortController();
+        const call = connection.call(
+          "search",
+          { path, args },
+          {
+            signal: signal ? AbortSignal.any([signal, enough.signal]) : enough.signal,
+            onOutput(chunk: Uint8Array) {
+              if (!enough.signal.aborted && request.onOutput(chunk) === false) enough.abort();
+            },
+          },
+        );
+        return call.catch((error: unknown) => {
+          if (enough.signal.aborted) return { exitCode: 0, stderr: "" };
+          throw error;
+        });
+      },
+    };
+  }
+
+  /** Takes in a file that phi itself wrote, so that it is not undone as a command's doing. */
+  accept(path: string): void {
+    this.#keeper?.accept(path);
+  }
+
+  async endProcesses(): Promise<void> {
+    await Promise.all(this.#open.values().map((connection) => connection.endProcesses()));
+    this.#settle();
+  }
+
+  async dispose(): Promise<void> {
+    await Promise.allSettled(this.#opening.values());
+    await Promise.all(this.#open.values().map((connection) => connection.close()));
+    try {
+      this.#settle();
+    } finally {
+      this.#keeper?.dispose();
+    }
+  }
+
+  async #start({ writes, network }: Rights): Promise<Connection> {
+    const { base, layout, ports, onNote } = this.#options;
+    const tempDir = base.tempDir();
+    const areas = [...areasOf(layout(), writes), { path: tempDir, access: "write" } as const];
+    areas.sort((a, b) => a.path.length - b.path.length);
+    const profile: Profile = { cwd: realPath(base.cwd), env: base.env, tempDir, areas, network, ports };
+    const problems: string[] = [];
+    for (const candidate of candidatesFor(this.#options)) {
+      try {
+        const connection = await Connection.open(candidate, profile);
+        if (candidate.kind === "landlock" && !network && ports.length > 0) onNote(BY_PORT_ALONE);
+        this.#open.add(connection);
+        return connection;
+      } catch (error) {
+        problems.push(`${candidate.kind}: ${messageOf(error)}`);
+      }
+    }
+    throw new PhiError(
+      "sandbox",
+      `No sandbox could be started (${problems.join("; ")}). See phi doctor, or pass --mode full.`,
+    );
+  }
+
+  #keeperFor({ candidate, profile }: Connection): Keeper {
+    // A mounted file is let go when the user replaces it, and a folder moves with its parent unless that is a mount too.
+    const isFixed = ({ path, access }: Area): boolean =>
+      access === "kept" && !!statOf(path)?.isDirectory() && profile.areas.some((area) => area.path === dirname(path));
+    const mounted = candidate.kind === "bubblewrap" ? profile.areas.filter(isFixed).map(({ path }) => path) : [];
+    return new Keeper(this.#options.layout(), profile.cwd, mounted);
+  }
+
+  /** Undoes changes to what is kept, and returns the note on that, if any. */
+  #settle(): string[] {
+    const changed = this.#keeper?.restore() ?? [];
+    if (this.#running === 0 && !this.#open.values().some(({ busy }) => busy)) this.#keeper?.release();
+    if (changed.length === 0) return [];
+    const names = changed.slice(0, MAX_PATHS_NAMED).map((path) => relative(realPath(this.#options.cwd), path));
+    const note = `Restored ${names.join(", ")}${changed.length > names.length ? " and more" : ""}: only with --mode full may a command change git's hooks and config, or phi's project files.`;
+    this.#options.onNote(note);
+    return [note];
+  }
+}
