@@ -1,7 +1,7 @@
 import type { ProviderError } from "./errors.ts";
 import type { AgentEvent, Ending, EventListener, EventPayload, Notice, RunSummary } from "./events.ts";
 import type { AssistantMessage, Message, Prompt, ToolCall, ToolResultMessage } from "./messages.ts";
-import type { Delta, ModelConfig, ModelRequest, RequestOptions } from "./provider.ts";
+import type { Delta, ModelConfig, ModelRequest, Reply, RequestOptions } from "./provider.ts";
 import type { Tool, ToolResult } from "./tool.ts";
 import type { Awaitable, JsonObject } from "./types.ts";
 import type { Spend } from "./usage.ts";
@@ -136,6 +136,8 @@ export interface Hooks {
   buildView?: Hook<readonly Message[], readonly Message[]>;
   /** Changes this request only, not history. */
   beforeCompletion?: Hook<ModelRequest, ModelRequest>;
+  /** Wraps each attempt at a model call, retries and summaries too, and may hold it back. A throw fails the attempt. */
+  aroundAttempt?: (attempt: { request: ModelRequest; send: () => Promise<Reply> }, run: RunContext) => Promise<Reply>;
   onStream?: Hook<{ delta: Delta; message: AssistantMessage }>;
   /** After retries are spent or pointless. True tries again, with the view built anew and `run.model` as it now is. */
   onModelError?: Hook<ModelFailure, boolean>;

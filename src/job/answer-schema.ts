@@ -79,15 +79,18 @@ const keywords = z.object({
 
 const KNOWN = [...Object.keys(keywords.shape), ...SUBSCHEMAS, ...OTHERS];
 
-/** Reads `--schema`. A validator passes over a misspelt keyword, and would then accept answers that it should not. */
 export async function readAnswerSchema(path: string): Promise<JsonSchema> {
-  const schema = await parseYaml(readUserText(path), path);
+  return checkAnswerSchema(await parseYaml(readUserText(path), path), path);
+}
+
+/** A validator passes over a misspelt keyword, and would then accept answers that it should not. */
+export function checkAnswerSchema(schema: unknown, source: string): JsonSchema {
   try {
     if (!isObject(schema)) throw new Error("it must be an object");
     for (const [where, node] of nodes(schema, "#", 0)) checkNode(node, where, schema);
     return schema;
   } catch (error) {
-    throw new UsageError(`${path} is not a usable JSON Schema: ${messageOf(error).replace(/(?<![.?])$/, ".")}`, {
+    throw new UsageError(`${source} is not a usable JSON Schema: ${messageOf(error).replace(/(?<![.?])$/, ".")}`, {
       cause: error,
     });
   }

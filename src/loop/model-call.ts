@@ -20,11 +20,15 @@ export interface CallObserver {
 export async function callModel(run: Run, request: ModelRequest, observer?: CallObserver): Promise<Reply> {
   const { model } = request;
   const policy = run.config.retry ?? {};
+  const wrapped = run.hooks.of("aroundAttempt").reduceRight<() => Promise<Reply>>(
+    (send, hook) => () => hook({ request, send }, run),
+    () => attempt(run, request, observer),
+  );
   let refreshed = false;
   for (let retries = 0; ;) {
     try {
       observer?.onAttempt();
-      const reply = await attempt(run, request, observer);
+      const reply = await wrapped();
       run.reached.add(model);
       run.budget.charge(spendOf(reply.usage, model.cost));
       return reply;

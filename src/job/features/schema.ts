@@ -1,7 +1,8 @@
 import type { Feature } from "../feature.ts";
 
 export const schemaFeature: Feature = async ({ settings }) => {
-  if (!settings.schema) return undefined;
-  const schema = await (await import("../answer-schema.ts")).readAnswerSchema(settings.schema);
+  const { answerSchema, schema: file } = settings;
+  const schema = answerSchema ?? (file && (await (await import("../answer-schema.ts")).readAnswerSchema(file)));
+  if (!schema) return undefined;
   return { agent: { output: { type: "json_schema", name: "answer", schema } } };
 };

@@ -1,3 +1,4 @@
+import type { JsonSchema } from "../../core/types.ts";
 import type { Project } from "../project.ts";
 import { CONFIG_SETTINGS } from "./config.ts";
 import { INPUT_SETTINGS } from "./input.ts";
@@ -35,6 +36,8 @@ export type SettingsLayer = Partial<Values<typeof SETTINGS>>;
 export interface Settings extends Values<typeof SETTINGS> {
   cwd: string;
   project: Project;
+  /** A checked schema, in place of the file that `schema` names. */
+  answerSchema?: JsonSchema;
   /** The files that were read, weakest first. */
   configFiles: readonly string[];
 }
