@@ -53,7 +53,7 @@ export async function excerpt(file: Blob, { path, offset, limit, signal }: Excer
   if (offset > Math.max(total, 1))
     throw new Error(`${path} has ${plural(total, "line")}; offset ${offset} is past its end.`);
   const last = offset + page.lines.length - 1;
-  const header = page.lines.length === total ? `[${total} lines]` : `[Lines ${offset}-${last} of ${total}]`;
+  const header = page.lines.length === total ? `[${plural(total, "line")}]` : `[Lines ${offset}-${last} of ${total}]`;
   const footer = last < total ? [`[Continue with offset=${last + 1}]`] : [];
   return [header, ...page.lines, ...footer].join("\n");
 }

@@ -8,7 +8,7 @@ test.each([
   ["a\n\tb\n", {}, "[2 lines]\n   1 | a\n   2 | \tb"],
   ["\ufeffa\r\n\r\nb", {}, "[3 lines]\n   1 | a\n   2 | \n   3 | b"],
   ["", {}, "[0 lines]"],
-  ["BMW makes cars\n", {}, "[1 lines]\n   1 | BMW makes cars"],
+  ["BMW makes cars\n", {}, "[1 line]\n   1 | BMW makes cars"],
   ["a\nb\nc", { offset: 2, limit: 1 }, "[Lines 2-2 of 3]\n   2 | b\n[Continue with offset=3]"],
   ["a\nb\nc", { offset: 3, limit: 9 }, "[Lines 3-3 of 3]\n   3 | c"],
 ])("%j with %j", async (file, args, expected) => {
