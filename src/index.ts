@@ -1,11 +1,15 @@
 export { fallback, model, registerProvider } from "../providers/index.ts";
 export { giveUp } from "../tools/give-up.ts";
 export { defaultTools } from "../tools/index.ts";
+export { updatePlan } from "../tools/update-plan.ts";
 export type { AgentRun, RunResult } from "./agent/agent-run.ts";
 export { Agent, type AgentState } from "./agent/agent.ts";
 export type { AgentBuilder } from "./agent/builder.ts";
 export { codingAgent, type CodingAgentOptions } from "./agent/coding-agent.ts";
 export type * from "./agent/options.ts";
+export type { Skill } from "./agent/skill-file.ts";
+export { loadSkills, type SkillSources, skillsSection } from "./agent/skills.ts";
+export { explore, subAgent, type SubAgentOptions } from "./agent/sub-agent.ts";
 export { systemPrompt, type SystemPromptParts } from "./agent/system-prompt.ts";
 export type * from "./core/approval.ts";
 export { type ErrorInfo, PhiError, ProviderError, UsageError } from "./core/errors.ts";

@@ -1,5 +1,6 @@
 import { UsageError } from "../core/errors.ts";
 import type { AgentEvent, EventListener, RunSummary } from "../core/events.ts";
+import { isSendable, type Message, textOf } from "../core/messages.ts";
 import type { Awaitable } from "../core/types.ts";
 
 /** How far a run may get ahead of the loop that reads its events. */
@@ -76,4 +77,10 @@ export class AgentRun<Result = RunResult> implements AsyncIterable<AgentEvent> {
     this.#backlog = [];
     this.#release();
   }
+}
+
+/** The text of the newest reply that came whole. */
+export function lastWords(messages: readonly Message[]): string {
+  const reply = messages.findLast((message) => message.role === "assistant" && isSendable(message));
+  return reply?.role === "assistant" ? textOf(reply) : "";
 }

@@ -4,14 +4,15 @@ import { untilAborted } from "../core/async.ts";
 import { UsageError } from "../core/errors.ts";
 import type { EventListener, Notice, RunSummary } from "../core/events.ts";
 import type { Hooks, RunContext } from "../core/hooks.ts";
-import { isSendable, type Message, type Prompt, promptMessages, textOf } from "../core/messages.ts";
+import { type Message, type Prompt, promptMessages } from "../core/messages.ts";
 import type { ModelConfig, ThinkingLevel } from "../core/provider.ts";
 import { checkSessionId, newSessionId } from "../core/session-id.ts";
 import type { Tool } from "../core/tool.ts";
 import { assertContinuable, runLoop } from "../loop/loop.ts";
+import { checkLoopOptions } from "../loop/options.ts";
 import type { McpServerConfig, McpServerInfo } from "../mcp/config.ts";
 import type { Safety } from "../safety/index.ts";
-import { AgentRun, type RunResult } from "./agent-run.ts";
+import { AgentRun, lastWords, type RunResult } from "./agent-run.ts";
 import { AgentBuilder } from "./builder.ts";
 import { Conversation } from "./conversation.ts";
 import type { AgentOptions, PromptOptions } from "./options.ts";
@@ -57,7 +58,7 @@ export class Agent implements AsyncDisposable {
   }
 
   constructor(options: AgentOptions) {
-    if (!options.model) throw new UsageError('An agent needs a model, such as model("anthropic/claude-sonnet-5-6").');
+    checkLoopOptions(options);
     const { systemPrompt: prompt = DEFAULT_SYSTEM_PROMPT, sessionId } = options;
     this.#options = options;
     this.#model = options.model;
@@ -71,7 +72,7 @@ export class Agent implements AsyncDisposable {
     this.#followUps = new PromptQueue(options.followUpMode);
     this.#conversation = new Conversation({
       sessionId: sessionId === undefined ? newSessionId() : checkSessionId(sessionId),
-      systemPrompt: typeof prompt === "string" ? prompt : systemPrompt(prompt),
+      systemPrompt: systemPrompt(prompt),
       messages: options.messages ?? [],
       toolkit: this.#toolkit,
     });
@@ -311,10 +312,4 @@ function resultOf<Output>(summary: RunSummary, structured?: StructuredOutput<Out
   // Answering through the tool is still just answering.
   const stopReason = summary.stopReason === "requestedByTool" ? "stop" : summary.stopReason;
   return { ...summary, stopReason, text: JSON.stringify(accepted.value), output: accepted.value };
-}
-
-/** The text of the newest reply that came whole. */
-export function lastWords(messages: readonly Message[]): string {
-  const reply = messages.findLast((message) => message.role === "assistant" && isSendable(message));
-  return reply?.role === "assistant" ? textOf(reply) : "";
 }

@@ -1,13 +1,15 @@
 import { giveUp } from "../../tools/give-up.ts";
 import { defaultTools } from "../../tools/index.ts";
+import { updatePlan } from "../../tools/update-plan.ts";
 import { summarizeWithModel } from "../context/summary.ts";
 import type { Limits } from "../core/hooks.ts";
 import type { Tool } from "../core/tool.ts";
 import { Agent } from "./agent.ts";
 import type { AgentBuilder } from "./builder.ts";
 import { projectInstructions } from "./instructions.ts";
-import type { PromptSection } from "./options.ts";
-import { systemPrompt } from "./system-prompt.ts";
+import type { Skill } from "./skill-file.ts";
+import { skillsSection } from "./skills.ts";
+import { systemPrompt, whereabouts } from "./system-prompt.ts";
 
 export const CODING_LIMITS = { maxTurns: 200, maxTotalTokens: 10_000_000, maxDurationMs: 3_600_000 } satisfies Limits;
 
@@ -21,9 +23,11 @@ export interface CodingAgentOptions {
   system?: string;
   /** Goes at the very end of the system prompt. */
   appendSystem?: string;
+  /** In place of those that `loadSkills` finds for the workspace. */
+  skills?: readonly Skill[];
   /** Load nothing from the home folder or the project. */
   isolated?: boolean;
-  /** A person is there to answer questions, so the model has no `give_up`. */
+  /** A person is there to answer questions, so the model has `update_plan` and no `give_up`. */
   attended?: boolean;
 }
 
@@ -48,14 +52,18 @@ function codingPrompt(attended: boolean): string {
   });
 }
 
-const whereabouts: PromptSection = ({ workspace }) => `Working directory: ${workspace.cwd} (${process.platform})`;
-
-/** A builder set up as `phi run` is: prompt, tools, project instructions, limits and retries. Add a model. */
+/** A builder set up as `phi run` is: prompt, tools, project instructions, skills, limits and retries. Add a model. */
 export function codingAgent(options: CodingAgentOptions = {}): AgentBuilder {
-  const { tools = defaultTools(), attended = false, appendSystem = "" } = options;
+  const { attended = false, appendSystem = "", isolated } = options;
+  const tools = options.tools ?? [...defaultTools(), ...(attended ? [updatePlan()] : [])];
   return Agent.builder().options({
     systemPrompt: options.system ?? codingPrompt(attended),
-    promptSections: [whereabouts, ...(options.isolated ? [] : [projectInstructions]), () => appendSystem],
+    promptSections: [
+      whereabouts,
+      skillsSection(options.skills, { isolated }),
+      ...(isolated ? [] : [projectInstructions]),
+      () => appendSystem,
+    ],
     tools: attended ? tools : [...tools, giveUp],
     compaction: { summarize: summarizeWithModel },
     limits: CODING_LIMITS,

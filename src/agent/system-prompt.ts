@@ -1,3 +1,5 @@
+import type { RunContext } from "../core/hooks.ts";
+
 export interface SystemPromptParts {
   role?: string;
   /** Soft: how the agent should work. */
@@ -29,6 +31,14 @@ function headedSections({ role, guidelines = [], constraints = [], additional }:
   );
 }
 
-export function systemPrompt(parts: SystemPromptParts, template: SystemPromptTemplate = headedSections): string {
-  return template(parts);
+/** Text is taken as it is. */
+export function systemPrompt(
+  parts: string | SystemPromptParts,
+  template: SystemPromptTemplate = headedSections,
+): string {
+  return typeof parts === "string" ? parts : template(parts);
+}
+
+export function whereabouts({ workspace }: RunContext): string {
+  return `Working directory: ${workspace.cwd} (${process.platform})`;
 }

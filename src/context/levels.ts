@@ -6,6 +6,9 @@ import { isSummary, removalNote, summaryLine } from "./summary.ts";
 /** So that a few very long lines cannot defeat a limit on lines. */
 const LENGTH_PER_LINE = 160;
 
+/** A file that is embedded in the binary has a hash in its name. */
+const SKILL_FILE = /(^|\/)SKILL(-\w+)?\.md$/i;
+
 /** A user message, or a reply with its results. Compaction never splits one. */
 type Turn = readonly ModelMessage[];
 
@@ -55,7 +58,7 @@ function survivorsOf(turns: readonly Turn[]): Set<Turn> {
       name,
       arguments: { path },
     } of calls) {
-      if (name === "read" && typeof path === "string" && /(^|\/)SKILL\.md$/i.test(path)) skills.set(path, turn);
+      if (name === "read" && typeof path === "string" && SKILL_FILE.test(path)) skills.set(path, turn);
     }
   }
   return new Set([...task, ...prompts.slice(-1), ...skills.values()]);

@@ -1,8 +1,11 @@
 import type { Agent } from "../agent/agent.ts";
 import { codingAgent } from "../agent/coding-agent.ts";
+import type { Skill } from "../agent/skill-file.ts";
+import { loadSkills } from "../agent/skills.ts";
 import type { Ending } from "../core/events.ts";
 import { type Prompt, promptMessages } from "../core/messages.ts";
 import type { ExtensionHost } from "../extensions/host.ts";
+import { playbackModel } from "../session/replay.ts";
 import type { JobPart, JobSetup, Site } from "./feature.ts";
 import { FEATURES } from "./features/index.ts";
 import type { JobHost } from "./host.ts";
@@ -10,11 +13,12 @@ import { chooseModel, type ChosenModel } from "./model.ts";
 import { failure, type JobResult, jobResult, timeUp, verdictOf } from "./result.ts";
 import { safetyIn } from "./safety.ts";
 import type { Settings } from "./settings/index.ts";
-import { builtInTools } from "./tools.ts";
+import { jobTools } from "./tools.ts";
 
 /** A configured agent, with all that was started for it. */
 export interface Job extends AsyncDisposable {
   agent: Agent;
+  skills: readonly Skill[];
   /** Absent if none are installed. */
   extensions?: ExtensionHost;
   /** With no prompt it goes on from the history. `timeLeftMs` is `settings.timeout` by default. */
@@ -32,7 +36,12 @@ export async function openJob(
   const chosen: ChosenModel = host.model
     ? { model: host.model, hooks: [], secrets: [] }
     : await chooseModel(settings, host, signal);
-  const tools = builtInTools(settings.tools);
+  const attended = person !== undefined;
+  // The host's model follows a script, of which a sub-agent must take no steps.
+  const { tools, hasShell } = jobTools(settings, {
+    attended,
+    modelOf: (agent) => (host.model ? playbackModel(host.model, []) : chosen.agents?.get(agent)),
+  });
 
   const tracked = settings.worktree || settings.setup || settings.patch || settings.verify;
   const site: Site = tracked
@@ -42,14 +51,18 @@ export async function openJob(
   for (const secret of chosen.secrets) safety.addSecret(secret);
   chosen.onSecret = (secret) => safety.addSecret(secret);
   resources.defer(() => safety.workspace.dispose());
-  if (!person && tools.some(({ name }) => name === "bash")) safety.assertShellUsable();
+  if (!attended && hasShell) safety.assertShellUsable();
 
   const setup: JobSetup = { settings, host, site, safety, signal, resources };
   const parts: JobPart[] = [site.part ?? {}];
   for (const feature of FEATURES) parts.push((await feature(setup)) ?? {});
 
   const { system, appendSystem, isolated, maxTurns, maxCost, retries, thinking } = settings;
-  const base = codingAgent({ tools, system, appendSystem, isolated, attended: person !== undefined }).options({
+  const warn = (message: string): void => host.notice({ level: "warning", message: safety.mask(message) });
+  const skills = tools.some(({ name }) => name === "read")
+    ? loadSkills({ cwd: site.cwd, env: host.env, dirs: settings.skills, isolated, warn })
+    : [];
+  const base = codingAgent({ tools, skills, system, appendSystem, isolated, attended }).options({
     model: chosen.model,
     safety,
     thinking,
@@ -65,6 +78,7 @@ export async function openJob(
   const owned = resources.move();
   return {
     agent,
+    skills,
     extensions: parts.find((part) => part.extensions)?.extensions,
     async run(given: Prompt | undefined, timeLeftMs: number = settings.timeout): Promise<JobResult> {
       const prompt = parts.reduce((sum, part) => (part.prompt ? part.prompt(sum) : sum), given);

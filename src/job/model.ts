@@ -18,6 +18,7 @@ import { flatPrice } from "../metrics/environment.ts";
 import { parseHeaders } from "./headers.ts";
 import type { JobHost } from "./host.ts";
 import type { Settings } from "./settings/index.ts";
+import { offeredAgents } from "./tools.ts";
 
 const OLLAMA_PORT = "11434";
 
@@ -28,6 +29,8 @@ const NO_MODEL = `No model is set up. Any one of these will do:
 
 export interface ChosenModel {
   model: ModelConfig;
+  /** The models of the sub-agents that have their own, by the sub-agent's name. */
+  agents?: ReadonlyMap<string, ModelConfig>;
   hooks: Hooks[];
   /** Values to mask wherever text leaves phi. */
   secrets: string[];
@@ -123,7 +126,14 @@ export async function chooseModel(settings: Settings, host: JobHost, signal?: Ab
   const headers = parseHeaders(settings.headers, env);
   const first = await configuredModel(name, source, { baseUrl, apiKey, contextWindow, headers });
   const others = await Promise.all(settings.fallback.map((other) => configuredModel(other, source)));
-  const all = [first, ...others];
+  const agents = new Map<string, ModelConfig>();
+  for (const [agent, { model: own }] of offeredAgents(settings)) {
+    if (!own) continue;
+    // On the run's own backend it goes the same way, or it would bypass a gateway.
+    const route = splitModelId(own).backend === splitModelId(name).backend ? { baseUrl, apiKey, headers } : {};
+    agents.set(agent, own === name ? first : await configuredModel(own, source, route));
+  }
+  const all = [first, ...others, ...agents.values()];
 
   // The metrics warn of a malformed value.
   const price = flatPrice(env, () => {});
@@ -135,7 +145,8 @@ export async function chooseModel(settings: Settings, host: JobHost, signal?: Ab
   }
 
   const hooks = others.length > 0 ? [fallbackHooks(others)] : [];
-  const chosen: ChosenModel = { model: first, hooks, secrets: all.flatMap(secretsOf) };
-  await learnWindow(first, signal ?? host.signal ?? new AbortController().signal);
+  const chosen: ChosenModel = { model: first, agents, hooks, secrets: all.flatMap(secretsOf) };
+  const cancelled = signal ?? host.signal ?? new AbortController().signal;
+  for (const config of new Set([first, ...agents.values()])) await learnWindow(config, cancelled);
   return chosen;
 }

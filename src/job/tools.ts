@@ -1,17 +1,67 @@
 import { defaultTools } from "../../tools/index.ts";
+import { updatePlan } from "../../tools/update-plan.ts";
+import { explore, subAgent } from "../agent/sub-agent.ts";
 import { UsageError } from "../core/errors.ts";
+import type { ModelConfig } from "../core/provider.ts";
 import type { Tool } from "../core/tool.ts";
 import { didYouMean } from "../core/validation.ts";
+import type { Settings } from "./settings/index.ts";
+import type { AgentEntry } from "./settings/tools.ts";
 
-/** The built-in tools that `--tools` names, or the default ones. */
-export function builtInTools(names: readonly string[] | undefined): Tool[] {
-  const tools = defaultTools();
-  if (!names) return tools;
-  const known = [...tools.map(({ name }) => name), "none"];
-  const unknown = names.find((name) => !known.includes(name));
-  if (unknown)
-    throw new UsageError(
-      `There is no tool named ${unknown}.${didYouMean(unknown, known)} Choose from ${known.join(", ")}.`,
-    );
-  return tools.filter(({ name }) => names.includes(name));
+/** Tools by name, each made only if it is chosen. */
+type Menu = Record<string, () => Tool>;
+
+const RESERVED = ["default", "none", "give_up", "respond_json", "revert_to_state", "find_tools", "call_tool"];
+
+export interface JobTools {
+  tools: Tool[];
+  /** Whether the agent or a sub-agent has `bash`. */
+  hasShell: boolean;
+}
+
+/** The config's sub-agents that `--tools` leaves in. */
+export function offeredAgents({ agents, tools = ["default"] }: Settings): [string, AgentEntry][] {
+  return Object.entries(agents).filter(([name]) => tools.includes(name) || tools.includes("default"));
+}
+
+/** The built-in tools and sub-agents that the settings name. `modelOf` gives a sub-agent's own model, if any. */
+export function jobTools(
+  settings: Settings,
+  { attended, modelOf }: { attended: boolean; modelOf: (agent: string) => ModelConfig | undefined },
+): JobTools {
+  const basic: Menu = Object.fromEntries(defaultTools().map((tool) => [tool.name, () => tool]));
+  const builtIn: Menu = { ...basic, update_plan: updatePlan };
+  const chosen: Tool[] = [];
+  const choose = (menu: Menu, names: readonly string[], source: string, usual: readonly string[]): Tool[] => {
+    const known = ["default", "none", ...Object.keys(menu)];
+    const unknown = names.find((name) => !known.includes(name));
+    if (unknown) {
+      const advice = `${didYouMean(unknown, known)} Choose from ${known.join(", ")}.`;
+      throw new UsageError(`${source}There is no tool named ${unknown}.${advice}`);
+    }
+    const wanted = new Set(names.flatMap((name) => (name === "default" ? usual : name)));
+    const tools = Object.entries(menu).flatMap(([name, make]) => (wanted.has(name) ? make() : []));
+    chosen.push(...tools);
+    return tools;
+  };
+
+  const agents: Menu = { explore: () => explore({ model: modelOf("explore") }) };
+  for (const [name, entry] of Object.entries(settings.agents)) {
+    if (Object.hasOwn(builtIn, name) || RESERVED.includes(name)) {
+      throw new UsageError(`agents.${name}: phi has a use for that name. Choose another.`);
+    }
+    agents[name] = () =>
+      subAgent({
+        name,
+        description: entry.description,
+        systemPrompt: entry.system,
+        model: modelOf(name),
+        tools: choose(builtIn, entry.tools ?? [], `agents.${name}.tools: `, Object.keys(basic)),
+        limits: { maxTurns: entry.maxTurns, maxDurationMs: entry.timeout },
+      });
+  }
+
+  const usual = [...Object.keys(attended ? builtIn : basic), ...Object.keys(settings.agents)];
+  const tools = choose({ ...builtIn, ...agents }, settings.tools ?? ["default"], "", usual);
+  return { tools, hasShell: chosen.some(({ name }) => name === "bash") };
 }

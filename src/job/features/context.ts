@@ -1,3 +1,6 @@
 import type { Feature } from "../feature.ts";
 
-export const contextFeature: Feature = () => undefined;
+/** A model that the host brings follows a script, and so cannot write summaries. */
+export const contextFeature: Feature = ({ settings, host }) => ({
+  agent: { revert: settings.revert, ...(host.model && { compaction: {} }) },
+});

@@ -4,7 +4,7 @@ import { THINKING_LEVELS } from "../../core/provider.ts";
 import { didYouMean } from "../../core/validation.ts";
 import { choice, count, text } from "./schemas.ts";
 
-function fields<Shape extends z.core.$ZodLooseShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
+export function fields<Shape extends z.core.$ZodLooseShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
   return z.strictObject(shape, {
     error: (issue) =>
       issue.code === "unrecognized_keys"

@@ -1,10 +1,40 @@
-import { names } from "./schemas.ts";
-import { option } from "./setting.ts";
+import * as z from "zod";
+import { fields } from "./providers.ts";
+import { count, duration, names, text } from "./schemas.ts";
+import { list, option, section, toggle } from "./setting.ts";
+
+/** A sub-agent, as the config describes it. */
+export interface AgentEntry {
+  description: string;
+  system?: string;
+  model?: string;
+  tools?: string[];
+  maxTurns?: number;
+  timeout?: number;
+}
+
+function agentEntries(): z.ZodType<Record<string, AgentEntry>> {
+  const entry = fields({
+    description: text(),
+    system: text().optional(),
+    model: text().optional(),
+    tools: names().optional(),
+    maxTurns: count().optional(),
+    timeout: duration().optional(),
+  });
+  const error = 'a name has up to 64 letters, digits, "_" and "-", and starts with a letter';
+  return z.record(z.string().regex(/^[A-Za-z][\w-]{0,63}$/), entry, {
+    error: ({ code }) => (code === "invalid_key" ? error : undefined),
+  });
+}
 
 export const TOOL_SETTINGS = {
   tools: option(names, {
     value: "A,B",
-    help: "The built-in tools to offer, or none",
-    shownDefault: "bash,read,write,edit,ls,grep",
+    help: "The tools to offer: default, none, bash, read, write, edit, ls, grep, update_plan, explore or a sub-agent",
+    shownDefault: "default",
   }),
+  agents: section(agentEntries, { help: "Sub-agents, each with its own model and tools" }),
+  skills: list(text, { value: "DIR", help: "Load the skills in this folder too", path: true }),
+  revert: toggle({ help: "Let the model drop dead ends from its context, with revert_to_state" }),
 };

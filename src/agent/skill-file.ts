@@ -1,0 +1,62 @@
+import { basename, dirname } from "node:path";
+import { messageOf, UsageError } from "../core/errors.ts";
+import { readUserText } from "../core/files.ts";
+import { oneLine } from "../core/text.ts";
+import { isObject, type JsonObject } from "../core/types.ts";
+
+const MAX_NAME_LENGTH = 64;
+const MAX_DESCRIPTION_LENGTH = 1024;
+const GOOD_NAME = /^[a-z\d]+(-[a-z\d]+)*$/;
+const QUOTED = /^("([^"\\]|\\.)*"|'([^']|'')*')(\s+#.*)?$/s;
+const BLOCK_SCALAR = /^[|>][\d+-]{0,2}[ \t]*(#.*)?(\n|$)/;
+
+/** Instructions in the Agent Skills format. The model is told of them, and reads them when a task calls for it. */
+export interface Skill {
+  name: string;
+  description: string;
+  /** The absolute path of its `SKILL.md`. */
+  location: string;
+  /** All of the front matter, such as `license` and `metadata`. */
+  frontMatter: JsonObject;
+}
+
+/** Throws a `UsageError` that names the file if the skill cannot be used. `folder` is the name that it should have. */
+export function readSkill(location: string, warn: (message: string) => void, folder?: string): Skill {
+  const frontMatter = frontMatterOf(readUserText(location), location);
+  const description = typeof frontMatter.description === "string" ? frontMatter.description.trim() : "";
+  if (!description) throw new UsageError(`${location} has no description.`);
+  if (description.length > MAX_DESCRIPTION_LENGTH) {
+    warn(`${location}: the description was cut to ${MAX_DESCRIPTION_LENGTH} characters.`);
+  }
+
+  const expected = folder ?? basename(dirname(location));
+  const given = typeof frontMatter.name === "string" ? frontMatter.name.trim() : "";
+  const name = oneLine(given || expected, MAX_NAME_LENGTH);
+  if (!given) warn(`${location} has no name, so it takes its folder's.`);
+  else if (!GOOD_NAME.test(name) || name !== expected) {
+    warn(`${location}: the name "${name}" should be its folder's, in lower-case words joined by hyphens.`);
+  }
+  return { name, description: oneLine(description, MAX_DESCRIPTION_LENGTH), location, frontMatter };
+}
+
+function frontMatterOf(text: string, location: string): JsonObject {
+  const [, yaml] = /^---[ \t]*\n([^]*?)(?<=\n)---[ \t]*(\n|$)/.exec(text.replaceAll("\r\n", "\n").trimStart()) ?? [];
+  if (yaml === undefined) throw new UsageError(`${location} does not start with front matter between "---" lines.`);
+  try {
+    const entries = yaml.split(/\n(?=\S)/).map(quotePlainValue);
+    const parsed = Bun.YAML.parse(entries.join("\n"));
+    return isObject(parsed) ? parsed : {};
+  } catch (error) {
+    throw new UsageError(`${location}: ${messageOf(error)}.`, { cause: error });
+  }
+}
+
+/** People write `Use when: tests fail`, `[a] [b]` and `issue #12` unquoted, which YAML would refuse or cut short. */
+function quotePlainValue(entry: string): string {
+  const [, key, rest = ""] = /^([\w-]+)[ \t]*:(\s[^]*)$/.exec(entry) ?? [];
+  const value = rest.trim();
+  if (!key || !value || QUOTED.test(value) || BLOCK_SCALAR.test(value)) return entry;
+  if (key === "description") return `${key}: ${JSON.stringify(value.replace(/\s+/g, " "))}`;
+  const isStructured = /^[ \t]*(#.*)?\n/.test(rest) || /^\{[^{}]*\}$|^\[[^[\]]*\]$/.test(value);
+  return isStructured ? entry : `${key}: ${JSON.stringify(value.replace(/\s#.*/, "").trim())}`;
+}

@@ -1,0 +1,4 @@
+declare module "*/SKILL.md" {
+  const path: string;
+  export default path;
+}

@@ -1,0 +1,36 @@
+import { UsageError } from "../core/errors.ts";
+import type { Limits } from "../core/hooks.ts";
+import { THINKING_LEVELS } from "../core/provider.ts";
+import type { LoopOptions } from "./config.ts";
+
+/** Throws unless each value that is present is a number of at least `min`. `prefix` goes before its name. */
+export function checkNumbers(values: Record<string, unknown>, min: number, prefix: string = ""): void {
+  for (const [name, value] of Object.entries(values)) {
+    if (value === undefined || (typeof value === "number" && value >= min)) continue;
+    throw new UsageError(`${prefix}${name} must be a number of at least ${min}, not ${Bun.inspect(value)}.`);
+  }
+}
+
+export function checkChoice(name: string, value: unknown, choices: readonly string[]): void {
+  if (value === undefined || choices.some((choice) => choice === value)) return;
+  throw new UsageError(`${name} must be one of ${choices.join(", ")}, not ${Bun.inspect(value)}.`);
+}
+
+export function checkLimits({ maxTurns, maxTotalTokens, maxDurationMs, maxCost }: Limits = {}): void {
+  checkNumbers({ maxTurns, maxTotalTokens, maxCost }, 0, "limits.");
+  // What is left of a longer time may be less than nothing.
+  checkNumbers({ maxDurationMs }, -Infinity, "limits.");
+}
+
+/** Refuses options that would otherwise be ignored, or misbehave in the middle of a run. */
+export function checkLoopOptions(options: LoopOptions): void {
+  const { model, toolStrategy, toolTimeoutMs, toolRetryLimit, maxTokens, temperature, retry = {} } = options;
+  if (!model?.api) throw new UsageError('An agent needs a model, such as model("anthropic/claude-sonnet-5-6").');
+  checkLimits(options.limits);
+  checkNumbers({ toolTimeoutMs, maxTokens }, 1);
+  checkNumbers({ toolRetryLimit, temperature }, 0);
+  checkNumbers({ ...retry }, 0, "retry.");
+  checkChoice("thinking", options.thinking, THINKING_LEVELS);
+  if (typeof toolStrategy === "object") checkNumbers({ batched: toolStrategy.batched ?? null }, 1, "toolStrategy.");
+  else checkChoice("toolStrategy", toolStrategy, ["parallel", "sequential", "{ batched: N }"]);
+}
