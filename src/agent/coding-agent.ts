@@ -41,6 +41,7 @@ function codingPrompt(attended: boolean): string {
       "Make the smallest change that does the whole job. Leave unrelated code alone.",
       "After changing code, run the project's own checks, and fix what you broke.",
       "Make independent tool calls in the same turn.",
+      "Write only in the working directory. For scratch files, use mktemp in the shell.",
       "Your last message is the answer. Keep it short, and if a format was asked for, give that alone.",
     ],
     constraints: [

@@ -1,5 +1,6 @@
-import { fstatSync } from "node:fs";
+import { fstatSync, write, writeSync } from "node:fs";
 import { isatty } from "node:tty";
+import { errorCode } from "../core/errors.ts";
 import type { TextSink } from "../render/sink.ts";
 
 const BATCH_LENGTH = 64 * 1024;
@@ -11,7 +12,6 @@ const BATCH_LENGTH = 64 * 1024;
 export class Output implements TextSink {
   readonly #fd: 1 | 2;
   readonly #onBroken: (error: unknown) => void;
-  #writer?: Bun.FileSink;
   #stats?: { isTTY: boolean; isFile: boolean };
   #batch = "";
   #draining?: Promise<void>;
@@ -56,11 +56,25 @@ export class Output implements TextSink {
     this.#batch = "";
     if (this.#broken) return;
     try {
-      this.#writer ??= (this.#fd === 1 ? Bun.stdout : Bun.stderr).writer();
-      await Promise.all([this.#writer.write(batch), this.#writer.flush()]);
+      for (let rest = Buffer.from(batch); rest.length > 0;) rest = rest.subarray(await this.#writeSome(rest));
     } catch (error) {
       this.#broken = true;
       this.#onBroken(error);
+    }
+  }
+
+  /** Not Bun's own writer: it leaves a pipe non-blocking, which breaks the next program that writes to it. */
+  async #writeSome(bytes: Buffer): Promise<number> {
+    try {
+      if (this.isFile) return writeSync(this.#fd, bytes);
+      return await new Promise((resolve, reject) =>
+        write(this.#fd, bytes, (error, count) => (error ? reject(error) : resolve(count))),
+      );
+    } catch (error) {
+      // Another program has made it non-blocking.
+      if (errorCode(error) !== "EAGAIN") throw error;
+      await Bun.sleep(1);
+      return 0;
     }
   }
 

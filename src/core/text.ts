@@ -24,6 +24,11 @@ export function decodeText(bytes: Uint8Array): string {
   return new TextDecoder().decode(bytes);
 }
 
+/** A tool's longer result text keeps its head and tail, and the rest goes to a temporary file. */
+export const MAX_RESULT_BYTES = 64 * 1024;
+/** How much of a long result that file holds. */
+export const MAX_SPILL_BYTES = 16 * 1024 * 1024;
+
 export interface CutText {
   head: Uint8Array;
   tail: Uint8Array;

@@ -7,11 +7,6 @@ import { type Awaitable, isObject, type JsonObject, type JsonSchema } from "./ty
 import { describeIssues } from "./validation.ts";
 import type { Workspace } from "./workspace.ts";
 
-/** Longer result text keeps its head and tail, and the rest goes to a temporary file. */
-export const MAX_RESULT_BYTES = 64 * 1024;
-/** How much of a long result that file holds. */
-export const MAX_SPILL_BYTES = 16 * 1024 * 1024;
-
 export interface ToolResult {
   content: InputBlock[];
   isError?: boolean;

@@ -3,6 +3,7 @@ import type { Notice, Renderer } from "../core/events.ts";
 import type { Hooks } from "../core/hooks.ts";
 import type { ModelConfig } from "../core/provider.ts";
 import type { Env } from "../core/types.ts";
+import type { ExtensionHost } from "../extensions/host.ts";
 import type { SessionMetrics } from "../metrics/record.ts";
 
 export interface Question {
@@ -34,6 +35,8 @@ export interface JobHost {
   renderer?: Renderer;
   hooks?: readonly Hooks[];
   person?: Person;
+  /** Running extensions that outlast the job, in place of its own. The caller tells them of its session. */
+  extensions?: ExtensionHost;
   /** In place of the model that the settings name. */
   model?: ModelConfig;
   /** Gets the session's metrics after each `Job.run`, stored or not, unless they are turned off. */

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { textBlock, textOf } from "../core/messages.ts";
-import { type CutText, joinEnds } from "../core/text.ts";
-import { MAX_RESULT_BYTES, MAX_SPILL_BYTES, type ToolResult } from "../core/tool.ts";
+import { type CutText, joinEnds, MAX_RESULT_BYTES, MAX_SPILL_BYTES } from "../core/text.ts";
+import type { ToolResult } from "../core/tool.ts";
 import type { Workspace } from "../core/workspace.ts";
 
 /** Leaves room for the marker between the two ends. */

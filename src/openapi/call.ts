@@ -1,7 +1,7 @@
 import { messageOf } from "../core/errors.ts";
 import { textBlock } from "../core/messages.ts";
-import { errorResult, MAX_RESULT_BYTES, type ToolResult } from "../core/tool.ts";
-import { decodeText } from "../core/text.ts";
+import { errorResult, type ToolResult } from "../core/tool.ts";
+import { decodeText, MAX_RESULT_BYTES } from "../core/text.ts";
 import type { Credentials } from "./credentials.ts";
 import { type Outgoing, readUpTo, send } from "./send.ts";
 

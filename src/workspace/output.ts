@@ -1,7 +1,6 @@
 import { closeSync, openSync, writeSync } from "node:fs";
 import { join } from "node:path";
-import { joinEnds } from "../core/text.ts";
-import { MAX_RESULT_BYTES, MAX_SPILL_BYTES } from "../core/tool.ts";
+import { joinEnds, MAX_RESULT_BYTES, MAX_SPILL_BYTES } from "../core/text.ts";
 
 /** Leaves room in a tool result for the exit code and notes. */
 export const MAX_OUTPUT_BYTES = MAX_RESULT_BYTES - 2048;

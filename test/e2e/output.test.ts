@@ -41,6 +41,18 @@ test("a reader that leaves stops the run and its children, with no trace", async
   await until(() => !sleep.pids().length);
 });
 
+test("pipes are left blocking for the programs that come next", async () => {
+  await using server = modelServer([say("ok")]);
+  using box = project({}, server.env());
+  const { stdout } = await box.shell(
+    "echo hi | { phi run go; grep -h flags /proc/self/fdinfo/[012]; } 2> >(cat >&2) | cat",
+  );
+  const O_NONBLOCK = 0o4000;
+  expect([...stdout.matchAll(/flags:\s+(\d+)/g)].map(([, flags]) => parseInt(flags, 8) & O_NONBLOCK)).toEqual([
+    0, 0, 0,
+  ]);
+});
+
 test("an answer that cannot be written is not a success", async () => {
   await using server = modelServer([say("ok")]);
   using box = project({}, server.env());

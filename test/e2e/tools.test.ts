@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { lstatSync, readFileSync, statSync, symlinkSync } from "node:fs";
-import { MAX_RESULT_BYTES } from "../../src/core/tool.ts";
+import { MAX_RESULT_BYTES } from "../../src/core/text.ts";
 import { modelServer, reply, say } from "../support/model-server/index.ts";
 import { project } from "../support/phi.ts";
 import { png } from "../support/tools.ts";

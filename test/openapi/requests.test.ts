@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { MAX_RESULT_BYTES } from "../../src/core/tool.ts";
+import { MAX_RESULT_BYTES } from "../../src/core/text.ts";
 import { apiServer, call, jsonBody, spec, toolsOf } from "../support/openapi.ts";
 
 /** The request that the only operation of `document` makes. */
