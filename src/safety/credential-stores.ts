@@ -4,7 +4,7 @@ import { dirname, isAbsolute, join } from "node:path";
 import { phiHome, userHome } from "../core/files.ts";
 import type { Env } from "../core/types.ts";
 import { credentialsIn } from "./environment.ts";
-import { namesIn, smallText } from "./paths.ts";
+import { namesIn, smallText } from "../workspace/paths.ts";
 
 const IN_HOME = `
   .ssh .gnupg .aws .azure .kube .docker .oci .phi .netrc .git-credentials .git-credential-cache .pgpass .my.cnf .pypirc

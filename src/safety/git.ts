@@ -2,7 +2,7 @@ import { PhiError } from "../core/errors.ts";
 import { decodeText } from "../core/text.ts";
 import type { Env } from "../core/types.ts";
 import { filterEnv } from "./environment.ts";
-import { findProgram } from "./paths.ts";
+import { findProgram } from "../workspace/paths.ts";
 
 export interface GitOptions {
   cwd: string;
@@ -48,6 +48,8 @@ const DRIVERS: [RegExp, string][] = [
   [/^hook\..*\.command$/s, "true"],
 ];
 
+const MARKER = "phi.inert";
+
 const NO_DIFF_PROGRAMS = ["--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty"];
 /** What no setting can turn off for certain. */
 const INERT_FLAGS: Record<string, string[]> = {
@@ -61,7 +63,7 @@ const INERT_FLAGS: Record<string, string[]> = {
 };
 
 /** Commands that never pass a file through a driver or run a hook, and so need no look at the config. */
-const PLUMBING = new Set(["rev-parse", "ls-tree", "config", "check-ignore", "merge-base", "for-each-ref"]);
+const PLUMBING = new Set(["rev-parse", "ls-tree", "config", "check-ignore", "merge-base", "for-each-ref", "version"]);
 
 async function spawnGit(args: readonly string[], options: GitOptions): Promise<GitResult> {
   const { cwd, env, input, signal } = options;
@@ -74,11 +76,25 @@ async function spawnGit(args: readonly string[], options: GitOptions): Promise<G
   return { exitCode, stdout, stderr };
 }
 
+/** Through the environment, since `-c` cannot spell a driver whose name holds `=`. */
+function settingsEnv(env: Env, settings: readonly [string, string][]): Env {
+  const added: Record<string, string> = {};
+  let count = Number(env.GIT_CONFIG_COUNT ?? 0);
+  for (const [key, value] of settings) {
+    added[`GIT_CONFIG_KEY_${count}`] = key;
+    added[`GIT_CONFIG_VALUE_${count++}`] = value;
+  }
+  return { ...added, GIT_CONFIG_COUNT: String(count) };
+}
+
 /** The checkout's own drivers. The user's, such as Git LFS, stay in force. */
 async function driverSettings(options: GitOptions): Promise<[string, string][]> {
-  const listed = await spawnGit(["config", "--list", "--show-scope", "--name-only", "-z"], options);
+  const env = { ...options.env, ...settingsEnv(options.env, [[MARKER, "true"]]) };
+  const listed = await spawnGit(["config", "--list", "--show-scope", "--name-only", "-z"], { ...options, env });
   if (listed.exitCode !== 0) throw new PhiError("git", `Cannot read git's config: ${listed.stderr.trim()}`);
   const text = decodeText(listed.stdout);
+  // An older git would silently ignore every setting made here.
+  if (!text.includes(`command\0${MARKER}\0`)) throw new PhiError("git", "phi needs git 2.31 or later.");
   return [...text.matchAll(/([^\0]*)\0([^\0]*)\0/g)].flatMap(([, scope = "", key = ""]): [string, string][] => {
     const inert = DRIVERS.find(([pattern]) => pattern.test(key))?.[1];
     if (inert === undefined || /^(?:system|global|command)$/.test(scope)) return [];
@@ -94,7 +110,7 @@ async function driverSettings(options: GitOptions): Promise<[string, string][]> 
 export async function runGit(args: readonly string[], options: GitOptions): Promise<GitResult> {
   const at = args.findIndex((arg, index) => !arg.startsWith("-") && args[index - 1] !== "-c");
   const subcommand = args[at] ?? "";
-  const env: Record<string, string> = {
+  const env = {
     ...filterEnv(options.env).env,
     GIT_ALLOW_PROTOCOL: "",
     GIT_EDITOR: "true",
@@ -102,12 +118,6 @@ export async function runGit(args: readonly string[], options: GitOptions): Prom
     GIT_TERMINAL_PROMPT: "0",
   };
   const drivers = PLUMBING.has(subcommand) ? [] : await driverSettings({ ...options, env, input: undefined });
-  // Through the environment, since `-c` cannot spell a driver whose name holds `=`.
-  let count = Number(env.GIT_CONFIG_COUNT ?? 0);
-  for (const [key, value] of [...Object.entries(INERT_SETTINGS), ...drivers]) {
-    env[`GIT_CONFIG_KEY_${count}`] = key;
-    env[`GIT_CONFIG_VALUE_${count++}`] = value;
-  }
-  env.GIT_CONFIG_COUNT = String(count);
-  return spawnGit(args.toSpliced(at + 1, 0, ...(INERT_FLAGS[subcommand] ?? [])), { ...options, env });
+  const inert = { ...env, ...settingsEnv(env, [...Object.entries(INERT_SETTINGS), ...drivers]) };
+  return spawnGit(args.toSpliced(at + 1, 0, ...(INERT_FLAGS[subcommand] ?? [])), { ...options, env: inert });
 }

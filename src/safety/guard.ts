@@ -4,7 +4,7 @@ import { PhiError } from "../core/errors.ts";
 import { decodeText } from "../core/text.ts";
 import type { Access } from "../core/tool.ts";
 import type { ExecRequest, ExecResult, SearchRequest, SearchResult, Workspace } from "../core/workspace.ts";
-import { isWithin, realPath } from "./paths.ts";
+import { isWithin, realPath } from "../workspace/paths.ts";
 import type { Policy, Verdict } from "./policy.ts";
 import { escapeGlob } from "./rules.ts";
 import type { Files, Sandbox } from "./sandbox/sandbox.ts";

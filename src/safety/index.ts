@@ -10,7 +10,7 @@ import { filterEnv } from "./environment.ts";
 import { gateTool } from "./gate.ts";
 import { Guard } from "./guard.ts";
 import { maskingHooks } from "./masking.ts";
-import { realPath } from "./paths.ts";
+import { realPath } from "../workspace/paths.ts";
 import { type Mode, Policy } from "./policy.ts";
 import { credentialsOf, findRepository, gitConfigOf } from "./repository.ts";
 import { parsePorts } from "./sandbox/profile.ts";
@@ -19,7 +19,7 @@ import { hasSandbox } from "./sandbox/support.ts";
 import { Secrets } from "./secrets.ts";
 
 export { allowAll, denyAll } from "./approvals.ts";
-export { type Mode, MODES } from "./policy.ts";
+export type { Mode } from "./policy.ts";
 export { linksToCredential } from "./zones.ts";
 
 export interface SafetyOptions {

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { once } from "../core/async.ts";
 import type { Access } from "../core/tool.ts";
-import { isWithin, realPath } from "./paths.ts";
+import { isWithin, realPath } from "../workspace/paths.ts";
 import {
   absoluteGlob,
   allowFlag,

@@ -3,7 +3,7 @@ import { dirname, join, resolve } from "node:path";
 import { userHome } from "../core/files.ts";
 import type { Env } from "../core/types.ts";
 import { credentialsIn, isSecretName } from "./environment.ts";
-import { ifPresent, realPath, smallText } from "./paths.ts";
+import { ifPresent, realPath, smallText } from "../workspace/paths.ts";
 
 const MAX_CONFIG_FILES = 32;
 

@@ -13,33 +13,29 @@ function formsOf(value: string): string[] {
 
 /** The known secret values, and the masks that stand for them. */
 export class Secrets {
-  readonly #masks = new Map<string, string>();
+  /** Longest first, since one secret may hold another. */
+  readonly #known: { form: string; mask: string }[] = [];
   readonly #initials = new Set<number>();
-  #longest = 0;
-  #pattern?: RegExp;
 
   get isEmpty(): boolean {
-    return this.#masks.size === 0;
+    return this.#known.length === 0;
   }
 
   add({ name, value }: Secret): void {
     const trimmed = value.trim();
     if (trimmed.length < MIN_LENGTH || ORDINARY.test(trimmed)) return;
     for (const form of formsOf(trimmed)) {
-      if (this.#masks.has(form)) continue;
-      this.#masks.set(form, `[masked:${name}]`);
+      if (this.#known.some((known) => known.form === form)) continue;
+      this.#known.push({ form, mask: `[masked:${name}]` });
       this.#initials.add(form.charCodeAt(0));
-      this.#longest = Math.max(this.#longest, form.length);
-      this.#pattern = undefined;
     }
+    this.#known.sort((a, b) => b.form.length - a.form.length);
   }
 
   mask(text: string): string {
-    if (text.length < MIN_LENGTH || !this.#occursIn(text)) return text;
-    // Longest first, since one secret may begin with another.
-    const forms = (): string[] => [...this.#masks.keys()].sort((a, b) => b.length - a.length);
-    this.#pattern ??= new RegExp(forms().map(RegExp.escape).join("|"), "g");
-    return text.replace(this.#pattern, (form) => this.#masks.get(form) ?? form);
+    if (text.length < MIN_LENGTH) return text;
+    for (const { form, mask } of this.#known) if (text.includes(form)) text = text.replaceAll(form, () => mask);
+    return text;
   }
 
   /** Masks every string in JSON data. What holds no secret is returned as the same object. */
@@ -49,10 +45,11 @@ export class Secrets {
 
   /** Where the end of `text` could be the start of a secret; its length if nowhere. */
   unfinishedAt(text: string): number {
-    for (let start = Math.max(0, text.length - this.#longest + 1); start < text.length; start++) {
+    const longest = this.#known[0]?.form.length ?? 0;
+    for (let start = Math.max(0, text.length - longest + 1); start < text.length; start++) {
       if (!this.#initials.has(text.charCodeAt(start))) continue;
       const end = text.slice(start);
-      for (const form of this.#masks.keys()) if (form.startsWith(end)) return start;
+      if (this.#known.some(({ form }) => form.startsWith(end))) return start;
     }
     return text.length;
   }
@@ -60,12 +57,7 @@ export class Secrets {
   /** The masks in `text` that stand for a known secret. */
   masksIn(text: string): string[] {
     if (!text.includes("[masked:")) return [];
-    return [...new Set(this.#masks.values())].filter((mask) => text.includes(mask));
-  }
-
-  #occursIn(text: string): boolean {
-    for (const form of this.#masks.keys()) if (text.includes(form)) return true;
-    return false;
+    return [...new Set(this.#known.map(({ mask }) => mask))].filter((mask) => text.includes(mask));
   }
 
   #maskValue(value: unknown): unknown {

@@ -3,7 +3,7 @@ import { dirname, join, resolve } from "node:path";
 import { phiHome } from "../core/files.ts";
 import type { Env } from "../core/types.ts";
 import { credentialStores } from "./credential-stores.ts";
-import { isWithin, namesIn, realPath } from "./paths.ts";
+import { isWithin, namesIn, realPath } from "../workspace/paths.ts";
 import { credentialsOf, findRepository, GIT_CONTROLS, gitConfigOf, gitPath, type Repository } from "./repository.ts";
 
 /** In rising order: of two zones with one path, the later holds. */

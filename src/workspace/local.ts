@@ -1,9 +1,10 @@
-import { mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { mkdtempSync, realpathSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import type { Env } from "../core/types.ts";
 import type { Workspace } from "../core/workspace.ts";
 import type { Shell } from "./process.ts";
+import { removeTree } from "./remove.ts";
 
 export interface LocalWorkspaceOptions {
   cwd: string;
@@ -34,7 +35,7 @@ export function localWorkspace(options: LocalWorkspaceOptions): Workspace {
     },
     async dispose() {
       await endProcesses();
-      if (temp) rmSync(temp, { recursive: true, force: true });
+      if (temp) removeTree(temp);
       temp = undefined;
     },
   };

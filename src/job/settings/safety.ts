@@ -1,8 +1,9 @@
+import { MODES } from "../../safety/policy.ts";
 import { choice, text } from "./schemas.ts";
 import { list, option, toggle } from "./setting.ts";
 
 export const SAFETY_SETTINGS = {
-  mode: option(() => choice(["read-only", "workspace", "full"]), {
+  mode: option(() => choice(MODES), {
     value: "MODE",
     help: "What tools may do: read-only, workspace or full",
     default: "workspace",

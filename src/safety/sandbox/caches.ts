@@ -2,7 +2,7 @@ import { copyFileSync, existsSync, mkdirSync, readdirSync, statSync, symlinkSync
 import { dirname, join } from "node:path";
 import { userHome } from "../../core/files.ts";
 import type { Env } from "../../core/types.ts";
-import { ifPresent } from "../paths.ts";
+import { ifPresent } from "../../workspace/paths.ts";
 import type { Profile } from "./profile.ts";
 
 /** Caches that tools fill again by themselves. What a command put in the real ones would run in later builds. */

@@ -58,7 +58,7 @@ export async function main(_args: string[]): Promise<void> {
     },
     exec: (request, call) => shell().exec({ ...request, ...call }),
     async read({ path }) {
-      const { size } = await (await import("../../workspace/files.ts")).openFile(profile.cwd, path);
+      const { size } = (await import("../../workspace/files.ts")).openFile(profile.cwd, path);
       if (size <= MAX_READ_BYTES) return readFileSync(resolve(profile.cwd, path));
       throw new PhiError(
         "file",

@@ -2,7 +2,7 @@ import { chmodSync, existsSync, unlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { PhiError } from "../../core/errors.ts";
 import { fileProblem } from "../../core/files.ts";
-import { isWithin, namesIn, realPath } from "../paths.ts";
+import { isWithin, namesIn, realPath } from "../../workspace/paths.ts";
 import { GIT_CONTROLS, readGitConfig } from "../repository.ts";
 import { isCredential, isWritable, type Layout, PROJECT_FILES, zoneAt } from "../zones.ts";
 import { disarm } from "./disarm.ts";

@@ -1,6 +1,6 @@
 import { closeSync, constants, fstatSync, openSync } from "node:fs";
 import { join } from "node:path";
-import { ifPresent, isWithin, namesIn } from "../paths.ts";
+import { ifPresent, isWithin, namesIn } from "../../workspace/paths.ts";
 import { requireCall, systemCall } from "./kernel.ts";
 import type { Area, PortRange } from "./profile.ts";
 

@@ -1,5 +1,5 @@
 import { lstatSync } from "node:fs";
-import { ifPresent } from "../paths.ts";
+import { ifPresent } from "../../workspace/paths.ts";
 import type { Area, Profile } from "./profile.ts";
 import type { Candidate } from "./support.ts";
 

@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { ifPresent, namesIn } from "../paths.ts";
+import { ifPresent, namesIn } from "../../workspace/paths.ts";
 import { systemCall } from "./kernel.ts";
 
 const [P_ALL, P_PID] = [0, 1];

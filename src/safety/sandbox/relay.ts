@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { connect, createServer, type Server, type Socket } from "node:net";
-import { ifPresent } from "../paths.ts";
+import { ifPresent } from "../../workspace/paths.ts";
 import type { PortRange } from "./profile.ts";
 
 const MAX_CONNECTIONS = 1024;

@@ -1,7 +1,7 @@
 import { dirname, relative } from "node:path";
 import { messageOf, PhiError } from "../../core/errors.ts";
 import type { ExecRequest, ExecResult, Workspace } from "../../core/workspace.ts";
-import { realPath } from "../paths.ts";
+import { listPaths, realPath } from "../../workspace/paths.ts";
 import type { Layout, Place, Zone } from "../zones.ts";
 import { Connection } from "./connection.ts";
 import { hintsFor } from "./hints.ts";
@@ -10,7 +10,6 @@ import type { Area, PortRange, Profile } from "./profile.ts";
 import { statOf } from "./snapshot.ts";
 import { candidatesFor } from "./support.ts";
 
-const MAX_PATHS_NAMED = 5;
 const BY_PORT_ALONE =
   "Landlock filters by port alone, so --allow-port opens that port on every host. Install bubblewrap to keep it to this machine.";
 
@@ -160,7 +159,7 @@ export class Sandbox {
     }
     throw new PhiError(
       "sandbox",
-      `No sandbox could be started (${problems.join("; ")}). See phi doctor, or pass --mode full.`,
+      `No sandbox could be started (${problems.join("; ") || "there is none"}). --mode full does without.`,
     );
   }
 
@@ -177,8 +176,8 @@ export class Sandbox {
     const changed = this.#keeper?.restore() ?? [];
     if (this.#running === 0 && !this.#open.values().some(({ busy }) => busy)) this.#keeper?.release();
     if (changed.length === 0) return [];
-    const names = changed.slice(0, MAX_PATHS_NAMED).map((path) => relative(realPath(this.#options.cwd), path));
-    const note = `Restored ${names.join(", ")}${changed.length > names.length ? " and more" : ""}: only with --mode full may a command change git's hooks and config, or phi's project files.`;
+    const names = changed.map((path) => relative(realPath(this.#options.cwd), path));
+    const note = `Restored ${listPaths(names)}: only with --mode full may a command change git's hooks and config, or phi's project files.`;
     this.#options.onNote(note);
     return [note];
   }

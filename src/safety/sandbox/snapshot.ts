@@ -13,7 +13,7 @@ import {
 import { dirname, join } from "node:path";
 import { PhiError } from "../../core/errors.ts";
 import { formatBytes } from "../../core/text.ts";
-import { ifPresent } from "../paths.ts";
+import { ifPresent } from "../../workspace/paths.ts";
 import { removeTree } from "../../workspace/remove.ts";
 
 const MAX_ENTRIES = 20_000;

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { UsageError } from "../../core/errors.ts";
-import { findProgram } from "../paths.ts";
+import { findProgram } from "../../workspace/paths.ts";
 import type { Place } from "../zones.ts";
 import { landlockAbi } from "./kernel.ts";
 import type { SandboxKind } from "./profile.ts";

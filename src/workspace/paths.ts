@@ -1,9 +1,12 @@
 import { lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync, statSync } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
+import { errorCode, PhiError } from "../core/errors.ts";
 import { MAX_SETTINGS_BYTES } from "../core/files.ts";
+import { oneLine } from "../core/text.ts";
 import type { Env } from "../core/types.ts";
 
 const MAX_LINKS = 40;
+const MAX_LISTED = 8;
 
 export function isWithin(path: string, folder: string): boolean {
   return path === folder || path.startsWith(folder === "/" ? folder : `${folder}/`);
@@ -20,14 +23,25 @@ export function ifPresent<T>(look: () => T): T | undefined {
 
 /** Resolves symlinks in an absolute path, dangling ones too: where a file is, or where it would be made. */
 export function realPath(path: string, links: number = 0): string {
-  const real = ifPresent(() => realpathSync.native(path));
-  if (real !== undefined) return real;
+  try {
+    return realpathSync.native(path);
+  } catch (error) {
+    // The system can follow links to a place whose name is too long to give, so no guess at it would be safe.
+    if (errorCode(error) === "ENAMETOOLONG") throw new PhiError("file", `The path ${oneLine(path, 80)} is too long.`);
+  }
   const inRealFolder = join(realPath(dirname(path), links), basename(path));
   const isLink = ifPresent(() => lstatSync(inRealFolder, { throwIfNoEntry: false }))?.isSymbolicLink();
   if (!isLink || links >= MAX_LINKS) return inRealFolder;
   const target = readlinkSync(inRealFolder);
   // Not `resolve`, which would take a `..` back over a symlink that the system follows first.
   return realPath(isAbsolute(target) ? target : `${dirname(inRealFolder)}/${target}`, links + 1);
+}
+
+/** The first few, for a message. */
+export function listPaths(paths: readonly string[]): string {
+  return (
+    paths.slice(0, MAX_LISTED).join(", ") + (paths.length > MAX_LISTED ? ` and ${paths.length - MAX_LISTED} more` : "")
+  );
 }
 
 export function namesIn(folder: string): string[] {

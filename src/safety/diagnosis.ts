@@ -1,0 +1,86 @@
+import { messageOf } from "../core/errors.ts";
+import { decodeText } from "../core/text.ts";
+import { localWorkspace } from "../workspace/local.ts";
+import { listPaths } from "../workspace/paths.ts";
+import { filterEnv } from "./environment.ts";
+import { runGit } from "./git.ts";
+import type { Mode } from "./policy.ts";
+import { credentialsOf, gitConfigOf } from "./repository.ts";
+import { landlockAbi } from "./sandbox/kernel.ts";
+import { LANDLOCK_SINCE } from "./sandbox/landlock.ts";
+import { Sandbox } from "./sandbox/sandbox.ts";
+import type { Candidate } from "./sandbox/support.ts";
+import { isCredential, layoutOf, type Place } from "./zones.ts";
+
+export interface Finding {
+  /** A problem stops a run; a warning weakens one. */
+  status: "ok" | "warning" | "problem";
+  detail: string;
+  fix?: string;
+}
+
+const GET_BUBBLEWRAP = "Install bubblewrap and let it make user namespaces";
+
+/** What an older Landlock lacks, by the ability that mends it. */
+const LANDLOCK_GAPS: [since: number, gap: string][] = [
+  [LANDLOCK_SINCE.renames, "moving a file between folders fails with EXDEV (mended in Linux 5.19)"],
+  [LANDLOCK_SINCE.ports, "--allow-port is refused (6.7)"],
+  [LANDLOCK_SINCE.signals, "commands can signal your other processes (6.12)"],
+];
+
+function limitsOf({ kind, maxAbi = Infinity }: Candidate): Finding[] {
+  if (kind === "sandbox-exec") return [{ status: "warning", detail: "sandbox-exec, which is untried" }];
+  const abi = Math.min(landlockAbi(), maxAbi);
+  const sockets = abi < LANDLOCK_SINCE.unixSockets ? "; commands cannot use Unix sockets before Linux 7.1" : "";
+  if (kind === "bubblewrap") return [{ status: "ok", detail: `bubblewrap${sockets}` }];
+  const gaps = [
+    "tests cannot listen on localhost without --allow-port",
+    ...LANDLOCK_GAPS.flatMap(([since, gap]) => (abi < since ? gap : [])),
+  ];
+  return [
+    { status: "ok", detail: `Landlock, version ${abi}${sockets}` },
+    { status: "warning", detail: `Under Landlock, ${gaps.join("; ")}`, fix: GET_BUBBLEWRAP },
+  ];
+}
+
+/** Starts the sandbox as a job would. */
+export async function sandboxFindings(place: Place, mode: Mode): Promise<Finding[]> {
+  if (mode === "full")
+    return [{ status: "warning", detail: "None, as the mode is full", fix: "Remove mode from the config" }];
+  const base = localWorkspace({ cwd: place.cwd, env: {} });
+  const sandbox = new Sandbox({ ...place, layout: () => layoutOf(place), ports: [], base, onNote() {} });
+  try {
+    return limitsOf((await sandbox.connect({ writes: true, network: false })).candidate);
+  } catch (error) {
+    return [{ status: "problem", detail: messageOf(error), fix: `${GET_BUBBLEWRAP}, or use a kernel with Landlock` }];
+  } finally {
+    await sandbox.dispose();
+    await base.dispose();
+  }
+}
+
+export function secretFindings(place: Place, passEnv: readonly string[]): Finding[] {
+  const { zones, repository } = layoutOf(place);
+  const { withheld } = filterEnv(place.env, passEnv);
+  const exposed = gitConfigOf(repository, place.env).settings.filter((setting) => credentialsOf(setting).length > 0);
+  return [
+    { status: "ok", detail: `Withheld from commands: ${withheld.join(", ") || "no variable"}` },
+    { status: "ok", detail: `Closed: ${listPaths(zones.filter(isCredential).map(({ path }) => path))}` },
+    ...[...new Set(exposed.map(({ file }) => file))].map((file): Finding => ({
+      status: "warning",
+      detail: `${file} holds a credential. It is masked, but git must read it, so a command may too`,
+      fix: "Remove it; with actions/checkout, set persist-credentials: false",
+    })),
+  ];
+}
+
+export async function gitFindings(place: Place): Promise<Finding[]> {
+  const found = await runGit(["version"], place).then(
+    ({ stdout }) => /\d+\.\d+\.\d+/.exec(decodeText(stdout))?.[0],
+    () => undefined,
+  );
+  if (found && Bun.semver.satisfies(found, ">=2.31")) return [{ status: "ok", detail: found }];
+  return [
+    { status: "warning", detail: found ?? "Not found", fix: "Install git 2.31 or later, for --worktree and --patch" },
+  ];
+}
