@@ -1,14 +1,22 @@
+import { rmSync } from "node:fs";
 import { join } from "node:path";
+import { parseArgs } from "node:util";
 import { $ } from "bun";
+import { messageOf } from "../src/core/errors.ts";
+import { thirdPartyNotices } from "./release/notices.ts";
+import { hostTarget, installTarget, TARGETS } from "./release/targets.ts";
 
-const root = join(import.meta.dir, "..");
+const USAGE = `Usage: bun run build [--verbose] [--all | TARGET...]
+
+With no target, builds dist/phi for this machine. With targets, fills dist/release with their binaries, checksums and
+third-party notices. Targets: ${Object.keys(TARGETS).join(", ")}.`;
+
+const ROOT = join(import.meta.dir, "..");
+const RELEASE = join(ROOT, "dist/release");
 
 const FLAGS = [
   "--compile",
   "--minify",
-  "--aot",
-  // Extensions written in TypeScript run on the binary's own runtime.
-  "--aot-allow-code-from-disk",
   "--format=esm",
   "--splitting",
   // Otherwise a checkout's .env and bunfig.toml would be loaded, and its code run, before phi starts.
@@ -16,4 +24,59 @@ const FLAGS = [
   "--no-compile-autoload-bunfig",
 ];
 
-await $`${process.execPath} build ${FLAGS} src/cli/main.ts --outfile dist/phi`.cwd(root);
+/** Extensions written in TypeScript run on the binary's own runtime, so it must be able to load code. */
+const NATIVE = ["--aot", "--aot-allow-code-from-disk"];
+
+async function compile(flags: string[], modules?: string): Promise<void> {
+  await $`${process.execPath} build ${FLAGS} ${flags} src/cli/main.ts`
+    .cwd(ROOT)
+    .env({ ...process.env, NODE_PATH: modules })
+    .quiet(!options.verbose);
+}
+
+/** Returns the files that the binary was made from. */
+async function buildTarget(name: string): Promise<string[]> {
+  const target = TARGETS[name]!;
+  const folder = join(ROOT, ".cache/targets", name);
+  const metafile = join(folder, "bundle.json");
+  const outputs = [`--outfile=${RELEASE}/phi-${name}`, `--metafile=${metafile}`];
+  // --aot cannot compile for another system.
+  const native = name === hostTarget();
+  if (native) await compile([...NATIVE, ...outputs]);
+  else {
+    const modules = await installTarget(target, folder);
+    const runtime = join(modules, target.runtime, "bin/bun");
+    await compile(["--bytecode", `--target=bun-${name}`, `--compile-executable-path=${runtime}`, ...outputs], modules);
+  }
+  console.log(`dist/release/phi-${name} (${native ? "machine code" : "bytecode"})`);
+  const bundle = (await Bun.file(metafile).json()) as Bun.BuildMetafile;
+  return Object.values(bundle.outputs).flatMap(({ inputs }) => Object.keys(inputs));
+}
+
+async function buildRelease(names: string[]): Promise<void> {
+  const unknown = names.find((name) => !Object.hasOwn(TARGETS, name));
+  if (unknown) throw new Error(`Unknown target ${unknown}.\n\n${USAGE}`);
+  rmSync(RELEASE, { recursive: true, force: true });
+  const inputs: string[] = [];
+  for (const name of names) inputs.push(...(await buildTarget(name)));
+  await Bun.write(join(RELEASE, "THIRD-PARTY-NOTICES.txt"), thirdPartyNotices(ROOT, inputs));
+
+  let sums = "";
+  for (const file of [...names.map((name) => `phi-${name}`), "THIRD-PARTY-NOTICES.txt"])
+    sums += `${Bun.SHA256.hash(await Bun.file(join(RELEASE, file)).bytes(), "hex")}  ${file}\n`;
+  await Bun.write(join(RELEASE, "SHA256SUMS"), sums);
+}
+
+const { values: options, positionals } = parseArgs({
+  options: { all: { type: "boolean" }, verbose: { type: "boolean" }, help: { type: "boolean" } },
+  allowPositionals: true,
+});
+
+try {
+  if (options.help) console.log(USAGE);
+  else if (options.all || positionals.length > 0) await buildRelease(options.all ? Object.keys(TARGETS) : positionals);
+  else await compile([...NATIVE, "--outfile=dist/phi"]);
+} catch (error) {
+  console.error(error instanceof $.ShellError ? error.stderr.toString() : messageOf(error));
+  process.exitCode = 1;
+}
