@@ -1,9 +1,7 @@
-import { type ArgsDef, type CommandDef, renderUsage } from "citty";
 import { UsageError } from "../core/errors.ts";
 import type { Awaitable } from "../core/types.ts";
 import { didYouMean } from "../core/validation.ts";
-import { flagName, type Setting, type SettingTable, toggle, type Values } from "../job/settings/setting.ts";
-import { isLive } from "../render/colors.ts";
+import { type SettingTable, toggle, type Values } from "../job/settings/setting.ts";
 import type { Cli } from "./cli.ts";
 import { parseArguments } from "./flags.ts";
 
@@ -57,7 +55,7 @@ export async function dispatch(current: Command, path: string, rawArgs: readonly
 
   const options = rawArgs.includes("--") ? rawArgs.slice(0, rawArgs.indexOf("--")) : rawArgs;
   if (options.includes("--help") || options.includes("-h")) {
-    await cli.stdout.write(await help(current, path, cli));
+    await cli.stdout.write(await (await import("./help.ts")).help(current, path, cli));
     return 0;
   }
   if (!current.run) throw new UsageError(`${path} needs one of: ${Object.keys(subCommands ?? {}).join(", ")}.`);
@@ -83,37 +81,4 @@ function checkArguments(expected: readonly Argument[], args: readonly string[], 
   if (args.length > expected.length && !expected.at(-1)?.variadic) {
     throw new UsageError(`Unexpected argument "${args[expected.length]}". See ${path} --help.`);
   }
-}
-
-export function describeSetting({ help: text, kind, shownDefault, default: fallback }: Setting): string {
-  const shown = shownDefault ?? (typeof fallback === "string" || typeof fallback === "number" ? fallback : undefined);
-  return `${text}${kind === "list" ? " (repeatable)" : ""}${shown === undefined ? "" : ` (default: ${shown})`}`;
-}
-
-async function help(current: Command, path: string, cli: Cli): Promise<string> {
-  const usage = await renderUsage(asCitty(current, path));
-  const examples = current.example.replace(/^/gm, "  ");
-  const text = `${usage.trimEnd()}\n\nEXAMPLE\n\n${examples}\n`;
-  // citty colours its text wherever that goes, and pads every line to the longest.
-  return (isLive(cli.stdout, cli.env) && !cli.env.NO_COLOR ? text : Bun.stripANSI(text)).replace(/ +$/gm, "");
-}
-
-function asCitty(
-  { description, arguments: positionals = [], flags = {}, subCommands }: Command,
-  name: string,
-): CommandDef {
-  const args: ArgsDef = {};
-  for (const argument of positionals) {
-    args[argument.name] = { type: "positional", description: argument.help, required: !argument.optional };
-  }
-  for (const [key, setting] of Object.entries(flags)) {
-    const flag = flagName(key, setting);
-    const type = setting.kind === "toggle" ? "boolean" : "string";
-    if (flag)
-      args[flag] = { type, alias: setting.alias, valueHint: setting.value, description: describeSetting(setting) };
-  }
-  const children = Object.entries(subCommands ?? {}).map(
-    ([child, load]) => [child, async () => asCitty(await load(), child)] as const,
-  );
-  return { meta: { name, description }, args, subCommands: subCommands && Object.fromEntries(children) };
 }
