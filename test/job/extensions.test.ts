@@ -1,8 +1,7 @@
 import { expect, test } from "bun:test";
-import { openJob } from "../../src/job/job.ts";
+import { configuredExtensions } from "../../src/job/features/extensions-part.ts";
 import { loadSettings } from "../../src/job/settings/load.ts";
 import { extensionFiles, sdkScript } from "../support/extensions.ts";
-import { modelServer } from "../support/model-server/index.ts";
 import { project } from "../support/phi.ts";
 
 test("with a person there, questions, statuses and prompts go to them, before and after a reload", async () => {
@@ -11,8 +10,7 @@ test("with a person there, questions, statuses and prompts go to them, before an
       phi.setStatus("${name} on");
       return { submit: "" + await phi.confirm({ title: "Sure?", message: "Go" }) };
     } } }`);
-  await using server = modelServer([]);
-  using user = project(extensionFiles({ a: script("a") }, ".phi/extensions"), server.env());
+  using user = project(extensionFiles({ a: script("a") }, ".phi/extensions"));
   const seen = [];
   const person = {
     approve: () => "deny",
@@ -21,12 +19,14 @@ test("with a person there, questions, statuses and prompts go to them, before an
     submit: (prompt) => seen.push(prompt),
   };
   const host = { env: user.env, cwd: user.dir, notice() {}, person };
-  await using job = await openJob(await loadSettings({ trust: true }, host), host);
+  const settings = await loadSettings({ trust: true }, host);
+  await using extensions = configuredExtensions({ settings, host, cwd: user.dir, mask: (text) => text });
+  await extensions.reload();
 
-  await job.extensions.runCommand("a", "");
+  await extensions.runCommand("a", "");
   for (const [path, text] of Object.entries(extensionFiles({ b: script("b") }, ".phi/extensions")))
     user.write(path, text);
-  await job.extensions.reload("b");
-  await job.extensions.runCommand("b", "");
+  await extensions.reload("b");
+  await extensions.runCommand("b", "");
   expect(seen).toEqual(["a on", "a: Sure?", "true", "a on · b on", "b: Sure?", "true"]);
 });

@@ -18,7 +18,7 @@ import type { ExtensionModel } from "../../extensions/models.ts";
 import type { ExtensionUi } from "../../extensions/ui.ts";
 import type { JobPart, JobSetup } from "../feature.ts";
 import type { Person } from "../host.ts";
-import { findProject } from "../project.ts";
+import { findProject, type Project } from "../project.ts";
 
 type Requests = Omit<ExtensionUi, "notice">;
 
@@ -41,25 +41,44 @@ function unattended(submitted: UserMessage[]): Requests {
   return { status(): void {}, confirm: () => false, submit: (prompt) => void submitted.push(userMessage(prompt)) };
 }
 
-/** Starts the extensions in `roots`, side by side with whatever else the job starts. */
-export function extensionsPart({ settings, host, safety, signal, resources }: JobSetup, roots: string[]): JobPart {
-  const submitted: UserMessage[] = [];
-  // A job with no run cannot meet these, so it must not claim to.
-  const demand = (settings.verify && "--verify") || (settings.schema && "--schema");
-  let firstRoots: string[] | undefined = roots;
+interface ExtensionsSetup extends Pick<JobSetup, "settings" | "host"> {
+  cwd: string;
+  mask(text: string): string;
+  /** Where prompts go if the host has no person. */
+  submitted?: UserMessage[];
+}
+
+/** The extensions that the settings allow. Nothing runs until the first `reload`. */
+export function configuredExtensions(setup: ExtensionsSetup): ExtensionHost {
+  const { settings, host, cwd, submitted = [] } = setup;
+  let firstProject: Project | undefined = settings.project;
 
   function notice({ level, message }: Notice): void {
     const { run } = extensions.hooks;
     if (run) run.notice(level, message);
-    else host.notice({ level, message: safety.mask(message) });
+    else host.notice({ level, message: setup.mask(message) });
   }
 
   /** The project may have changed since it was trusted, so a reload asks again. */
-  async function currentRoots(): Promise<string[]> {
-    const found = firstRoots ?? extensionRoots(host.env, (await findProject(settings, host)).phiDir);
-    firstRoots = undefined;
-    return found;
+  async function roots(): Promise<string[]> {
+    const { phiDir } = firstProject ?? (await findProject(settings, host));
+    firstProject = undefined;
+    return settings.isolated ? [] : extensionRoots(host.env, phiDir);
   }
+
+  const ui = { notice, ...(host.person ? askingPerson(host.person) : unattended(submitted)) };
+  const extensions: ExtensionHost = new ExtensionHost({ roots, cwd, env: host.env, ui });
+  return extensions;
+}
+
+/** Uses the host's extensions, or else starts the job's own, side by side with whatever else it starts. */
+export function extensionsPart({ settings, host, safety, signal, resources }: JobSetup): JobPart {
+  const submitted: UserMessage[] = [];
+  // A job with no run cannot meet these, so it must not claim to.
+  const demand = (settings.verify && "--verify") || (settings.schema && "--schema");
+  const mask = (text: string): string => safety.mask(text);
+  const extensions =
+    host.extensions ?? configuredExtensions({ settings, host, cwd: safety.workspace.cwd, mask, submitted });
 
   async function modelNamed(id: string): Promise<ExtensionModel> {
     const found = (await import("../../extensions/models.ts")).extensionModel(extensions, id);
@@ -67,22 +86,15 @@ export function extensionsPart({ settings, host, safety, signal, resources }: Jo
     return found;
   }
 
-  const ui = { notice, ...(host.person ? askingPerson(host.person) : unattended(submitted)) };
-  const extensions: ExtensionHost = new ExtensionHost({
-    roots: currentRoots,
-    cwd: safety.workspace.cwd,
-    env: host.env,
-    ui,
-  });
-  resources.defer(async () => {
-    await extensions[Symbol.asyncDispose]();
+  resources.defer(() => {
     for (const late of submitted) {
-      notice({ level: "warning", message: `The job ended before this prompt could run: ${oneLine(textOf(late), 80)}` });
+      const message = `The job ended before this prompt could run: ${oneLine(textOf(late), 80)}`;
+      host.notice({ level: "warning", message: mask(message) });
     }
   });
-  const started = extensions.reload();
+  const started = host.extensions ? undefined : resources.use(extensions).reload();
   // `ready` reports a failure, if the job gets that far.
-  started.catch(() => {});
+  started?.catch(() => {});
 
   const hooks: Hooks = {
     subAgents: true,
@@ -99,11 +111,10 @@ export function extensionsPart({ settings, host, safety, signal, resources }: Jo
   };
 
   return {
-    extensions,
     agent: { hooks: [extensions.hooks, hooks] },
     async ready(agent: Agent): Promise<void> {
       await untilAborted(started, signal);
-      extensions.switchSession("startup", agent.sessionId);
+      if (started) extensions.switchSession("startup", agent.sessionId);
       extensions.hooks.offerTools(agent);
       if (agent.model.provider === MODEL_BACKEND) {
         const { config, thinking } = await modelNamed(agent.model.id);
@@ -126,7 +137,7 @@ export function extensionsPart({ settings, host, safety, signal, resources }: Jo
       if (host.person || exitCode !== 0 || turns > 0) return;
       const message = "An extension handled the prompt, so no model was called";
       if (demand) throw new PhiError("extension", `${message} and ${demand} was not checked.`);
-      notice({ level: "info", message: `${message}.` });
+      host.notice({ level: "info", message: `${message}.` });
     },
   };
 }

@@ -1,0 +1,248 @@
+import { parseKey } from "@earendil-works/pi-tui";
+import { untilAborted } from "../core/async.ts";
+import { messageOf } from "../core/errors.ts";
+import type { AgentEvent } from "../core/events.ts";
+import { userHome } from "../core/files.ts";
+import { type InputBlock, textBlock, userMessage } from "../core/messages.ts";
+import { VERSION } from "../core/version.ts";
+import type { Workspace } from "../core/workspace.ts";
+import type { JobHost, Person } from "../job/host.ts";
+import type { Settings } from "../job/settings/index.ts";
+import type { SessionMetrics } from "../metrics/record.ts";
+import { localWorkspace } from "../workspace/local.ts";
+import { type AttendedHost, Chat } from "./chat.ts";
+import type { CommandContext } from "./commands/command.ts";
+import { commandsOf, isCommand, openPalette, runCommand } from "./commands/index.ts";
+import { completion } from "./completion.ts";
+import { footer } from "./footer.ts";
+import { Inbox, type Waiting } from "./inbox.ts";
+import { label, type Lines, wrap } from "./layout.ts";
+import { askApproval, askQuestion, proposedDiff } from "./person.ts";
+import { Screen } from "./screen.ts";
+import { runInShell } from "./shell.ts";
+import { bold, cyan, dim } from "./style.ts";
+import { Tasks } from "./tasks.ts";
+import { Fixed } from "./transcript/block.ts";
+import { typedText } from "./transcript/notes.ts";
+
+export interface AppOptions {
+  host: JobHost & { signal: AbortSignal };
+  /** Called once the screen is up, since it may ask whether to trust the project. */
+  loadSettings(host: JobHost): Promise<Settings>;
+  describeMetrics: (metrics: SessionMetrics) => Promise<string>;
+}
+
+/** Runs until the person leaves. Gives the session's id if there is something in it to come back to. */
+export async function runApp(options: AppOptions): Promise<string | undefined> {
+  await using app = new App(options);
+  return await app.run();
+}
+
+class App implements AsyncDisposable {
+  readonly #options: AppOptions;
+  readonly #screen: Screen;
+  readonly #tasks = new Tasks(() => this.#screen.redraw());
+  readonly #inbox = new Inbox();
+  readonly #leaving = new AbortController();
+  /** The output of `!` commands, for the next prompt. */
+  readonly #attachments: InputBlock[] = [];
+  /** Absent until the first session is open. `shell` is the person's own, outside the sandbox. */
+  #ready?: CommandContext & { shell: Workspace };
+  #steerable = false;
+  #status = "";
+  #askedToLeave = false;
+
+  constructor(options: AppOptions) {
+    this.#options = options;
+    this.#screen = new Screen(options.host.env, {
+      above: (width) => this.#above(width),
+      below: (width) => this.#below(width),
+      onKey: (data) => this.#onKey(parseKey(data)),
+    });
+    this.#screen.composer.onSubmit = (text) => this.#submit(text, "now");
+  }
+
+  async run(): Promise<string | undefined> {
+    const signal = AbortSignal.any([this.#options.host.signal, this.#leaving.signal]);
+    this.#screen.start();
+    try {
+      await this.#open(signal);
+      await untilAborted(new Promise(() => {}), signal);
+    } catch (error) {
+      this.#options.host.signal.throwIfAborted();
+      if (!signal.aborted) throw error;
+    }
+    const chat = this.#ready?.chat;
+    return chat?.agent.messages.length && !chat.settings.noSession ? chat.agent.sessionId : undefined;
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.#leaving.abort();
+    await using _screen = this.#screen;
+    await this.#tasks.stop();
+    await Promise.all([this.#ready?.chat[Symbol.asyncDispose](), this.#ready?.shell.dispose()]);
+  }
+
+  async #open(signal: AbortSignal): Promise<void> {
+    const screen = this.#screen;
+    const host: AttendedHost = {
+      ...this.#options.host,
+      notice: ({ level, message }) => screen.notice(level, message),
+      renderer: { onEvent: (event) => this.#onEvent(event) },
+      person: this.#person(signal),
+    };
+    const settings = await this.#options.loadSettings(host);
+    signal.throwIfAborted();
+    const chat = await Chat.open(settings, host, signal);
+    const shell = localWorkspace({ cwd: settings.cwd, env: host.env });
+    const ready = (this.#ready = {
+      ...{ chat, screen, shell, tasks: this.#tasks, describeMetrics: this.#options.describeMetrics },
+      submit: (text: string, attachment: InputBlock) => this.#enqueue({ text, attachment, typed: false }),
+      leave: () => this.#leaving.abort(),
+      showSession: () => this.#showSession(chat),
+    });
+    screen.composer.setAutocompleteProvider(completion(() => commandsOf(ready), shell));
+    this.#showSession(chat);
+    this.#startNext();
+    screen.redraw();
+  }
+
+  #person(leaving: AbortSignal): Person {
+    return {
+      approve: async (request, { call, signal }) => {
+        const chat = this.#ready?.chat;
+        const diff = chat && chat.mask((await proposedDiff(call, chat.settings.cwd)) ?? "");
+        const answer = await askApproval(this.#screen, { request, diff, signal });
+        if (!answer && !signal.aborted) void this.#tasks.stop();
+        return answer ?? "deny";
+      },
+      confirm: (question, signal = leaving) => askQuestion(this.#screen, question, signal),
+      status: (text) => {
+        this.#status = text;
+        this.#screen.redraw();
+      },
+      submit: (text) => this.#enqueue({ text, typed: false }),
+    };
+  }
+
+  #showSession({ agent, settings, host }: Chat): void {
+    const { transcript, composer } = this.#screen;
+    const { messages, sessionId } = agent;
+    const home = `${userHome(host.env)}/`;
+    const folder = `${settings.cwd}/`.startsWith(home) ? `~${settings.cwd.slice(home.length - 1)}` : settings.cwd;
+    const facts = [VERSION, label(folder), ...(messages.length > 0 ? [`resumed ${sessionId}`] : [])];
+    transcript.add(
+      new Fixed((width) => wrap(`${bold("phi")} ${dim(facts.join(" · "))}`, width, { first: cyan("φ ") })),
+    );
+    transcript.addHistory(messages);
+    for (const message of messages) if (message.role === "user") composer.addToHistory(typedText(message));
+    this.#attachments.length = 0;
+  }
+
+  #onEvent(event: AgentEvent): void {
+    this.#screen.transcript.onEvent(event);
+    this.#tasks.onEvent(event);
+    this.#screen.redraw();
+  }
+
+  #above(width: number): Lines {
+    const idleHint = "Ask anything · / commands · @ files · ctrl+k menu";
+    this.#screen.composer.placeholder = this.#steerable ? "enter to steer · tab to queue a follow-up" : idleHint;
+    return [...this.#tasks.render(width), ...this.#inbox.render(this.#ready?.chat.agent, width)];
+  }
+
+  #below(width: number): Lines {
+    const text = this.#screen.composer.getText();
+    if (this.#askedToLeave) return ["  Press ctrl+c again to leave"];
+    if (text.startsWith("!!")) return [dim("  Your own shell · the model will not see this")];
+    if (text.startsWith("!")) return [dim("  Your own shell · the model will see the output, unless you type !!")];
+    return this.#ready ? footer(this.#ready.chat, this.#status, width) : [""];
+  }
+
+  #onKey(key: string | undefined): boolean {
+    const { composer, transcript } = this.#screen;
+    const text = composer.getText();
+    const askedToLeave = this.#askedToLeave;
+    this.#askedToLeave = false;
+    if (composer.isShowingAutocomplete() && (key === "escape" || key === "tab")) return false;
+
+    if (key === "escape") void this.#tasks.stop();
+    else if (key === "tab" && this.#steerable && /^[^/!]/.test(text)) this.#submit(composer.take(), "afterwards");
+    else if (key === "ctrl+k" && this.#ready) this.#attempt(openPalette(this.#ready));
+    else if (key === "ctrl+o") transcript.toggleRecent();
+    else if (key === "ctrl+z") this.#screen.suspend();
+    else if (key === "ctrl+d" && !text) this.#leaving.abort();
+    else if (key !== "ctrl+c") return false;
+    else if (text) composer.addToHistory(composer.take());
+    else if (this.#tasks.busy) void this.#tasks.stop();
+    else if (askedToLeave) this.#leaving.abort();
+    else this.#askedToLeave = true;
+    return true;
+  }
+
+  #submit(text: string, when: "now" | "afterwards"): void {
+    if (!text) return;
+    this.#screen.composer.addToHistory(text);
+    const ready = this.#ready;
+    if (ready && isCommand(text)) this.#attempt(runCommand(text, ready));
+    else if (ready && this.#steerable && when === "now" && !text.startsWith("!")) ready.chat.agent.steer(text);
+    else this.#enqueue({ text, typed: true });
+  }
+
+  #enqueue(entry: Waiting): void {
+    this.#inbox.push(entry);
+    this.#startNext();
+    this.#screen.redraw();
+  }
+
+  /** Reports a failure in the transcript, and goes on to whatever has been waiting. */
+  #attempt(work: Promise<void>): void {
+    void work
+      .catch((error: unknown) => this.#screen.notice("error", this.#ready?.chat.mask(messageOf(error)) ?? ""))
+      .then(() => this.#startNext());
+  }
+
+  #startNext(): void {
+    const ready = this.#ready;
+    const next = ready && !this.#tasks.busy && !this.#leaving.signal.aborted && this.#inbox.shift();
+    if (!next) return;
+    const { text, typed, attachment } = next;
+    if (attachment) this.#attachments.push(attachment);
+    if (typed && isCommand(text)) return this.#attempt(runCommand(text, ready));
+    const work =
+      typed && text.startsWith("!")
+        ? (signal: AbortSignal) => this.#runShell(text, ready.shell, signal)
+        : (signal: AbortSignal) => this.#runPrompt(text, ready.chat, signal);
+    this.#attempt(this.#tasks.run("Running", work));
+  }
+
+  async #runShell(line: string, workspace: Workspace, signal: AbortSignal): Promise<void> {
+    const command = line.replace(/^!!?\s*/, "");
+    if (!command) return;
+    const output = await runInShell(command, { workspace, screen: this.#screen, signal });
+    if (!line.startsWith("!!")) this.#attachments.push(output);
+  }
+
+  async #runPrompt(text: string, chat: Chat, signal: AbortSignal): Promise<void> {
+    this.#steerable = true;
+    let completed = false;
+    try {
+      const result = await chat.run(userMessage([...this.#attachments.splice(0), textBlock(text)]), signal);
+      completed = result.outcome === "completed";
+      if (result.stopReason === "aborted") this.#screen.notice("info", "Stopped.");
+      else if (result.error) this.#screen.notice("error", result.error.message);
+      else if (result.verify?.passed) this.#screen.notice("info", `Verified with ${result.verify.command}`);
+    } finally {
+      this.#steerable = false;
+      this.#inbox.reclaim(chat.agent);
+      if (!completed) this.#handBack();
+    }
+  }
+
+  /** What was waiting assumed that the run would end well, so the person gets to think again. */
+  #handBack(): void {
+    const { composer } = this.#screen;
+    const waiting = this.#inbox.takeAll();
+    if (waiting.length > 0) composer.prefix(waiting.join("\n") + (composer.getText() && "\n"));
+  }
+}
