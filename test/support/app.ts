@@ -37,7 +37,12 @@ export function inTerminal(argv, { cwd, env, cols = 100, rows = 30 }) {
   const lines = (from) => {
     const buffer = emulator.buffer.active;
     const length = buffer.length - from;
-    return Array.from({ length }, (_, row) => buffer.getLine(from + row).translateToString(true).trimEnd());
+    return Array.from({ length }, (_, row) =>
+      buffer
+        .getLine(from + row)
+        .translateToString(true)
+        .trimEnd(),
+    );
   };
   /** With the scrollback. */
   const text = () => lines(0).join("\n").trimEnd();
