@@ -41,6 +41,8 @@ export class AgentRun<Result = RunResult> implements AsyncIterable<AgentEvent> {
     if (this.#reader !== "none")
       throw new UsageError("A run's events can be read once, and before awaiting its result.");
     this.#reader = "reading";
+    // A failure reaches the reader once it has caught up.
+    this.#result.catch(() => {});
     try {
       while (this.#backlog.length > 0 || !this.#done) {
         if (this.#backlog.length === 0) await new Promise<void>((resolve) => (this.#wakeReader = resolve));
@@ -49,6 +51,7 @@ export class AgentRun<Result = RunResult> implements AsyncIterable<AgentEvent> {
         this.#release();
         for (const event of batch) yield event;
       }
+      await this.#result;
     } finally {
       this.#dismissReader();
     }

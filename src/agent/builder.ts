@@ -1,6 +1,7 @@
 import type { Hooks } from "../core/hooks.ts";
 import type { ModelConfig } from "../core/provider.ts";
 import type { Tool, Toolbox } from "../core/tool.ts";
+import type { Session } from "../session/session.ts";
 import type { Agent } from "./agent.ts";
 import type { AgentOptions, CustomContext } from "./options.ts";
 import type { SystemPromptParts } from "./system-prompt.ts";
@@ -53,6 +54,10 @@ export class AgentBuilder {
 
   context(context: CustomContext): AgentBuilder {
     return this.options({ context });
+  }
+
+  session(session: Session): AgentBuilder {
+    return this.options({ session });
   }
 
   /** The most turns that one run may take. */

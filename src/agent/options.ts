@@ -1,12 +1,15 @@
 import type { ContextOptions } from "../context/index.ts";
+import { UsageError } from "../core/errors.ts";
 import type { Renderer } from "../core/events.ts";
 import type { Hooks, Limits, RunContext } from "../core/hooks.ts";
 import type { Message } from "../core/messages.ts";
 import type { Tool, Toolbox } from "../core/tool.ts";
 import type { Awaitable, Env } from "../core/types.ts";
 import type { LoopOptions } from "../loop/config.ts";
+import { checkChoice, checkLoopOptions, checkNumbers } from "../loop/options.ts";
 import type { Safety, SafetyOptions } from "../safety/index.ts";
-import type { QueueMode } from "./queue.ts";
+import type { Session } from "../session/session.ts";
+import { QUEUE_MODES, type QueueMode } from "./queue.ts";
 import type { OutputOption } from "./structured-output.ts";
 import type { SystemPromptParts } from "./system-prompt.ts";
 
@@ -17,7 +20,7 @@ export interface History extends Pick<Hooks, "buildView"> {
   replace(messages: readonly Message[]): Awaitable<void>;
 }
 
-/** Replacements for the agent's memory and for its way of running commands and touching files. */
+/** Replacements for the agent's memory and for its way of running commands and touching files. Both stay yours to close. */
 export interface CustomContext extends Pick<SafetyOptions, "workspace"> {
   history?: History;
 }
@@ -52,6 +55,8 @@ export interface AgentOptions extends LoopOptions, WorkspaceOptions, ContextOpti
   sessionId?: string;
   /** A conversation to resume. */
   messages?: readonly Message[];
+  /** From `openSession`: resumes its conversation and stores what is added. In place of `sessionId` and `messages`. */
+  session?: Session;
 }
 
 export interface PromptOptions<Output = unknown> {
@@ -59,4 +64,21 @@ export interface PromptOptions<Output = unknown> {
   /** For this run alone. */
   output?: OutputOption<Output>;
   limits?: Limits;
+}
+
+/** Throws a `UsageError` that names the first option that cannot be right. */
+export function checkOptions(options: AgentOptions): void {
+  const { tools = [], compaction, session } = options;
+  checkLoopOptions(options);
+  checkChoice("steeringMode", options.steeringMode, QUEUE_MODES);
+  checkChoice("followUpMode", options.followUpMode, QUEUE_MODES);
+  if (!Array.isArray(tools) || !tools.every((tool?: Tool) => tool?.name && "parameters" in tool)) {
+    throw new UsageError("tools must be a list of tools, such as defineTool makes.");
+  }
+  if (session && (options.sessionId !== undefined || options.messages || options.context?.history)) {
+    throw new UsageError("A session has its own id and history. Leave out sessionId, messages and context.history.");
+  }
+  const { maxContextTokens, maxSummaryTokens, toolOutputMaxLines, keepFirst, keepRecent } = compaction || {};
+  checkNumbers({ maxContextTokens, maxSummaryTokens, toolOutputMaxLines }, 1, "compaction.");
+  checkNumbers({ keepFirst, keepRecent }, 0, "compaction.");
 }

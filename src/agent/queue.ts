@@ -1,8 +1,17 @@
+import { UsageError } from "../core/errors.ts";
 import { type Message, type Prompt, promptMessages } from "../core/messages.ts";
 import type { MessageSource } from "../loop/config.ts";
 
+export const QUEUE_MODES = ["one-at-a-time", "all"] as const;
+
 /** Whether a turn takes the oldest waiting prompt, or all of them. */
-export type QueueMode = "one-at-a-time" | "all";
+export type QueueMode = (typeof QUEUE_MODES)[number];
+
+export function checkedPrompt(prompt: Prompt): readonly Message[] {
+  const messages = prompt && (typeof prompt !== "string" || prompt.trim()) ? promptMessages(prompt) : [];
+  if (messages.length === 0) throw new UsageError("The prompt is empty.");
+  return messages;
+}
 
 export class PromptQueue implements MessageSource {
   readonly #mode: QueueMode;
@@ -21,7 +30,7 @@ export class PromptQueue implements MessageSource {
   }
 
   push(prompt: Prompt): void {
-    this.#prompts.push(promptMessages(prompt));
+    this.#prompts.push(checkedPrompt(prompt));
   }
 
   take(): readonly Message[] {

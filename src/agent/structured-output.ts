@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { messageOf } from "../core/errors.ts";
 import type { Hooks, RunContext, StoppingDecision } from "../core/hooks.ts";
-import { textBlock, textOf } from "../core/messages.ts";
+import { textOf } from "../core/messages.ts";
 import type { ModelConfig, OutputFormat } from "../core/provider.ts";
 import { jsonSchemaOf, type Tool } from "../core/tool.ts";
 import { isObject, type JsonSchema } from "../core/types.ts";
@@ -90,6 +90,9 @@ export class StructuredOutput<Output> {
         system: paragraphs(request.system, instruction),
         output: native ? nativeFormat(contract, request.model) : undefined,
       }),
+      beforeTurn: () => void (this.#submitted = this.accepted = undefined),
+      // Answering through the tool is a stop like any other, after which queued messages are taken.
+      afterEach: (run) => this.#submitted && run.stop({ stopReason: "stop" }),
       onStopping: (_ending, run) => this.#judge(run),
     };
   }
@@ -110,14 +113,13 @@ export class StructuredOutput<Output> {
       parse: (args) => (wrapped ? args.value : args),
       run: (value) => {
         this.#submitted = { value };
-        return { content: [textBlock("Received.")], stop: "requestedByTool" };
+        return "Received.";
       },
     };
   }
 
   async #judge(run: RunContext): Promise<StoppingDecision | undefined> {
     const submitted = this.#submitted;
-    this.#submitted = this.accepted = undefined;
     try {
       const reply = run.history.findLast((message) => message.role === "assistant");
       const value = submitted ? submitted.value : parseJsonAnswer(reply ? textOf(reply) : "");

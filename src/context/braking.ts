@@ -40,7 +40,7 @@ export function braking(): { tool: Tool; hooks: Hooks } {
         .enum(["failure", "tangent", "completion", "step-summary"])
         .describe("A dead end, a finished detour, a finished sub-task, or a long task so far"),
       step: z.union([z.string().regex(/^n?\d+$/), z.int().min(0)]).describe("Such as n12"),
-      summary: z.string().optional().describe("All that you will still need to know, changed files included"),
+      summary: z.string().max(8000).optional().describe("All that you will still need to know, changed files included"),
     }),
     readOnly: true,
     detail: ({ step, category }) => `${step} (${category})`,

@@ -1,3 +1,4 @@
+import { untilAborted } from "../core/async.ts";
 import { messageOf, PhiError } from "../core/errors.ts";
 import type { RunContext } from "../core/hooks.ts";
 import { extensionMessage, type ModelMessage } from "../core/messages.ts";
@@ -26,7 +27,14 @@ interface Goal {
   aim: number;
   /** Level 4 applies only above this. */
   limit: number;
+  /** The first level to try. */
+  from?: number;
+  /** The provider would not take the view as it is. */
+  refused?: boolean;
 }
+
+/** The tokens that a request with these messages would take. */
+type Scale = (messages: readonly ModelMessage[]) => number;
 
 /** Keeps a view inside the model's window, by appending blocks to the history. */
 export class Compactor {
@@ -39,36 +47,49 @@ export class Compactor {
     this.#options = options;
   }
 
-  async compactIfDue(run: RunContext): Promise<void> {
-    const view = viewOf(run.history);
-    const max = this.#maximum(run.model);
+  isDue(run: RunContext): boolean {
+    const max = this.#maximum(run);
     // When the last try ended above the threshold, trying again on every turn would only spend money.
-    if (this.#size(run) <= Math.max(max * START_ABOVE, Math.min((view.floor + max) / 2, max))) return;
-    await this.#compact(run, { aim: max * AIM_FOR, limit: max * START_ABOVE });
+    return this.#size(run) > Math.max(max * START_ABOVE, Math.min((viewOf(run.history).floor + max) / 2, max));
+  }
+
+  /** Throws if the view cannot be made to fit the model's window. */
+  async compactDue(run: RunContext): Promise<void> {
+    const { survivors } = await import("./levels.ts");
+    const view = viewOf(run.history);
+    view.fixed = this.#scale(run)(survivors(view.messages));
+    const max = this.#maximum(run);
+    if (this.isDue(run)) await this.#compact(run, { aim: max * AIM_FOR, limit: max * START_ABOVE });
 
     const size = this.#size(run);
-    const window = this.#options.maxContextTokens ?? run.model.contextWindow ?? Infinity;
+    const window = this.#window(run.model);
     if (size <= window) return;
     const sizes = `about ${size} tokens even when compacted, ${this.#reserve(run)} of them for the system prompt and tools`;
     throw new PhiError("overflow", `The request takes ${sizes}, but ${modelName(run.model)} has room for ${window}.`);
   }
 
   async compactNow(run: RunContext): Promise<void> {
-    const max = this.#maximum(run.model);
-    await this.#compact(run, { aim: Math.min(this.#size(run), max) * AIM_FOR, limit: max * START_ABOVE }, 2);
+    const max = this.#maximum(run);
+    await this.#compact(run, { aim: Math.min(this.#size(run), max) * AIM_FOR, limit: max * START_ABOVE, from: 2 });
   }
 
   /** After the provider refused the view as too long. True if it is now shorter. */
   async recover(run: RunContext): Promise<boolean> {
-    const refused = Math.min(this.#size(run), this.#maximum(run.model));
-    const shrank = await this.#compact(run, { aim: refused * AIM_FOR, limit: refused * AIM_FOR });
+    const refused = Math.min(this.#size(run), this.#maximum(run));
+    const shrank = await this.#compact(run, { aim: refused * AIM_FOR, limit: refused * AIM_FOR, refused: true });
     if (shrank) this.#learned.set(run.model, refused);
     return shrank;
   }
 
-  #maximum(model: ModelConfig): number {
-    const stated = this.#options.maxContextTokens ?? Math.min(model.contextWindow ?? 100_000, 200_000);
-    return Math.min(stated, this.#learned.get(model) ?? Infinity);
+  #window(model: ModelConfig): number {
+    return this.#options.maxContextTokens ?? model.contextWindow ?? Infinity;
+  }
+
+  /** The size to stay under. A huge prompt raises the usual one, which would leave no room for the work on it. */
+  #maximum({ model, history }: RunContext): number {
+    const usual = this.#options.maxContextTokens ?? (model.contextWindow ? 200_000 : 100_000);
+    const wanted = Math.max(usual, 2 * viewOf(history).fixed);
+    return Math.min(wanted, this.#window(model), this.#learned.get(model) ?? Infinity);
   }
 
   #reserve(run: RunContext): number {
@@ -79,42 +100,47 @@ export class Compactor {
     return viewOf(run.history).size(this.#reserve(run));
   }
 
-  async #compact(run: RunContext, { aim, limit }: Goal, fromLevel: number = 1): Promise<boolean> {
+  /** Sizes other views. The provider's count of this one shows how far the estimate falls short for its kind of text. */
+  #scale(run: RunContext): Scale {
+    const reserve = this.#reserve(run);
+    const estimate: Scale = (messages) => reserve + estimateMessages(messages);
+    const density = Math.max(this.#size(run) / estimate(viewOf(run.history).messages), 1);
+    return (messages) => Math.round(density * estimate(messages));
+  }
+
+  async #compact(run: RunContext, goal: Goal): Promise<boolean> {
     const view = viewOf(run.history);
     const tokensBefore = this.#size(run);
-    const reserve = this.#reserve(run);
-    const estimate = (messages: readonly ModelMessage[]): number => reserve + estimateMessages(messages);
-    // The provider's count shows how far the estimate falls short for this kind of text.
-    const density = Math.max(tokensBefore / estimate(view.messages), 1);
-    const sizeOf = ({ head, middle, tail }: Candidate): number =>
-      Math.round(density * estimate([...head, ...middle, ...tail]));
-
-    const max = this.#maximum(run.model);
+    const scale = this.#scale(run);
+    const sizeOf = ({ head, middle, tail }: Candidate): number => scale([...head, ...middle, ...tail]);
+    const max = this.#maximum(run);
     const { keepFirst = 2, keepRecent = 10, toolOutputMaxLines = 50 } = this.#options;
     const maxSummaryTokens = this.#options.maxSummaryTokens ?? Math.min(2000, Math.ceil(max / 10));
+    const levels = { keepFirst, keepRecent, toolOutputMaxLines, maxSummaryTokens };
+
     const { candidates } = await import("./levels.ts");
+    const sendable = goal.refused ? Math.min(max, tokensBefore - 1) : max;
     let chosen: Candidate | undefined;
-    for (const candidate of candidates(view.messages, {
-      keepFirst,
-      keepRecent,
-      toolOutputMaxLines,
-      maxSummaryTokens,
-    })) {
-      if (candidate.level < fromLevel) continue;
+    for (const candidate of candidates(view.messages, levels)) {
+      if (candidate.level < (goal.from ?? 1)) continue;
       // Losing the newest turn is the last resort, and pointless unless the request cannot be sent otherwise.
-      if (chosen && candidate.tail.length === 0 && sizeOf(chosen) <= Math.min(max, tokensBefore - 1)) break;
+      if (chosen && candidate.tail.length === 0 && sizeOf(chosen) <= sendable) break;
       if (!chosen || sizeOf(candidate) < sizeOf(chosen)) chosen = candidate;
-      if (sizeOf(chosen) <= (candidate.level < 3 ? aim : limit)) break;
+      if (sizeOf(chosen) <= (candidate.level < 3 ? goal.aim : goal.limit)) break;
     }
-    if (!chosen || sizeOf(chosen) >= Math.round(density * estimate(view.messages))) {
+    if (!chosen || sizeOf(chosen) >= scale(view.messages)) {
       view.floor = tokensBefore;
       return false;
     }
 
     await run.emit({ type: "compaction_start", tokensBefore });
     try {
-      const written = await this.#withWrittenSummary(chosen, maxSummaryTokens, run);
-      if (written && sizeOf(written) <= Math.max(limit, max * START_ABOVE)) chosen = written;
+      const bare = { ...chosen, middle: chosen.middle.filter((message) => !isSummary(message)) };
+      const room = Math.min(goal.limit - sizeOf(bare), maxSummaryTokens);
+      const worthWriting = chosen.level > 1 && chosen.middle.some(isSummary) && room >= maxSummaryTokens / 4;
+      const summary = worthWriting && (await this.#write(chosen, Math.floor(room), run));
+      const written = summary && { ...bare, middle: [...bare.middle, summary] };
+      if (written && sizeOf(written) <= sendable) chosen = written;
       await run.append(extensionMessage(COMPACTION_KIND, blockOf(chosen, view)));
       viewOf(run.history).floor = sizeOf(chosen);
     } finally {
@@ -123,18 +149,14 @@ export class Compactor {
     return true;
   }
 
-  async #withWrittenSummary(candidate: Candidate, maxTokens: number, run: RunContext): Promise<Candidate | undefined> {
+  async #write({ head, replaced }: Candidate, maxTokens: number, run: RunContext): Promise<ModelMessage | undefined> {
     const { summarize } = this.#options;
-    const hasSummary = candidate.level > 1 && candidate.middle.some(isSummary);
-    if (!summarize || !hasSummary || this.#summarizerFailures >= MAX_SUMMARIZER_FAILURES) return undefined;
+    if (!summarize || this.#summarizerFailures >= MAX_SUMMARIZER_FAILURES) return undefined;
     try {
-      const messages = [...candidate.head, ...candidate.replaced];
-      const text = await summarize({ messages, maxTokens, maxContextTokens: this.#maximum(run.model) }, run);
+      const request = { messages: [...head, ...replaced], maxTokens, maxContextTokens: this.#maximum(run) };
+      const summary = writtenSummary(await untilAborted(summarize(request, run), run.signal), maxTokens);
       this.#summarizerFailures = 0;
-      return {
-        ...candidate,
-        middle: [...candidate.middle.filter((message) => !isSummary(message)), writtenSummary(text, maxTokens)],
-      };
+      return summary;
     } catch (error) {
       run.signal.throwIfAborted();
       this.#summarizerFailures++;

@@ -1,4 +1,5 @@
 import type { Hooks, RunContext } from "../core/hooks.ts";
+import type { Message } from "../core/messages.ts";
 import type { Tool } from "../core/tool.ts";
 import { braking } from "./braking.ts";
 import { type CompactionOptions, Compactor } from "./compaction.ts";
@@ -22,13 +23,12 @@ export function manageContext({ compaction = {}, revert = false }: ContextOption
   const compactor = new Compactor(compaction || {});
   const brakes = revert ? braking() : undefined;
   const recovered = new WeakMap<RunContext, string>();
+  const shown = (run: RunContext): readonly Message[] => viewOf(run.history).shown(revert && !run.parentLoopId);
 
   const viewHooks: Hooks = {
     subAgents: true,
-    async buildView(_history, run) {
-      if (compaction) await compactor.compactIfDue(run);
-      return viewOf(run.history).shown(revert && !run.parentLoopId);
-    },
+    buildView: (_history, run) =>
+      compaction && compactor.isDue(run) ? compactor.compactDue(run).then(() => shown(run)) : shown(run),
     onModelError({ error, request }, run) {
       const attempt = `${run.turnIndex} ${request.model.id}`;
       if (!compaction || error.kind !== "overflow" || recovered.get(run) === attempt) return false;

@@ -64,6 +64,11 @@ function survivorsOf(turns: readonly Turn[]): Set<Turn> {
   return new Set([...task, ...prompts.slice(-1), ...skills.values()]);
 }
 
+/** What no level removes. */
+export function survivors(messages: readonly ModelMessage[]): ModelMessage[] {
+  return [...survivorsOf(turnsOf(messages))].flat();
+}
+
 function cutText(text: string, maxLines: number): string {
   const lines = text.split("\n");
   const end = Math.ceil(maxLines / 2);

@@ -41,7 +41,7 @@ export function summaryLine(reply: AssistantMessage): string {
 }
 
 export function writtenSummary(text: string, maxTokens: number): UserMessage {
-  return userMessage(`${SUMMARY} Earlier steps were replaced by these notes.\n${clip(text.trim(), maxTokens * 5)}`);
+  return userMessage(`${SUMMARY} Earlier steps were replaced by these notes.\n${clip(text.trim(), maxTokens * 4)}`);
 }
 
 export function removalNote(count: number): UserMessage {

@@ -29,6 +29,8 @@ export class View {
   activeNodeId?: number;
   /** The size that the last try at compaction came down to. */
   floor = 0;
+  /** The size of what compaction may not remove, when that was last worked out. */
+  fixed = 0;
   #read = 0;
   #tags: PlacedTag[] = [];
   #shown = new WeakMap<ModelMessage, ModelMessage>();
@@ -89,7 +91,7 @@ export class View {
     this.messages = [...start, ...keepRecent.messages];
     this.compactedEnd = start.length;
     // A tag whose message was folded away moves to what stands in for it.
-    const standIn = start.findLast(isSummary);
+    const standIn = this.messages.findLast(isSummary);
     this.#settleTags(
       ({ nodeId }) =>
         (nodeId === undefined ? undefined : this.messages.find((kept) => kept.nodeId === nodeId)) ?? standIn,

@@ -49,9 +49,16 @@ export class Budget implements Disposable {
 
   /** The limit that forbids another turn, if any. */
   exhausted(): Ending | undefined {
-    const { maxTurns, maxTotalTokens, maxCost } = this.#limits;
-    const { usage, cost } = this.spend;
+    const { maxTurns } = this.#limits;
     if (this.turns >= maxTurns) return reached("maxTurns", `Reached the limit of ${plural(maxTurns, "turn")}.`);
+    // A model that answers in this process can keep the timer from ever firing.
+    return this.overspent() ?? (this.#timeLeftMs() <= 0 ? this.#timeUp() : this.#parent?.exhausted());
+  }
+
+  /** The limit on tokens or cost that forbids another model call, if any. */
+  overspent(): Ending | undefined {
+    const { maxTotalTokens, maxCost } = this.#limits;
+    const { usage, cost } = this.spend;
     if (usage.totalTokens - usage.cacheRead >= maxTotalTokens) {
       return reached("maxTokens", `Reached the limit of ${plural(maxTotalTokens, "token")}.`);
     }
@@ -59,8 +66,7 @@ export class Budget implements Disposable {
       if (cost === null) return reached("maxCost", "The cost of a reply is unknown, so the cost limit cannot be kept.");
       if (cost >= maxCost) return reached("maxCost", `Reached the cost limit of ${formatCost(maxCost)}.`);
     }
-    // A model that answers in this process can keep the timer from ever firing.
-    return this.#timeLeftMs() <= 0 ? this.#timeUp() : this.#parent?.exhausted();
+    return this.#parent?.overspent();
   }
 
   pause(): Disposable {

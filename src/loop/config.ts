@@ -56,6 +56,8 @@ export interface LoopConfig extends LoopOptions {
   agentId: string;
   signal?: AbortSignal;
   onEvent?: EventListener;
+  /** Further listeners, which may come and go during the run. */
+  subscribers?: ReadonlySet<EventListener>;
   steering?: MessageSource;
   followUps?: MessageSource;
   /** Whether `beforeAll` hooks are due. */

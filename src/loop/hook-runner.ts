@@ -1,3 +1,4 @@
+import { untilAborted } from "../core/async.ts";
 import { messageOf } from "../core/errors.ts";
 import type { Hooks, RunContext } from "../core/hooks.ts";
 import type { Awaitable } from "../core/types.ts";
@@ -6,6 +7,14 @@ type HookName = Exclude<keyof Hooks, "subAgents">;
 type RunHookName = "beforeAll" | "onStart" | "afterEach";
 type Handler<Name extends HookName> = NonNullable<Hooks[Name]>;
 type InputHook<Input, Output> = (input: Input, run: RunContext) => Awaitable<Output | void>;
+
+/** How long an interrupted run still waits for a hook, which may be stuck or be waiting for the run to end. */
+const GRACE_MS = 1000;
+
+/** What a hook gave in place of `value`. An arrow function returns things by accident, such as `push`'s count. */
+export function replaced<Value extends object>(value: Value, returned: Value | void): Value {
+  return typeof returned === "object" && returned !== null ? returned : value;
+}
 
 /** Calls the hooks of one run. Where a throw has a meaning of its own, the caller goes through `of` itself. */
 export class HookRunner {
@@ -48,17 +57,39 @@ export class HookRunner {
   ): Promise<Parameters<Handler<Name>>[0]> {
     let value = input;
     for (const hook of this.of(name) as readonly InputHook<typeof input, typeof input>[]) {
-      value = (await this.attempt(name, () => hook(value, this.#run))) ?? value;
+      value = replaced(value, await this.attempt(name, () => hook(value, this.#run)));
     }
     return value;
   }
 
-  async attempt<Output>(name: HookName, call: () => Awaitable<Output | void>): Promise<Output | undefined> {
+  /** Gives nothing if the hook fails. */
+  attempt<Output>(name: HookName, call: () => Awaitable<Output | void>): Awaitable<Output | void> {
     try {
-      return (await call()) ?? undefined;
+      const output = call();
+      return output instanceof Promise ? this.settled(name, output) : output;
     } catch (error) {
       this.report(name, error);
-      return undefined;
+    }
+  }
+
+  async settled<Output>(name: HookName, work: Promise<Output>): Promise<Output | void> {
+    try {
+      return await this.patiently(work);
+    } catch (error) {
+      this.report(name, error);
+    }
+  }
+
+  /** Waits for a hook, but gives nothing if it is still at work some time after the run was interrupted. */
+  async patiently<Output>(work: Awaitable<Output>): Promise<Output | void> {
+    if (!(work instanceof Promise)) return work;
+    try {
+      return await untilAborted(work, this.#run.signal);
+    } catch (error) {
+      if (!this.#run.signal.aborted) throw error;
+      const { promise: patience, resolve } = Promise.withResolvers<void>();
+      using _timer = setTimeout(resolve, GRACE_MS);
+      return await Promise.race([work, patience]);
     }
   }
 

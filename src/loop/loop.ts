@@ -57,7 +57,8 @@ async function converse(run: Run, prompts: readonly Message[]): Promise<Ending> 
 
   let opening: () => readonly Message[] = () => [];
   for (; ; run.turnIndex++) {
-    const refusal = run.interruption ?? run.requestedEnding ?? run.budget.exhausted() ?? (await vetoTurn(run));
+    // Asked again after the wait, in which a sub-agent that runs beside this one may have taken the last turn.
+    const refusal = run.halt ?? (await vetoTurn(run)) ?? run.halt;
     if (refusal) return refusal;
 
     const ending = await takeTurn(run, {
@@ -68,16 +69,14 @@ async function converse(run: Run, prompts: readonly Message[]): Promise<Ending> 
     if (!ending) continue;
     if (OUTCOMES[ending.stopReason] !== "completed") return ending;
 
-    if (ending.stopReason === "stop" && steering?.pending) continue;
-    if (ending.stopReason === "stop" && followUps?.pending) {
-      opening = () => followUps.take();
-      continue;
-    }
     run.requestedEnding = undefined;
-    const decision = await decideStopping(run, ending);
-    if (!decision) return run.requestedEnding ?? ending;
-    if ("fail" in decision) return decision.fail;
-    opening = () => promptMessages(decision.continueWith);
+    const waiting = (): boolean => ending.stopReason === "stop" && Boolean(steering?.pending || followUps?.pending);
+    const decision = waiting() ? undefined : await decideStopping(run, ending);
+    if (decision && "fail" in decision) return decision.fail;
+    if (decision) opening = () => promptMessages(decision.continueWith);
+    // A check such as a test suite takes long enough for more to be queued meanwhile.
+    else if (!waiting()) return run.requestedEnding ?? ending;
+    else if (!steering?.pending) opening = () => followUps?.take() ?? [];
   }
 }
 
@@ -88,7 +87,7 @@ async function vetoTurn(run: Run): Promise<Ending | undefined> {
       const allowed = await untilAborted(hook({ history: run.history, turnIndex: run.turnIndex }, run), run.signal);
       if (allowed === false) return veto("A beforeTurn hook ended the run.");
     }
-    return run.requestedEnding;
+    return undefined;
   } catch (error) {
     return run.interruption ?? veto(`A beforeTurn hook failed: ${messageOf(error)}`);
   }

@@ -4,6 +4,7 @@ import type { SideRequest, TurnRecord } from "../core/hooks.ts";
 import { type AssistantMessage, isSendable, type Message, type ReplyBlock } from "../core/messages.ts";
 import type { Delta, ModelConfig, ModelRequest, Reply } from "../core/provider.ts";
 import type { Awaitable } from "../core/types.ts";
+import { replaced } from "./hook-runner.ts";
 import { callModel, type CallObserver } from "./model-call.ts";
 import type { Run } from "./run.ts";
 import { toolSet } from "./tool-set.ts";
@@ -20,8 +21,8 @@ export interface TurnReply {
 }
 
 /** Asks the model for the turn's reply, streams it as events and stores it. */
-export async function requestReply(run: Run, record: TurnRecord): Promise<TurnReply> {
-  let request = await buildRequest(run);
+export async function requestReply(run: Run, first: ModelRequest, record: TurnRecord): Promise<TurnReply> {
+  let request = first;
   await run.checkpoint("before_llm");
   await run.emit({ type: "message_start", message: messageFrom(request.model, { content: [], stopReason: "stop" }) });
 
@@ -32,7 +33,7 @@ export async function requestReply(run: Run, record: TurnRecord): Promise<TurnRe
   try {
     const reply = await withRecovery(run, request, (next) => callModel(run, (request = next), stream));
     message = messageFrom(request.model, reply);
-    if (reply.stopReason === "error") failure = run.endingFor(replyError(reply));
+    if (!isSendable(message)) failure = run.endingFor(replyError(reply));
   } catch (error) {
     failure = run.endingFor(error);
     const stopReason = run.signal.aborted ? "aborted" : "error";
@@ -50,8 +51,9 @@ export async function requestReply(run: Run, record: TurnRecord): Promise<TurnRe
 export async function completeAside(run: Run, side: SideRequest): Promise<AssistantMessage> {
   const model = side.model ?? run.model;
   const reply = await callModel(run, { cache: "disabled", ...side, model, sessionId: run.sessionId, tools: [] });
-  if (reply.stopReason === "error") throw replyError(reply);
-  return messageFrom(model, reply);
+  const message = messageFrom(model, reply);
+  if (!isSendable(message)) throw replyError(reply);
+  return message;
 }
 
 async function withRecovery(
@@ -64,7 +66,7 @@ async function withRecovery(
       return await call(request);
     } catch (error) {
       if (!(error instanceof ProviderError) || run.signal.aborted || recoveries >= MAX_RECOVERIES) throw error;
-      let retry: boolean | undefined;
+      let retry: boolean | void = false;
       for (const hook of run.hooks.of("onModelError")) {
         retry ||= await run.hooks.attempt("onModelError", () => hook({ error, request, recoveries }, run));
       }
@@ -76,16 +78,17 @@ async function withRecovery(
   }
 }
 
-async function buildRequest(run: Run): Promise<ModelRequest> {
+export async function buildRequest(run: Run): Promise<ModelRequest> {
   let view: readonly Message[] = run.history;
   for (const hook of run.hooks.of("buildView")) {
     try {
-      view = (await hook(view, run)) ?? view;
+      view = replaced(view, await run.hooks.patiently(hook(view, run)));
     } catch (error) {
       if (error instanceof PhiError || run.signal.aborted) throw error;
       run.hooks.report("buildView", error);
     }
   }
+  run.signal.throwIfAborted();
   const { thinking, maxTokens, temperature, cache } = run.config;
   return run.hooks.transform("beforeCompletion", {
     ...{ thinking, maxTokens, temperature, cache },
@@ -109,7 +112,10 @@ function messageFrom(model: ModelConfig, reply: Reply): AssistantMessage {
 }
 
 function replyError(reply: Reply): PhiError {
-  return new PhiError("provider", reply.errorMessage ?? `The model stopped with "${reply.rawStopReason}".`);
+  return new PhiError(
+    "provider",
+    reply.errorMessage ?? `The model stopped with "${reply.rawStopReason ?? reply.stopReason}".`,
+  );
 }
 
 /** Passes deltas on, and keeps the text so far for `onStream` and for a reply that breaks off. */

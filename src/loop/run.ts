@@ -17,7 +17,7 @@ import type { Spend } from "../core/usage.ts";
 import type { Workspace } from "../core/workspace.ts";
 import { Budget } from "./budget.ts";
 import type { AgentContext, LoopConfig } from "./config.ts";
-import { HookRunner } from "./hook-runner.ts";
+import { HookRunner, replaced } from "./hook-runner.ts";
 
 /** The parts of `RunContext` that go back into the loop. */
 export interface Reentry {
@@ -112,6 +112,11 @@ export class Run implements RunContext, Disposable {
     return this.signal.aborted ? (this.#timeUp ?? { stopReason: "aborted" }) : undefined;
   }
 
+  /** What forbids another turn, if anything. */
+  get halt(): Ending | undefined {
+    return this.interruption ?? this.requestedEnding ?? this.budget.exhausted();
+  }
+
   endingFor(error: unknown): Ending {
     return this.interruption ?? { stopReason: "error", error: errorInfo(error) };
   }
@@ -141,21 +146,16 @@ export class Run implements RunContext, Disposable {
     let event: AgentEvent = { ...payload, sessionId, loopId, seq: this.#seq++, timestamp: Date.now() };
     for (const hook of this.hooks.of("beforeEvent")) {
       try {
-        event = hook(event) ?? event;
+        event = replaced(event, hook(event));
       } catch (error) {
         this.hooks.report("beforeEvent", error);
       }
     }
     // No promise is made unless a listener returns one: this runs for every delta.
     let waiting: Promise<void> | undefined;
-    for (const listener of this.#listeners) {
-      try {
-        const result = listener(event);
-        if (result instanceof Promise) waiting = this.#settled(waiting, result);
-      } catch (error) {
-        this.hooks.report("onEvent", error);
-      }
-    }
+    for (const listener of this.#listeners) waiting = this.#tell(listener, event, waiting);
+    const { subscribers } = this.config;
+    if (subscribers?.size) for (const listener of subscribers) waiting = this.#tell(listener, event, waiting);
     return waiting;
   }
 
@@ -217,8 +217,19 @@ export class Run implements RunContext, Disposable {
     this.budget[Symbol.dispose]();
   }
 
+  /** Adds the listener's wait, if it has one, to that of the earlier ones. */
+  #tell(listener: EventListener, event: AgentEvent, earlier?: Promise<void>): Promise<void> | undefined {
+    try {
+      const result = listener(event);
+      if (result instanceof Promise) return this.#settled(earlier, result);
+    } catch (error) {
+      this.hooks.report("onEvent", error);
+    }
+    return earlier;
+  }
+
   async #settled(earlier: Promise<void> | undefined, result: Promise<void>): Promise<void> {
-    await result.catch((error: unknown) => this.hooks.report("onEvent", error));
+    await this.hooks.settled("onEvent", result);
     await earlier;
   }
 }

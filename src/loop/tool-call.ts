@@ -6,6 +6,7 @@ import { clip, formatDuration } from "../core/text.ts";
 import { errorResult, type Tool, type ToolResult } from "../core/tool.ts";
 import { didYouMean } from "../core/validation.ts";
 import type { Workspace } from "../core/workspace.ts";
+import { replaced } from "./hook-runner.ts";
 import { capResult } from "./result-cap.ts";
 import type { Run } from "./run.ts";
 import { parseArguments, toolSet } from "./tool-set.ts";
@@ -112,7 +113,7 @@ async function gateAndRun(run: Run, first: PendingCall): Promise<CallOutcome> {
   if (!result) return cancelled;
   for (const hook of run.hooks.of("afterTool")) {
     const input: PendingCall & { result: ToolResult } = { ...pending, result };
-    result = (await run.hooks.attempt("afterTool", () => hook(input, run))) ?? result;
+    result = replaced(result, await run.hooks.attempt("afterTool", () => hook(input, run)));
   }
   return { call, result, status: "attempted" };
 }

@@ -25,5 +25,6 @@ export async function parseArguments(tool: Tool, args: JsonObject): Promise<unkn
   const check = await checks.getOrInsertComputed(tool, () => compileJsonSchema(tool.parameters));
   const reasons = check(args);
   if (reasons) throw new Error(reasons);
-  return args;
+  // The arguments are part of the history, which a tool must not be able to change.
+  return structuredClone(args);
 }

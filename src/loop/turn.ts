@@ -2,7 +2,7 @@ import type { Ending } from "../core/events.ts";
 import type { TurnRecord } from "../core/hooks.ts";
 import { type AssistantMessage, type Message, toolCallsOf } from "../core/messages.ts";
 import { noSpend } from "../core/usage.ts";
-import { requestReply } from "./reply.ts";
+import { buildRequest, requestReply } from "./reply.ts";
 import type { Run } from "./run.ts";
 import { runToolCalls } from "./tool-calls.ts";
 
@@ -55,7 +55,12 @@ async function play(run: Run, input: TurnInput, record: TurnRecord): Promise<End
   for (const message of queued) await run.add(message);
   if (input.unannounced.length + queued.length > 0) await run.checkpoint("after_user_input");
 
-  const { message, failure, hold } = await requestReply(run, record);
+  const request = await buildRequest(run);
+  // Building the view may have paid for a summary.
+  const overspent = run.budget.overspent();
+  if (overspent) return overspent;
+
+  const { message, failure, hold } = await requestReply(run, request, record);
   await using _held = hold;
   record.message = message;
   if (failure) return failure;

@@ -1,0 +1,195 @@
+import { resolve } from "node:path";
+import { streamModel } from "../../providers/index.ts";
+import { type ContextManager, manageContext } from "../context/index.ts";
+import { untilAborted } from "../core/async.ts";
+import { messageOf, UsageError } from "../core/errors.ts";
+import type { EventListener, Notice, RunSummary } from "../core/events.ts";
+import type { Hooks, RunContext } from "../core/hooks.ts";
+import type { Message } from "../core/messages.ts";
+import type { ModelConfig, ThinkingLevel } from "../core/provider.ts";
+import type { Tool } from "../core/tool.ts";
+import { runLoop } from "../loop/loop.ts";
+import { checkLimits } from "../loop/options.ts";
+import { createSafety, type Safety } from "../safety/index.ts";
+import { AgentRun } from "./agent-run.ts";
+import type { Conversation } from "./conversation.ts";
+import type { AgentOptions, PromptOptions } from "./options.ts";
+import { PromptQueue } from "./queue.ts";
+import { paragraphs } from "./system-prompt.ts";
+import { Toolkit } from "./toolkit.ts";
+
+export type AgentState = "pending" | "running" | "stopped";
+
+/** What sets one run apart from the agent's others. */
+export interface RunPlan extends Pick<PromptOptions, "signal" | "limits"> {
+  prompts: readonly Message[];
+  thinking?: ThinkingLevel;
+  tools?: readonly Tool[];
+  hooks?: Hooks;
+  check?(history: readonly Message[]): void;
+}
+
+/** Wires an agent's options to the loop, and keeps it to one run at a time. */
+export class Runner {
+  readonly safety: Safety;
+  readonly view: ContextManager;
+  readonly toolkit: Toolkit;
+  readonly steering: PromptQueue;
+  readonly followUps: PromptQueue;
+
+  readonly #options: AgentOptions;
+  /** False where the caller brought the workspace, and may use it again. */
+  readonly #ownsWorkspace: boolean;
+  readonly #subscribers = new Set<EventListener>();
+  readonly #notices: Notice[] = [];
+  #model: ModelConfig;
+  #loaded = false;
+  #started = false;
+  #active?: { controller: AbortController; ended: PromiseWithResolvers<void>; run?: RunContext };
+
+  constructor(options: AgentOptions) {
+    const { cwd = process.cwd(), env = process.env, safety = {}, context: { workspace } = {}, model } = options;
+    this.#options = options;
+    this.#model = model;
+    this.safety = "hooks" in safety ? safety : createSafety({ ...safety, cwd: resolve(cwd), env, workspace });
+    this.#ownsWorkspace = this.safety !== safety && !workspace;
+    if (model.apiKey) this.safety.addSecret(model.apiKey);
+    this.view = manageContext(options);
+    const tools = [...(options.tools ?? []), ...this.view.tools];
+    this.toolkit = new Toolkit(tools, this.safety.workspace, (notice) => this.notice(notice));
+    this.steering = new PromptQueue(options.steeringMode);
+    this.followUps = new PromptQueue(options.followUpMode);
+  }
+
+  get state(): AgentState {
+    if (this.#active) return "running";
+    return this.#started ? "stopped" : "pending";
+  }
+
+  get model(): ModelConfig {
+    return this.#model;
+  }
+
+  set model(model: ModelConfig) {
+    if (model.apiKey) this.safety.addSecret(model.apiKey);
+    this.#model = model;
+    if (this.#active?.run) this.#active.run.model = model;
+  }
+
+  assertIdle(): void {
+    if (this.#active) throw new UsageError("The agent is running. Await the run, or use steer, followUp or abort.");
+  }
+
+  start<Result>(
+    conversation: Conversation,
+    plan: RunPlan,
+    toResult: (summary: RunSummary) => Result,
+  ): AgentRun<Result> {
+    this.assertIdle();
+    checkLimits(plan.limits);
+    const active = { controller: new AbortController(), ended: Promise.withResolvers<void>() };
+    const signal = AbortSignal.any([active.controller.signal, ...(plan.signal ? [plan.signal] : [])]);
+    this.#active = active;
+    this.toolkit.lend(plan.tools ?? []);
+
+    return new AgentRun(async (onEvent) => {
+      try {
+        const summary = await this.#run(conversation, { ...plan, signal }, onEvent);
+        this.#active = { ...active, run: undefined };
+        await this.safety.workspace.endProcesses();
+        await this.#render(summary);
+        return toResult(summary);
+      } finally {
+        this.toolkit.lend([]);
+        this.#active = undefined;
+        active.ended.resolve();
+      }
+    });
+  }
+
+  async abort(): Promise<void> {
+    const active = this.#active;
+    active?.controller.abort();
+    await active?.ended.promise;
+  }
+
+  subscribe(listener: EventListener): () => void {
+    const subscriber: EventListener = (event) => listener(event);
+    this.#subscribers.add(subscriber);
+    return () => void this.#subscribers.delete(subscriber);
+  }
+
+  notice(notice: Notice): void {
+    if (this.#active?.run) this.#active.run.notice(notice.level, notice.message);
+    else this.#notices.push(notice);
+  }
+
+  async dispose(): Promise<void> {
+    await this.abort();
+    await Promise.all([this.toolkit.dispose(), this.#ownsWorkspace && this.safety.workspace.dispose()]);
+    await this.#options.renderer?.onSessionEnd?.();
+  }
+
+  async #run(conversation: Conversation, plan: RunPlan, onEvent: EventListener): Promise<RunSummary> {
+    const { context, renderer, session, hooks = [], limits, id = "phi" } = this.#options;
+    const history = context?.history;
+    // Always awaited, so that no event comes before the caller has the run in hand.
+    conversation.adopt(await history?.read());
+    plan.check?.(conversation.messages);
+    return runLoop(plan.prompts, {
+      context: conversation,
+      config: {
+        ...this.#options,
+        model: this.#model,
+        thinking: plan.thinking,
+        provider: streamModel,
+        workspace: this.safety.workspace,
+        agentId: id,
+        sessionId: conversation.sessionId,
+        loopId: conversation.nextLoopId(),
+        limits: { ...limits, ...plan.limits },
+        signal: plan.signal,
+        steering: this.steering,
+        followUps: this.followUps,
+        toolFailures: conversation.toolFailures,
+        first: !this.#started && conversation.messages.length === 0,
+        setUp: (run) => this.#setUp(run),
+        subscribers: this.#subscribers,
+        onEvent,
+        hooks: [
+          ...this.view.hooks,
+          plan.hooks ?? {},
+          history ? { buildView: history.buildView?.bind(history), onStored: (one) => history.append(one) } : {},
+          session?.hooks ?? {},
+          ...hooks,
+          { onEvent: renderer?.onEvent.bind(renderer) },
+          // Last, so that approval sees the call as it will run, and masking sees all that other hooks added.
+          this.safety.hooks,
+        ],
+      },
+    });
+  }
+
+  async #setUp(run: RunContext): Promise<void> {
+    this.#started = true;
+    if (this.#active) this.#active.run = run;
+    for (const notice of this.#notices.splice(0)) this.notice(notice);
+    if (this.#loaded) return;
+    const { promptSections = [], toolboxes = [] } = this.#options;
+    const tools = await untilAborted(Promise.all(toolboxes.map(async (toolbox) => toolbox())), run.signal);
+    // Before the sections, which may depend on the tools. If one fails, namesakes are replaced at the next try.
+    if (tools.length > 0) run.tools = [...run.tools, ...tools.flat()];
+    const sections = await untilAborted(Promise.all(promptSections.map(async (section) => section(run))), run.signal);
+    run.systemPrompt = this.safety.mask(paragraphs(run.systemPrompt, ...sections));
+    this.#loaded = true;
+  }
+
+  /** The run's events are over, so a failure here is told at the start of the next. */
+  async #render(summary: RunSummary): Promise<void> {
+    try {
+      await this.#options.renderer?.onRunEnd?.(summary);
+    } catch (error) {
+      this.notice({ level: "warning", message: `The renderer failed: ${messageOf(error)}` });
+    }
+  }
+}
