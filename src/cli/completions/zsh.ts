@@ -1,7 +1,7 @@
 import { type Flag, flatten, type Outline } from "../outline.ts";
 import { argumentOffer, type Offer, takesValue, valueOffer } from "./values.ts";
 
-const ACTIONS = { files: "_files", folders: "_files -/", nothing: " " };
+const ACTIONS = { files: "_files", folders: "_files -/", nothing: "()" };
 
 function quote(text: string): string {
   return `'${text.replaceAll("'", `'\\''`)}'`;
