@@ -2,14 +2,18 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { $ } from "bun";
+import packageJson from "../package.json";
 import { messageOf } from "../src/core/errors.ts";
 import { thirdPartyNotices } from "./release/notices.ts";
 import { hostTarget, installTarget, TARGETS } from "./release/targets.ts";
 
-const USAGE = `Usage: bun run build [--verbose] [--all | TARGET...]
+const USAGE = `Usage: bun run build [--verbose] [--all | TARGET... | --types]
 
 With no target, builds dist/phi for this machine. With targets, fills dist/release with their binaries, checksums and
-third-party notices. Targets: ${Object.keys(TARGETS).join(", ")}.`;
+third-party notices. Targets: ${Object.keys(TARGETS).join(", ")}.
+
+  --types    Write the library's declarations to dist/types
+  --verbose  Show the compiler's notes`;
 
 const ROOT = join(import.meta.dir, "..");
 const RELEASE = join(ROOT, "dist/release");
@@ -67,13 +71,26 @@ async function buildRelease(names: string[]): Promise<void> {
   await Bun.write(join(RELEASE, "SHA256SUMS"), sums);
 }
 
+/** The package runs from its sources. With these, a user's compiler need not check them under the user's options. */
+async function buildTypes(): Promise<void> {
+  const entries = Object.values(packageJson.exports).flatMap((entry) =>
+    typeof entry === "string" ? [] : entry.default,
+  );
+  rmSync(join(ROOT, "dist/types"), { recursive: true, force: true });
+  await $`${process.execPath} build --dts --target=bun --packages=external --root=. --outdir=dist/types ${entries}`
+    .cwd(ROOT)
+    .quiet(!options.verbose);
+}
+
+const flag = { type: "boolean" } as const;
 const { values: options, positionals } = parseArgs({
-  options: { all: { type: "boolean" }, verbose: { type: "boolean" }, help: { type: "boolean" } },
+  options: { all: flag, types: flag, verbose: flag, help: flag },
   allowPositionals: true,
 });
 
 try {
   if (options.help) console.log(USAGE);
+  else if (options.types) await buildTypes();
   else if (options.all || positionals.length > 0) await buildRelease(options.all ? Object.keys(TARGETS) : positionals);
   else await compile([...NATIVE, "--outfile=dist/phi"]);
 } catch (error) {

@@ -1,0 +1,40 @@
+import { beforeAll, describe, expect, test } from "bun:test";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { $ } from "bun";
+import { dependencies } from "../../package.json";
+import { call, modelServer, say } from "../support/model-server/index.ts";
+import { project } from "../support/phi.ts";
+
+const ROOT = join(import.meta.dir, "../..");
+const RELEASE = join(ROOT, "dist/release");
+
+describe.if(process.platform === "linux" && process.arch === "x64")("a release", () => {
+  beforeAll(async () => {
+    await $`${process.execPath} scripts/build.ts linux-x64 linux-arm64`.cwd(ROOT).quiet();
+  }, 300_000);
+
+  test("has a checksum for each file", async () => {
+    const checked = await $`sha256sum --check SHA256SUMS`.cwd(RELEASE).text();
+    expect(checked).toBe("phi-linux-x64: OK\nphi-linux-arm64: OK\nTHIRD-PARTY-NOTICES.txt: OK\n");
+  });
+
+  test("has the notices of what is in the binaries, and of nothing else", () => {
+    const notices = readFileSync(join(RELEASE, "THIRD-PARTY-NOTICES.txt"), "utf8");
+    const parts = ["JavaScriptCore", "Andrew Gallant", "Mario Zechner", "@vscode/ripgrep-linux-arm64"];
+    for (const part of [...parts, `\nzod ${dependencies.zod} (MIT)`]) expect(notices).toContain(part);
+    for (const part of ["\nfast-check ", "ripgrep-darwin"]) expect(notices).not.toContain(part);
+  });
+
+  // qemu has neither seccomp nor Landlock, so there is no sandbox.
+  test.each([
+    ["an x64 CPU without AVX", "qemu-x86_64 -cpu Nehalem", "phi-linux-x64"],
+    ["arm64", "qemu-aarch64 -L /usr/aarch64-linux-gnu", "phi-linux-arm64"],
+  ])("runs a job with a shell step on %s", async (_name, emulator, binary) => {
+    await using server = modelServer([call("bash", { command: "expr 6 \\* 7" }), say("Done.")]);
+    using box = project({}, server.env());
+    const { exitCode, stdout } = await box.shell(`${emulator} ${join(RELEASE, binary)} run go --mode full`);
+    expect({ exitCode, stdout }).toEqual({ exitCode: 0, stdout: "Done.\n" });
+    expect(server.requests[1].lastResult).toContain("42");
+  });
+});
