@@ -28,8 +28,9 @@ const FLAGS = [
   "--no-compile-autoload-bunfig",
 ];
 
-/** Extensions written in TypeScript run on the binary's own runtime, so it must be able to load code. */
+// Extensions written in TypeScript run on the binary's own runtime, which must load them and the packages they import.
 const NATIVE = ["--aot", "--aot-allow-code-from-disk"];
+const BYTECODE = ["--bytecode", "--compile-autoload-package-json"];
 
 async function compile(flags: string[], modules?: string): Promise<void> {
   await $`${process.execPath} build ${FLAGS} ${flags} src/cli/main.ts`
@@ -50,7 +51,7 @@ async function buildTarget(name: string): Promise<string[]> {
   else {
     const modules = await installTarget(target, folder);
     const runtime = join(modules, target.runtime, "bin/bun");
-    await compile(["--bytecode", `--target=bun-${name}`, `--compile-executable-path=${runtime}`, ...outputs], modules);
+    await compile([...BYTECODE, `--target=bun-${name}`, `--compile-executable-path=${runtime}`, ...outputs], modules);
   }
   console.log(`dist/release/phi-${name} (${native ? "machine code" : "bytecode"})`);
   const bundle = (await Bun.file(metafile).json()) as Bun.BuildMetafile;

@@ -3,10 +3,10 @@ import { PHI, project } from "../support/phi.ts";
 import { until } from "../support/wait.ts";
 
 const SHELLS = [
-  ["bash", ["bash", "--norc", "-i"], "source <(phi completions bash)"],
-  ["zsh", ["zsh", "-f"], "autoload compinit; compinit -u; source <(phi completions zsh)"],
-  ["zsh, from fpath", ["zsh", "-f"], "phi completions zsh > ~/_phi; fpath=(~ $fpath); autoload compinit; compinit -u"],
-  ["fish", ["fish", "--no-config", "-i"], "phi completions fish | source"],
+  ["bash", "bash --norc -i", "source <(phi completions bash)"],
+  ["zsh", "zsh -f", "autoload compinit; compinit -u; source <(phi completions zsh)"],
+  ["zsh, from fpath", "zsh -f", "phi completions zsh > ~/_phi; fpath=(~ $fpath); autoload compinit; compinit -u"],
+  ["fish", "fish --no-config -i", "phi completions fish | source"],
 ];
 
 /** What is typed, and what it becomes. */
@@ -24,14 +24,14 @@ const LINES = [
   ["phi completions f\t", "phi completions fish"],
 ];
 
-describe.each(SHELLS)("in %s", (_name, argv, load) => {
+describe.each(SHELLS)("in %s", (_name, program, load) => {
   test("Tab completes commands, flags, choices and paths", async () => {
     using box = project({ "notes for you.md": "", "packages/a": "", "patch.diff": "" });
     const recorder = `#!/bin/sh\n[ -e ~/loaded ] && echo "phi $*" >> ~/lines || exec ${PHI} "$@"\n`;
     box.home.write("bin/phi", recorder, { mode: 0o755 });
     box.home.write("lines", "");
     const env = { ...box.env, TERM: "xterm", PATH: `${box.home.path("bin")}:${box.env.PATH}` };
-    const shell = Bun.spawn(argv, { cwd: box.dir, env, terminal: { cols: 200, data() {} } });
+    const shell = Bun.spawn(program.split(" "), { cwd: box.dir, env, terminal: { cols: 200, data() {} } });
     try {
       const recorded = () => box.home.read("lines").split("\n").slice(0, -1);
       for (const [index, typed] of [`${load}; touch ~/loaded; phi ready`, ...LINES.map(([keys]) => keys)].entries()) {
