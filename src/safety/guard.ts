@@ -18,6 +18,8 @@ export interface GuardParts {
   base: Workspace;
   policy: Policy;
   secrets: Secrets;
+  /** Adds those that take a look at files to find. */
+  loadSecrets: () => void;
   network: boolean;
   /** Whether somebody can approve a command. */
   attended: boolean;
@@ -136,10 +138,11 @@ export class Guard {
   }
 
   async #exec(request: ExecRequest, grant?: Grant): Promise<ExecResult> {
-    const { base, policy, network, openSandbox } = this.#parts;
+    const { base, policy, secrets, network, openSandbox } = this.#parts;
     const { command } = request;
+    this.#parts.loadSecrets();
     const approved = grant !== undefined && "command" in grant && grant.command === command;
-    const verdict: Verdict = approved ? { status: "granted" } : await policy.judgeCommand("bash", command);
+    const verdict: Verdict = approved ? { status: "granted" } : await policy.judgeCommand("bash", command, true);
     this.#refuse(verdict, "bash", "run the command");
     const opening = policy.mode === "full" ? undefined : (this.#opening ??= openSandbox());
     if (!opening) return base.exec(request);
@@ -147,7 +150,22 @@ export class Guard {
     this.#sandbox = await opening;
     const granted = verdict.status === "granted";
     const rights = { writes: granted || policy.mode === "workspace", network: granted || network };
-    const { approvable, notes = [], ...result } = await this.#sandbox.exec(request, rights);
+    const {
+      approvable,
+      notes = [],
+      ...result
+    } = await this.#sandbox.exec(request, rights).catch((error: unknown) => {
+      // Or a run in which no command could start would pass for a success.
+      if (error instanceof PhiError && error.kind === "no_sandbox") {
+        this.#parts.onDenial({
+          tool: "bash",
+          target: secrets.mask(command),
+          reason: error.message,
+          flag: "--mode full",
+        });
+      }
+      throw error;
+    });
     if (approvable && !granted && this.#parts.attended) {
       this.#stopped.add(command);
       notes.push("To ask the user for approval, run the same command again.");

@@ -72,7 +72,15 @@ export function createSafety(options: SafetyOptions): Safety {
   const { cwd } = options;
   const { env, withheld, secrets: inEnv } = filterEnv(options.env, options.passEnv);
   const secrets = new Secrets();
-  const addSecret = (value: string): void => secrets.add({ name: "secret", value });
+  const addSecret = (value: string): void => {
+    secrets.add({ name: "secret", value });
+    // The config may take a key from a variable whose name does not give it away.
+    for (const name of secrets.mask(value) === value ? [] : Object.keys(env)) {
+      if (env[name]?.trim() !== value || options.passEnv?.includes(name)) continue;
+      delete env[name];
+      withheld.push(name);
+    }
+  };
   for (const secret of inEnv) secrets.add(secret);
   options.secrets?.forEach(addSecret);
   const addGitSecrets = once(() => {
@@ -105,6 +113,7 @@ export function createSafety(options: SafetyOptions): Safety {
   };
   const guard = new Guard({
     ...{ base, policy, secrets, onDenial },
+    loadSecrets: addGitSecrets,
     network: options.network ?? false,
     attended: options.approve !== undefined,
     openSandbox: () => (sandboxed() ? openSandbox() : undefined),
@@ -119,6 +128,8 @@ export function createSafety(options: SafetyOptions): Safety {
       onStart(run) {
         if (!run.parentLoopId) latestRun = run;
       },
+      // While the run can still report what has to be restored.
+      onStop: (_summary, run) => (run.parentLoopId ? undefined : guard.workspace.endProcesses()),
       gateTool(pending, run) {
         addGitSecrets();
         return gateTool(pending, run, gateParts);
@@ -135,7 +146,7 @@ export function createSafety(options: SafetyOptions): Safety {
       denials.clear();
       return taken;
     },
-    withheldEnv: () => [...withheld],
+    withheldEnv: () => withheld.toSorted(),
     forgetApprovals: () => approvals.forget(),
     assertShellUsable() {
       if (policy.mode === "full" || options.workspace || policy.hasAllowRule("bash") || sandboxed()) return;

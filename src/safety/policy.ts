@@ -76,7 +76,7 @@ export class Policy {
     return rulesFor(this.#deny, "read").flatMap(({ argument }) => (argument ? this.#deniedGlobs(argument) : []));
   }
 
-  /** For a tool that names no path or command. `access` is absent for the embedding program's own tools. */
+  /** For a tool that names no path or command. `needs` is absent if it needs no approval. */
   judgeCall(tool: string, args: unknown, needs?: { destructive?: boolean }): Verdict {
     const matches = ({ argument }: Rule): boolean => !argument || matchesText(argument, JSON.stringify(args));
     const denial = rulesFor(this.#deny, tool).find(matches);
@@ -112,9 +112,10 @@ export class Policy {
     return { status: "ask", reason: objection.reason, flag, target: real, destructive };
   }
 
-  async judgeCommand(tool: string, command: string): Promise<Verdict> {
-    const [allow, deny] = [rulesFor(this.#allow, tool), rulesFor(this.#deny, tool)];
-    if (allow.length > 0 || this.#deny.length > 0) {
+  /** Deny rules are for the model's commands. One of the user's `own`, such as `--verify`, is judged without them. */
+  async judgeCommand(tool: string, command: string, own: boolean = false): Promise<Verdict> {
+    const [allow, deny] = [rulesFor(this.#allow, tool), own ? [] : rulesFor(this.#deny, tool)];
+    if (allow.length > 0 || (!own && this.#deny.length > 0)) {
       const script = (await import("./shell.ts")).readScript(command);
       const hits = ({ argument }: Rule): boolean =>
         !argument || script.readings.some((part) => matchesCommand(argument, part));
@@ -122,7 +123,7 @@ export class Policy {
       if (denial) return { status: "denied", rule: denial.text };
       const files = script.files.map((file) => this.judgeFile("", file));
       const deniedFile = files.find(({ status }) => status === "denied");
-      if (deniedFile) return deniedFile;
+      if (deniedFile && !own) return deniedFile;
       const isExact = ({ argument }: Rule): boolean =>
         !argument || (!hasWildcard(argument) && matchesText(argument, command.trim()));
       if (allow.some(isExact) || (allowsEveryPart(allow, script) && files.every(({ status }) => status !== "ask")))

@@ -1,4 +1,4 @@
-import { existsSync, lstatSync } from "node:fs";
+import { lstatSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { userHome } from "../core/files.ts";
 import type { Env } from "../core/types.ts";
@@ -96,7 +96,7 @@ function linkedGitDir(root: string): string | undefined {
     path !== undefined && realPath(resolve(own, path.trim())) === target;
 
   const common = dirname(dirname(own));
-  const isWorktree = dirname(own) === join(common, "worktrees") && existsSync(join(common, "objects"));
+  const isWorktree = dirname(own) === join(common, "worktrees") && leadsTo(smallText(join(own, "commondir")), common);
   if (isWorktree && leadsTo(smallText(join(own, "gitdir")), join(root, ".git"))) return common;
   const submoduleOf = readGitConfig(join(own, "config")).findLast(({ key }) => key === "core.worktree");
   return leadsTo(submoduleOf?.value, root) ? own : undefined;

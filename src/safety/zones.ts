@@ -79,11 +79,19 @@ export function layoutOf({ cwd, env, addDirs = [] }: Place): Layout {
     ...zone("gitCredential", withToken),
     ...zone("credential", credentialStores(env)),
     ...zone("readable", READABLE_IN_PHI_HOME.map((name) => join(phiHome(env), name)).filter(existsSync)),
+    ...zone(
+      "readable",
+      [process.execPath].filter((program) => isWithin(program, phiHome(env))),
+    ),
     ...zone("workspace", [cwd, ...addDirs]),
     ...zone("git", repository?.gitDir ? [repository.gitDir] : []),
   ]);
   const projects = [cwd, ...addDirs, repository?.root ?? cwd];
-  const controls = GIT_CONTROLS.flatMap((name) => (repository?.gitDir ? join(repository.gitDir, name) : []));
+  const gitDirs = [
+    repository?.gitDir ?? [],
+    addDirs.map((folder) => resolve(cwd, folder, ".git")).filter(existsSync),
+  ].flat();
+  const controls = gitDirs.flatMap((gitDir) => GIT_CONTROLS.map((name) => join(gitDir, name)));
   const hookFolders = [
     ...controls.filter((path) => path.endsWith("/hooks")),
     ...settings.flatMap(({ key, value }) =>

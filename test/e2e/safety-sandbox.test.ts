@@ -132,7 +132,9 @@ underEach(["bubblewrap", "landlock"], (kind) => {
     expect(box.read(".git/config")).toBe(config);
     expect(readdirSync(box.path(".git/hooks")).filter((name) => !name.endsWith(".sample"))).toEqual([]);
     expect([box.read(".husky/pre-push"), box.read(".phi/skills/notes.txt")]).toEqual(["old", "old"]);
-    expect([".phi/config.yaml", ".mcp.json", ".git/commondir"].filter((name) => existsSync(box.path(name)))).toEqual([]);
+    expect([".phi/config.yaml", ".mcp.json", ".git/commondir"].filter((name) => existsSync(box.path(name)))).toEqual(
+      [],
+    );
   });
 
   test("a repository that a command makes, or points .git at, brings no hook or config", async () => {
@@ -170,7 +172,11 @@ underEach(["bubblewrap", "landlock"], (kind) => {
     ];
     const { results } = await runSteps(box, steps, ["-C", linked]);
     expect(results[0]).toBe("second\nstart\n[Exit code 0]");
-    expect([box.read(".git/config"), box.read("a.txt"), box.home.read("linked/.git")]).toEqual([config, "1\n", pointer]);
+    expect([box.read(".git/config"), box.read("a.txt"), box.home.read("linked/.git")]).toEqual([
+      config,
+      "1\n",
+      pointer,
+    ]);
     expect(existsSync(box.path(".git/hooks/h"))).toBe(false);
   });
 
@@ -225,7 +231,11 @@ underEach(["bubblewrap"], () => {
 
   test("an allowed port carries large bodies both ways", async () => {
     using box = project();
-    using echo = Bun.serve({ hostname: "127.0.0.1", port: 0, fetch: async (request) => new Response(await request.bytes()) });
+    using echo = Bun.serve({
+      hostname: "127.0.0.1",
+      port: 0,
+      fetch: async (request) => new Response(await request.bytes()),
+    });
     const post = `const body = require("crypto").randomBytes(8e6); console.log(body.equals(await (await fetch("http://localhost:${echo.port}", { method: "POST", body })).bytes()))`;
     const { results } = await runSteps(box, [bash(js(post))], ["--allow-port", "1024-65535"]);
     expect(results[0]).toBe("true\n[Exit code 0]");
@@ -244,7 +254,9 @@ underEach(["landlock"], () => {
   test("a bubblewrap that fails gives way to Landlock, and the checkout's own is never run", async () => {
     using box = project();
     box.write("bin/bwrap", `#!/bin/sh\n: > ${box.path("ran")}\n`, { mode: 0o755 });
-    box.home.write("bin/bwrap", "#!/bin/sh\necho 'bwrap: No permissions to create new namespace' >&2; exit 1\n", { mode: 0o755 });
+    box.home.write("bin/bwrap", "#!/bin/sh\necho 'bwrap: No permissions to create new namespace' >&2; exit 1\n", {
+      mode: 0o755,
+    });
     const env = { PATH: `${box.path("bin")}:${box.home.path("bin")}:${process.env.PATH}` };
     const { results } = await runSteps(box, [bash("touch here ~/there")], [], { env });
     expect(results[0]).toContain("Permission denied");

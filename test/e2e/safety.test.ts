@@ -12,7 +12,9 @@ describe("file tools", () => {
     symlinkSync(box.home.dir, box.path("link"));
     symlinkSync(box.home.path("dangling"), box.path("loose"));
     const up = `../${box.home.dir.split("/").at(-1)}/b`;
-    const steps = [box.home.path("a [1]"), up, "link/c", "loose", ".git/hooks/pre-commit", ".phi/config.yaml"].map((path) => write(path));
+    const steps = [box.home.path("a [1]"), up, "link/c", "loose", ".git/hooks/pre-commit", ".phi/config.yaml"].map(
+      (path) => write(path),
+    );
     const { exitCode, result, results, stderr, events } = await runSteps(box, steps, ["--no-session"]);
     expect([exitCode, result.stopReason, result.denied.length]).toEqual([5, "blocked", 6]);
     expect([readdirSync(box.home.dir), readdirSync(box.dir).sort()]).toEqual([[], ["link", "loose"]]);
@@ -61,14 +63,24 @@ describe("secrets", () => {
     box.commit();
     const basic = btoa(`x-access-token:${inGit}`);
     await box.shell(`git config http.https://git.example/.extraheader 'AUTHORIZATION: basic ${basic}'`);
-    const steps = [bash("env"), call("read", { path: ".env" }), bash("git config -l; git config -l | grep -o 'basic .*' | cut -c7- | base64 -d")];
-    const { results, stdout, stderr, requests, result } = await runSteps(box, steps, ["--mode", mode, "--env", "NPM_TOKEN"]);
+    const steps = [
+      bash("env"),
+      call("read", { path: ".env" }),
+      bash("git config -l; git config -l | grep -o 'basic .*' | cut -c7- | base64 -d"),
+    ];
+    const { results, stdout, stderr, requests, result } = await runSteps(box, steps, [
+      "--mode",
+      mode,
+      "--env",
+      "NPM_TOKEN",
+    ]);
     expect(results[0]).toContain("PLAIN=visible");
     expect(results[0]).toContain("NPM_TOKEN=[masked:NPM_TOKEN]");
     expect(results[0]).not.toMatch(/API_KEY|DATABASE_URL/);
     expect(results[2]).toContain("x-access-token:[masked:git]");
     const log = box.home.read(`.phi/sessions/${result.sessionId}/session.jsonl`);
-    for (const secret of [API_KEY, passed, inUrl, inGit, basic]) expect(stdout + stderr + log + requests.at(-1).raw).not.toContain(secret);
+    for (const secret of [API_KEY, passed, inUrl, inGit, basic])
+      expect(stdout + stderr + log + requests.at(-1).raw).not.toContain(secret);
   });
 
   test("a mask is never written in place of the value", async () => {
@@ -151,7 +163,12 @@ describe("phi doctor", () => {
     box.home.write(".phi/config.yaml", "maxTurn: 5\n");
     const { exitCode, stdout } = await box.phi(["doctor", "--json"]);
     expect(exitCode).toBe(1);
-    expect(statuses(JSON.parse(stdout))).toMatchObject({ config: "problem", trust: "problem", model: "problem", sandbox: "problem" });
+    expect(statuses(JSON.parse(stdout))).toMatchObject({
+      config: "problem",
+      trust: "problem",
+      model: "problem",
+      sandbox: "problem",
+    });
     for (const advice of ["maxTurns", "phi trust", "phi demo", "Install bubblewrap"]) expect(stdout).toContain(advice);
   });
 });

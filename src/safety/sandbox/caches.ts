@@ -1,4 +1,4 @@
-import { copyFileSync, existsSync, mkdirSync, readdirSync, statSync, symlinkSync } from "node:fs";
+import { constants, copyFileSync, existsSync, mkdirSync, readdirSync, statSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { userHome } from "../../core/files.ts";
 import type { Env } from "../../core/types.ts";
@@ -10,32 +10,57 @@ const SCRATCH_CACHES = `
   npm_config_cache npm_config_devdir YARN_CACHE_FOLDER BUN_INSTALL_CACHE_DIR BUN_RUNTIME_TRANSPILER_CACHE_PATH
   PIP_CACHE_DIR UV_CACHE_DIR MPLCONFIGDIR GOCACHE GOLANGCI_LINT_CACHE STATICCHECK_CACHE CCACHE_DIR ZIG_GLOBAL_CACHE_DIR`;
 
-/** Stores of downloaded packages. Builds read the real one until a command with the network may want to add to it. */
-const STORES = [
+interface Store {
+  variable: string;
+  /** The file that marks a project which uses it. */
+  manifest: string;
+  usual: (env: Env) => string;
+  parts: string[];
+  isNeeded: (command: string, network: boolean) => boolean;
+}
+
+/** Builds read the real store of packages until a command with the network may want to add to it. */
+const mayDownload: Store["isNeeded"] = (_command, network) => network;
+
+/** What is too costly to fill again, so that the job's copy starts from the real one. */
+const STORES: Store[] = [
   {
     variable: "CARGO_HOME",
     manifest: "Cargo.toml",
-    usual: (env: Env) => join(userHome(env), ".cargo"),
+    usual: (env) => join(userHome(env), ".cargo"),
     parts: ["config.toml", "config", "registry/index", "registry/cache", "git/db"],
+    isNeeded: mayDownload,
   },
   {
     variable: "GOMODCACHE",
     manifest: "go.mod",
-    usual: (env: Env) => join(env.GOPATH?.split(":")[0] || join(userHome(env), "go"), "pkg/mod"),
+    usual: (env) => join(env.GOPATH?.split(":")[0] || join(userHome(env), "go"), "pkg/mod"),
     parts: ["cache/download"],
+    isNeeded: mayDownload,
+  },
+  {
+    variable: "GOCACHE",
+    manifest: "go.mod",
+    usual: (env) =>
+      process.platform === "darwin"
+        ? join(userHome(env), "Library/Caches/go-build")
+        : join(env.XDG_CACHE_HOME || join(userHome(env), ".cache"), "go-build"),
+    parts: ["."],
+    // A large cache takes a second to link, which `ls` should not wait for. A build that this misses starts cold.
+    isNeeded: (command) => /\b(?:go|make|task|just|mage|sh|bash|golangci-lint|gotestsum)\b/.test(command),
   },
 ];
-const ARCHIVE = /\.(?:crate|zip|pack|idx)$/;
+const NEVER_REWRITTEN = /\.(?:crate|zip)$|\/[\da-f]{64}-[ad]$/;
 
-/** Archives never change, so a link serves; the small files beside them get rewritten. */
+/** A link serves for archives and for Go's cache entries; other files are copied. */
 function mirror(from: string, to: string): void {
   if (statSync(from).isDirectory()) {
     mkdirSync(to, { recursive: true });
     for (const name of readdirSync(from)) ifPresent(() => mirror(join(from, name), join(to, name)));
-  } else if (ARCHIVE.test(from)) {
+  } else if (NEVER_REWRITTEN.test(from)) {
     symlinkSync(from, to);
   } else {
-    copyFileSync(from, to);
+    (constants, copyFileSync(from, to, constants.COPYFILE_FICLONE));
   }
 }
 
@@ -53,12 +78,12 @@ export function scratchEnv({ env, tempDir }: Profile): Env {
   return { ...Object.fromEntries(caches), NPM_CONFIG_CACHE: undefined, TMPDIR: tempDir, TMP: tempDir, TEMP: tempDir };
 }
 
-/** The variables for the stores that the job has a copy of. With the network, it gets a copy of each. */
-export function storeEnv({ cwd, env, tempDir, network }: Profile): Env {
+/** The variables for the stores that the job has a copy of. It first makes those that the command needs. */
+export function storeEnv({ cwd, env, tempDir, network }: Profile, command: string): Env {
   const copies: Record<string, string> = {};
-  for (const { variable, manifest, usual, parts } of STORES) {
+  for (const { variable, manifest, usual, parts, isNeeded } of STORES) {
     const copy = join(tempDir, ".cache", variable.toLowerCase());
-    if (network && !existsSync(copy) && isInProject(cwd, manifest)) {
+    if (isNeeded(command, network) && !existsSync(copy) && isInProject(cwd, manifest)) {
       mkdirSync(copy, { recursive: true });
       for (const part of parts) ifPresent(() => mirror(join(env[variable] || usual(env), part), join(copy, part)));
     }

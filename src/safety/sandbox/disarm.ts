@@ -1,10 +1,15 @@
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { GIT_CONTROLS, type GitSetting, readGitConfig } from "../repository.ts";
-import { restore, type Skip, type Snapshot, statOf } from "./snapshot.ts";
+import { restore, type Snapshot, statOf } from "./snapshot.ts";
 
 /** What `git init` and `git clone` write, and an identity. */
 const HARMLESS_SETTING =
   /^(?:core\.(?:repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks)|extensions\.(?:objectformat|refstorage)|user\.(?:name|email)|remote\.(?:url|fetch)|branch\.(?:remote|merge))$/;
+
+/** Git runs no hook of such a name. */
+export function isSample(path: string): boolean {
+  return /\/hooks\/[^/]+\.sample$/.test(path);
+}
 
 function configText(settings: readonly GitSetting[]): string {
   const header = ({ key, subsection }: GitSetting): string =>
@@ -15,16 +20,18 @@ function configText(settings: readonly GitSetting[]): string {
 }
 
 /** Leaves a repository that a command made with no hooks and a harmless config. Returns the paths that held more. */
-export function disarm(gitDir: string, skip: Skip): string[] {
-  if (!statOf(gitDir)?.isDirectory()) return restore(gitDir, undefined, skip);
+export function disarm(gitDir: string, checkout: string): string[] {
+  if (!statOf(gitDir)?.isDirectory()) return restore(gitDir, undefined, isSample);
   const config = join(gitDir, "config");
   const settings = readGitConfig(config);
-  const harmless = settings.filter(({ key }) => HARMLESS_SETTING.test(key));
+  const harmless = settings.filter(
+    ({ key, value }) => HARMLESS_SETTING.test(key) || (key === "core.worktree" && resolve(gitDir, value) === checkout),
+  );
   const wanted: Partial<Record<string, Snapshot>> = {
     // Always written anew, in case git reads something in it differently.
     config: { type: "file", mode: 0o644, bytes: Buffer.from(configText(harmless)) },
     hooks: statOf(join(gitDir, "hooks")) && { type: "folder", mode: 0o755, entries: new Map() },
   };
-  const changed = GIT_CONTROLS.flatMap((name) => restore(join(gitDir, name), wanted[name], skip));
+  const changed = GIT_CONTROLS.flatMap((name) => restore(join(gitDir, name), wanted[name], isSample));
   return changed.filter((path) => path !== config || harmless.length < settings.length);
 }

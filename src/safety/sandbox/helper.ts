@@ -35,8 +35,8 @@ export async function main(_args: string[]): Promise<void> {
   let profile: Profile;
   let relay: Relay | undefined;
 
-  function shell(): Shell {
-    const stores = storeEnv(profile);
+  function shellFor(command: string): Shell {
+    const stores = storeEnv(profile, command);
     const { cwd, env, tempDir } = profile;
     const make = (): Shell =>
       new Shell({ cwd, env: { ...env, ...scratchEnv(profile), ...stores }, tempDir: () => tempDir });
@@ -56,7 +56,7 @@ export async function main(_args: string[]): Promise<void> {
       confine(input.candidate, profile);
       keepReaping();
     },
-    exec: (request, call) => shell().exec({ ...request, ...call }),
+    exec: (request, call) => shellFor(request.command).exec({ ...request, ...call }),
     async read({ path }) {
       const { size } = (await import("../../workspace/files.ts")).openFile(profile.cwd, path);
       if (size <= MAX_READ_BYTES) return readFileSync(resolve(profile.cwd, path));

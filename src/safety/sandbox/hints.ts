@@ -1,3 +1,4 @@
+import { isWithin } from "../../workspace/paths.ts";
 import type { Profile } from "./profile.ts";
 
 const SCANNED_LENGTH = 4096;
@@ -49,4 +50,18 @@ export function hintsFor(output: string, profile: Profile, writes: boolean): { n
     notes: fitting.flatMap(({ text }) => text(profile, writes) || []),
     approvable: fitting.some(({ approvable }) => approvable?.(writes)),
   };
+}
+
+/** Where Landlock falls short of a profile. */
+export function landlockLimits({ areas, network, ports }: Profile): string[] {
+  const closed = areas.filter(({ access }) => access === "none");
+  const split = areas.find(
+    ({ path, access }) => access === "write" && closed.some((store) => isWithin(store.path, path)),
+  );
+  const limits = [
+    !network && ports.length > 0 && "Landlock filters by port alone, so --allow-port opens that port on every host.",
+    split &&
+      `${split.path} holds credentials or phi's home, so under Landlock commands cannot add or remove files directly in it.`,
+  ];
+  return limits.flatMap((limit) => (limit ? `${limit} Install bubblewrap to mend that.` : []));
 }

@@ -5,7 +5,7 @@ import { fileProblem } from "../../core/files.ts";
 import { isWithin, namesIn, realPath } from "../../workspace/paths.ts";
 import { GIT_CONTROLS, readGitConfig } from "../repository.ts";
 import { isCredential, isWritable, type Layout, PROJECT_FILES, zoneAt } from "../zones.ts";
-import { disarm } from "./disarm.ts";
+import { disarm, isSample } from "./disarm.ts";
 import { restore, type Skip, type Snapshot, statOf, takeSnapshot } from "./snapshot.ts";
 
 interface Baseline {
@@ -53,8 +53,8 @@ export class Keeper {
     this.#layout = layout;
     this.#ownGit = join(cwd, ".git");
     this.#hasOwnGit = repository?.root === cwd;
-    // Git runs no sample, and phi writes its own home while commands run.
-    this.#skip = (path) => /\/hooks\/[^/]+\.sample$/.test(path) || isCredential(zoneAt(zones, path));
+    // Phi writes in its own home while commands run.
+    this.#skip = (path) => isSample(path) || isCredential(zoneAt(zones, path));
     const paths = [
       ...zones.filter(({ kind }) => kind === "kept").map(({ path }) => path),
       ...PROJECT_FILES.map((name) => join(cwd, name)),
@@ -62,6 +62,10 @@ export class Keeper {
       ...(repository?.gitDir ? controlsOf(repository.gitDir) : []),
     ];
     this.#keep(paths.filter((path) => !mounted.includes(path)));
+  }
+
+  keeps(path: string): boolean {
+    return this.#paths.has(path);
   }
 
   /** Call before a command. If nothing was running, any change since the last one is the user's own. */
@@ -100,7 +104,7 @@ export class Keeper {
       if (present.has(dirname(path))) attempt(path, () => restore(path, snapshot, this.#skip));
     }
     if (!this.#hasOwnGit && statOf(this.#ownGit)) {
-      attempt(this.#ownGit, () => disarm(this.#ownGit, this.#skip));
+      attempt(this.#ownGit, () => disarm(this.#ownGit, dirname(this.#ownGit)));
       this.release();
       this.hold();
     }

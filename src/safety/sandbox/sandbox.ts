@@ -1,17 +1,23 @@
+import { mkdirSync } from "node:fs";
 import { dirname, relative } from "node:path";
 import { messageOf, PhiError } from "../../core/errors.ts";
+import { phiHome } from "../../core/files.ts";
 import type { ExecRequest, ExecResult, Workspace } from "../../core/workspace.ts";
-import { listPaths, realPath } from "../../workspace/paths.ts";
-import type { Layout, Place, Zone } from "../zones.ts";
+import { ifPresent, listPaths, realPath } from "../../workspace/paths.ts";
+import { findRepository } from "../repository.ts";
+import { isWritable, type Layout, type Place, type Zone, zoneAt } from "../zones.ts";
 import { Connection } from "./connection.ts";
-import { hintsFor } from "./hints.ts";
+import { hintsFor, landlockLimits } from "./hints.ts";
 import { Keeper } from "./keeper.ts";
+import { sweepNested } from "./nested.ts";
 import type { Area, PortRange, Profile } from "./profile.ts";
 import { statOf } from "./snapshot.ts";
 import { candidatesFor } from "./support.ts";
 
-const BY_PORT_ALONE =
-  "Landlock filters by port alone, so --allow-port opens that port on every host. Install bubblewrap to keep it to this machine.";
+const RESTORED = (paths: string): string =>
+  `Restored ${paths}: only with --mode full may a command change git's hooks and config, or phi's project files.`;
+/** File times lag the clock by up to this. */
+const CLOCK_TICK_MS = 10;
 
 export type Files = Pick<Workspace, "read" | "write" | "search">;
 
@@ -50,6 +56,7 @@ export class Sandbox {
   readonly #open = new Set<Connection>();
   #keeper?: Keeper;
   #running = 0;
+  #writingSince?: number;
 
   constructor(options: SandboxOptions) {
     this.#options = options;
@@ -71,6 +78,7 @@ export class Sandbox {
     await connection.relayPorts();
     if (rights.writes && connection.candidate.kind !== "sandbox-exec")
       (this.#keeper ??= this.#keeperFor(connection)).hold();
+    if (rights.writes) this.#writingSince ??= Date.now() - CLOCK_TICK_MS;
     let result: ExecResult;
     let restored: string[];
     this.#running++;
@@ -128,6 +136,7 @@ export class Sandbox {
   async endProcesses(): Promise<void> {
     await Promise.all(this.#open.values().map((connection) => connection.endProcesses()));
     this.#settle();
+    await this.#sweep();
   }
 
   async dispose(): Promise<void> {
@@ -135,6 +144,7 @@ export class Sandbox {
     await Promise.all(this.#open.values().map((connection) => connection.close()));
     try {
       this.#settle();
+      await this.#sweep();
     } finally {
       this.#keeper?.dispose();
     }
@@ -143,6 +153,9 @@ export class Sandbox {
   async #start({ writes, network }: Rights): Promise<Connection> {
     const { base, layout, ports, onNote } = this.#options;
     const tempDir = base.tempDir();
+    // Only what exists can be mounted over, and a command must not be the one to make phi's home.
+    const home = realPath(phiHome(this.#options.env));
+    if (isWritable(zoneAt(layout().zones, dirname(home)))) ifPresent(() => mkdirSync(home, { mode: 0o700 }));
     const areas = [...areasOf(layout(), writes), { path: tempDir, access: "write" } as const];
     areas.sort((a, b) => a.path.length - b.path.length);
     const profile: Profile = { cwd: realPath(base.cwd), env: base.env, tempDir, areas, network, ports };
@@ -150,7 +163,7 @@ export class Sandbox {
     for (const candidate of candidatesFor(this.#options)) {
       try {
         const connection = await Connection.open(candidate, profile);
-        if (candidate.kind === "landlock" && !network && ports.length > 0) onNote(BY_PORT_ALONE);
+        if (candidate.kind === "landlock") landlockLimits(profile).forEach(onNote);
         this.#open.add(connection);
         return connection;
       } catch (error) {
@@ -158,7 +171,7 @@ export class Sandbox {
       }
     }
     throw new PhiError(
-      "sandbox",
+      "no_sandbox",
       `No sandbox could be started (${problems.join("; ") || "there is none"}). --mode full does without.`,
     );
   }
@@ -175,9 +188,29 @@ export class Sandbox {
   #settle(): string[] {
     const changed = this.#keeper?.restore() ?? [];
     if (this.#running === 0 && !this.#open.values().some(({ busy }) => busy)) this.#keeper?.release();
-    if (changed.length === 0) return [];
-    const names = changed.map((path) => relative(realPath(this.#options.cwd), path));
-    const note = `Restored ${listPaths(names)}: only with --mode full may a command change git's hooks and config, or phi's project files.`;
+    return this.#report(changed, RESTORED);
+  }
+
+  /** For when nothing is running. It asks git, which would cost too much after every command. */
+  async #sweep(): Promise<void> {
+    const [since, keeper, cwd] = [this.#writingSince, this.#keeper, realPath(this.#options.cwd)];
+    this.#writingSince = undefined;
+    if (since === undefined || !keeper || !findRepository(cwd)) return;
+    const { env, layout } = this.#options;
+    const { disarmed, changed } = await sweepNested({
+      cwd,
+      env,
+      layout: layout(),
+      since,
+      isKept: (path) => keeper.keeps(path),
+    });
+    this.#report(disarmed, RESTORED);
+    this.#report(changed, (paths) => `A command changed ${paths}. Check that before you run git here.`);
+  }
+
+  #report(paths: readonly string[], describe: (paths: string) => string): string[] {
+    if (paths.length === 0) return [];
+    const note = describe(listPaths(paths.map((path) => relative(realPath(this.#options.cwd), path))));
     this.#options.onNote(note);
     return [note];
   }

@@ -1,0 +1,59 @@
+import { join } from "node:path";
+import { decodeText } from "../../core/text.ts";
+import { realPath } from "../../workspace/paths.ts";
+import { runGit } from "../git.ts";
+import { findRepository, GIT_CONTROLS } from "../repository.ts";
+import { isWritable, type Layout, type Place, zoneAt } from "../zones.ts";
+import { disarm } from "./disarm.ts";
+import { statOf } from "./snapshot.ts";
+
+const MAX_DEPTH = 4;
+/** A submodule in `git ls-files --stage`, or an untracked repository in `--others`. */
+const NESTED = /^160000 \w+ \d\t(.+)$|^(.+)\/$/s;
+
+interface Sweep extends Place {
+  layout: Layout;
+  /** Epoch milliseconds: when the first command started. */
+  since: number;
+  /** Whether a path is restored after each command anyway. */
+  isKept: (path: string) => boolean;
+}
+
+async function nestedIn({ cwd, env }: Place): Promise<string[]> {
+  const args = ["ls-files", "-z", "--stage", "--others", "--exclude-standard"];
+  // Where git is missing or cannot read the repository, it will run nothing for anybody else either.
+  const listed = await runGit(args, { cwd, env }).then(
+    ({ stdout }) => decodeText(stdout),
+    () => "",
+  );
+  return listed.split("\0").flatMap((entry) => {
+    const [, tracked, name = tracked] = NESTED.exec(entry) ?? [];
+    return name === undefined ? [] : join(cwd, name);
+  });
+}
+
+/**
+ * `git status` enters the repositories inside a checkout and obeys their config. Those that commands made are
+ * disarmed. Of an older one there is no copy to go back to, so a change to it is only reported.
+ */
+export async function sweepNested(sweep: Sweep, depth: number = 0): Promise<{ disarmed: string[]; changed: string[] }> {
+  const { layout, since, isKept } = sweep;
+  const found = { disarmed: [] as string[], changed: [] as string[] };
+  const isRecent = (path: string, time: "ctimeMs" | "birthtimeMs"): boolean => (statOf(path)?.[time] ?? 0) >= since;
+  for (const root of depth < MAX_DEPTH ? await nestedIn(sweep) : []) {
+    const repository = realPath(root) === root ? findRepository(root) : undefined;
+    if (repository?.root !== root) continue;
+    const { gitDir = join(root, ".git") } = repository;
+    if (isWritable(zoneAt(layout.zones, gitDir)) && !isKept(join(gitDir, "config"))) {
+      if (isRecent(gitDir, "birthtimeMs")) found.disarmed.push(...disarm(gitDir, root));
+      else
+        found.changed.push(
+          ...GIT_CONTROLS.map((name) => join(gitDir, name)).filter((path) => isRecent(path, "ctimeMs")),
+        );
+    }
+    const deeper = await sweepNested({ ...sweep, cwd: root }, depth + 1);
+    found.disarmed.push(...deeper.disarmed);
+    found.changed.push(...deeper.changed);
+  }
+  return found;
+}
