@@ -160,6 +160,14 @@ underEach(["bubblewrap", "landlock"], (kind) => {
     expect(stderr).toContain("sub/.git/config");
   });
 
+  test("the checkout itself cannot be made into a git folder", async () => {
+    using box = checkout();
+    box.commit();
+    await runSteps(box, [bash("cp -r .git/* . && git config -f config planted.key x && echo broken > .git/HEAD")]);
+    expect(box.read("config")).toContain("planted");
+    expect((await box.shell("git config planted.key")).stdout).toBe("");
+  });
+
   test("in a linked worktree, a commit works and the main checkout is not touched", async () => {
     using box = checkout({ "a.txt": "1\n" });
     box.commit();

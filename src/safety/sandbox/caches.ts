@@ -60,7 +60,7 @@ function mirror(from: string, to: string): void {
   } else if (NEVER_REWRITTEN.test(from)) {
     symlinkSync(from, to);
   } else {
-    (constants, copyFileSync(from, to, constants.COPYFILE_FICLONE));
+    copyFileSync(from, to, constants.COPYFILE_FICLONE);
   }
 }
 

@@ -1,6 +1,10 @@
+import { constants } from "node:fs";
 import { join, resolve } from "node:path";
+import { smallText } from "../../workspace/paths.ts";
 import { GIT_CONTROLS, type GitSetting, readGitConfig } from "../repository.ts";
 import { restore, type Snapshot, statOf } from "./snapshot.ts";
+
+const OPEN_FOLDER = constants.S_IFDIR | constants.S_IXUSR;
 
 /** What `git init` and `git clone` write, and an identity. */
 const HARMLESS_SETTING =
@@ -34,4 +38,17 @@ export function disarm(gitDir: string, checkout: string): string[] {
   };
   const changed = GIT_CONTROLS.flatMap((name) => restore(join(gitDir, name), wanted[name], isSample));
   return changed.filter((path) => path !== config || harmless.length < settings.length);
+}
+
+/** With `.git` broken, git takes a checkout that has a `HEAD` for a bare repository, and obeys a `config` beside it. */
+export function disarmCheckout(root: string): string[] {
+  if (!statOf(join(root, "HEAD"))?.size || statOf(join(root, ".git"))?.isFile()) return [];
+  const canEnter = (name: string): boolean =>
+    ((statOf(join(root, ".git", name))?.mode ?? 0) & OPEN_FOLDER) === OPEN_FOLDER;
+  const isSound =
+    statOf(join(root, ".git/HEAD"))?.isFile() &&
+    /^(?:ref: refs\/|[\da-f]{40})/.test(smallText(join(root, ".git/HEAD")) ?? "") &&
+    ["objects", "refs"].every(canEnter);
+  const hasConfig = ["config", "commondir"].some((name) => statOf(join(root, name))?.isDirectory() === false);
+  return isSound || !hasConfig ? [] : restore(join(root, "HEAD"), undefined, isSample);
 }

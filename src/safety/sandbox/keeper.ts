@@ -5,7 +5,7 @@ import { fileProblem } from "../../core/files.ts";
 import { isWithin, namesIn, realPath } from "../../workspace/paths.ts";
 import { GIT_CONTROLS, readGitConfig } from "../repository.ts";
 import { isCredential, isWritable, type Layout, PROJECT_FILES, zoneAt } from "../zones.ts";
-import { disarm, isSample } from "./disarm.ts";
+import { disarm, disarmCheckout, isSample } from "./disarm.ts";
 import { restore, type Skip, type Snapshot, statOf, takeSnapshot } from "./snapshot.ts";
 
 interface Baseline {
@@ -108,6 +108,8 @@ export class Keeper {
       this.release();
       this.hold();
     }
+    const checkout = dirname(this.#ownGit);
+    if (this.#hasOwnGit) attempt(join(checkout, "HEAD"), () => disarmCheckout(checkout));
     if (failures.length === 0) return changed;
     throw new PhiError("sandbox", `Cannot restore ${failures.join(", ")}. Check it before you run git or phi there.`);
   }
