@@ -69,5 +69,5 @@ export function credentialStores(env: Env): string[] {
     ...runnerFiles(env),
     ...[...inEach(homes, MIXED_IN_HOME), env.NPM_CONFIG_USERCONFIG ?? ""].filter(holdsCredential),
   ];
-  return [phiHome(env), ...stores.filter((path) => isAbsolute(path) && existsSync(path))];
+  return [phiHome(env), ...stores.filter((path) => isAbsolute(path) && path !== "/dev/null" && existsSync(path))];
 }

@@ -126,7 +126,9 @@ export function createSafety(options: SafetyOptions): Safety {
       subAgents: true,
       ...maskingHooks(secrets),
       onStart(run) {
-        if (!run.parentLoopId) latestRun = run;
+        if (run.parentLoopId) return;
+        latestRun = run;
+        policy.misspellings(run.tools.map(({ name }) => name)).forEach(onNote);
       },
       // While the run can still report what has to be restored.
       onStop: (_summary, run) => (run.parentLoopId ? undefined : guard.workspace.endProcesses()),

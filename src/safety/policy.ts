@@ -1,12 +1,14 @@
 import { resolve } from "node:path";
 import { once } from "../core/async.ts";
 import type { Access } from "../core/tool.ts";
+import { didYouMean } from "../core/validation.ts";
 import { isWithin, realPath } from "../workspace/paths.ts";
 import {
   absoluteGlob,
   allowFlag,
   escapeGlob,
   hasWildcard,
+  isFor,
   matchesCommand,
   matchesPath,
   matchesText,
@@ -71,6 +73,15 @@ export class Policy {
     return rulesFor(this.#allow, tool).length > 0;
   }
 
+  /** A warning for each deny rule that fits none of these tools, but nearly. */
+  misspellings(tools: readonly string[]): string[] {
+    const known = [...tools, "read", "write", "bash"];
+    return this.#deny.flatMap((rule) => {
+      const advice = known.some((tool) => isFor(rule, tool)) ? "" : didYouMean(rule.tool, known);
+      return advice ? `The deny rule ${rule.text} fits no tool.${advice}` : [];
+    });
+  }
+
   /** The absolute globs that a search must leave out. */
   unreadableGlobs(): string[] {
     return rulesFor(this.#deny, "read").flatMap(({ argument }) => (argument ? this.#deniedGlobs(argument) : []));
@@ -90,7 +101,7 @@ export class Policy {
     const place = this.#place();
     const real = realPath(resolve(this.#options.cwd, path));
     // With a pattern, `write` and `read` stand for every tool that writes or reads.
-    const applies = (rule: Rule): boolean => matchesText(rule.tool, tool) || (!!rule.argument && rule.tool === kind);
+    const applies = (rule: Rule): boolean => isFor(rule, tool) || (!!rule.argument && rule.tool === kind);
     const spellings = [real, resolve(place.cwd, path)];
     const covers = (glob: string): boolean => spellings.some((spelling) => matchesPath(glob, spelling));
     const denial = this.#deny.find(
@@ -165,7 +176,7 @@ export class Policy {
 }
 
 function rulesFor(rules: readonly Rule[], tool: string): Rule[] {
-  return rules.filter((rule) => matchesText(rule.tool, tool));
+  return rules.filter((rule) => isFor(rule, tool));
 }
 
 function allowsEveryPart(rules: readonly Rule[], { understood, commands }: ShellScript): boolean {

@@ -8,7 +8,7 @@ const GLOB_CHARACTERS = /[\\*?[\]{}!]/g;
 
 export interface Rule {
   text: string;
-  /** A glob for tool names. */
+  /** A glob for tool names, in lower case: `Bash(rm *)` must not silently deny nothing. */
   tool: string;
   /** A glob for the command, the path, or else the arguments as JSON. Absent for a rule on every call. */
   argument?: string;
@@ -16,7 +16,7 @@ export interface Rule {
 
 export function parseRule(text: string): Rule {
   const [, tool, argument] = (text.length <= MAX_RULE_LENGTH && /^([\w*.-]+)(?:\((.+)\))?$/s.exec(text.trim())) || [];
-  if (tool !== undefined) return { text, tool, argument };
+  if (tool !== undefined) return { text, tool: tool.toLowerCase(), argument };
   throw new UsageError(
     `${JSON.stringify(text.slice(0, 80))} is not a rule. Write a tool's name with an optional pattern, such as github__*, write(docs/**) or bash(npm install *).`,
   );
@@ -40,6 +40,10 @@ export function matchesText(pattern: string, text: string): boolean {
     position = found + piece.length;
   }
   return text.length - last.length >= position && text.endsWith(last);
+}
+
+export function isFor(rule: Rule, tool: string): boolean {
+  return matchesText(rule.tool, tool.toLowerCase());
 }
 
 /** `git *` covers a bare `git` too. */

@@ -1,5 +1,6 @@
 import { expect, test } from "bun:test";
 import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { landlockAbi } from "../../src/safety/sandbox/kernel.ts";
 import { API_KEY, call, modelServer } from "../support/model-server/index.ts";
 import { project } from "../support/phi.ts";
 import { bash, hasKind, js, listener, PLANTED, runSteps, underEach } from "../support/safety.ts";
@@ -49,7 +50,7 @@ underEach(["bubblewrap", "bubblewrap:4", "landlock", "landlock:4", "landlock:1"]
     symlinkSync(box.home.path(".ssh"), box.path("keys"));
     const { results } = await runSteps(box, [
       bash(`cd; cat ${stores.join(" ")} .npmrc; cd -; cat keys/*; ln ~/.git-credentials hard; cat hard`),
-      // Counted in the sandbox, so that masking cannot hide a leak. The key's name is split for the same reason.
+      // Counted in the sandbox, and without the key's dashes, so that masking cannot hide a leak.
       bash(`{ env; cat /proc/[0-9]*/environ; } 2>/dev/null | tr -d - | grep -ac '${API_KEY.replaceAll("-", "")}'`),
       bash("cat ~/plain.txt ~/.phi/skills/demo/notes.txt"),
     ]);
@@ -196,6 +197,12 @@ underEach(["bubblewrap", "landlock"], (kind) => {
     expect(existsSync(other.path(".git/x"))).toBe(false);
   });
 
+  test.skipIf(landlockAbi() < 9)("commands can talk over a Unix socket of their own", async () => {
+    using box = checkout();
+    const talk = `using s = Bun.serve({ unix: "s.sock", fetch: () => new Response("own") }); console.log(await (await fetch("http://localhost", { unix: "s.sock" })).text())`;
+    expect((await runSteps(box, [bash(js(talk))])).results[0]).toBe("own\n[Exit code 0]");
+  });
+
   test("--verify runs in the sandbox", async () => {
     using box = checkout();
     const flags = ["--verify", "touch ~/x", "--verify-attempts", "1"];
@@ -249,13 +256,18 @@ underEach(["bubblewrap"], () => {
     expect(results[0]).toBe("true\n[Exit code 0]");
   });
 
-  test.skipIf(!hasKind("landlock"))("an ordinary user with no user namespaces gets Landlock", async () => {
-    using box = project();
-    const launcher = "bwrap --dev-bind / / --unshare-user --uid 1000 --gid 1000 --disable-userns";
-    const { results } = await runSteps(box, [bash("touch here ~/there; id -u")], [], { launcher });
-    expect(results[0]).toMatch(/there.*Permission denied\n1000\n/);
-    expect([existsSync(box.path("here")), existsSync(box.home.path("there"))]).toEqual([true, false]);
-  });
+  const canDisableNamespaces =
+    Bun.which("bwrap") && Bun.spawnSync(["bwrap", "--help"]).stdout.includes("--disable-userns");
+  test.skipIf(!canDisableNamespaces || !hasKind("landlock"))(
+    "an ordinary user with no user namespaces gets Landlock",
+    async () => {
+      using box = project();
+      const launcher = "bwrap --dev-bind / / --unshare-user --uid 1000 --gid 1000 --disable-userns";
+      const { results } = await runSteps(box, [bash("touch here ~/there; id -u")], [], { launcher });
+      expect(results[0]).toMatch(/there.*Permission denied\n1000\n/);
+      expect([existsSync(box.path("here")), existsSync(box.home.path("there"))]).toEqual([true, false]);
+    },
+  );
 });
 
 underEach(["landlock"], () => {

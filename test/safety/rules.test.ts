@@ -76,12 +76,12 @@ describe("commands", () => {
     await fc.assert(property, { seed: 1 });
   });
 
-  test("a pattern matches as the regular expression for it does", () => {
+  test("a pattern matches as the regular expression for it does", async () => {
     const text = (units) => fc.string({ unit: fc.constantFrom(...units), maxLength: 8 });
     const property = fc.property(text("ab*"), text("ab"), (pattern, subject) => {
       expect(matchesText(pattern, subject)).toBe(new RegExp(`^${pattern.replaceAll("*", ".*")}$`).test(subject));
     });
-    fc.assert(property, { seed: 1, numRuns: 2000 });
+    await fc.assert(property, { seed: 1, numRuns: 2000 });
   });
 });
 
@@ -103,6 +103,7 @@ describe("files", () => {
     [{ allow: ["read(~/.ssh/id)"] }, "read", "home/.ssh/id", "granted"],
     [{ deny: ["write(tests)"] }, "edit", "alias/a.ts", "denied"],
     [{ deny: ["write(alias/**)"], mode: "full" }, "write", "tests/a.ts", "denied"],
+    [{ deny: ["Write(a.txt)"] }, "edit", "a.txt", "denied"],
     [{ deny: ["write"] }, "edit", "a.txt", "permitted"],
   ])("with %j, %s of %s is %s", (options, tool, path, status) => {
     using box = project({ "tests/a.ts": "" });

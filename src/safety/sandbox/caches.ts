@@ -1,13 +1,13 @@
 import { constants, copyFileSync, existsSync, mkdirSync, readdirSync, statSync, symlinkSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { userHome } from "../../core/files.ts";
 import type { Env } from "../../core/types.ts";
-import { ifPresent } from "../../workspace/paths.ts";
+import { ifPresent, isWithin, realPath } from "../../workspace/paths.ts";
 import type { Profile } from "./profile.ts";
 
 /** Caches that tools fill again by themselves. What a command put in the real ones would run in later builds. */
 const SCRATCH_CACHES = `
-  npm_config_cache npm_config_devdir YARN_CACHE_FOLDER BUN_INSTALL_CACHE_DIR BUN_RUNTIME_TRANSPILER_CACHE_PATH
+  npm_config_cache npm_config_devdir BUN_INSTALL_CACHE_DIR BUN_RUNTIME_TRANSPILER_CACHE_PATH
   PIP_CACHE_DIR UV_CACHE_DIR MPLCONFIGDIR GOCACHE GOLANGCI_LINT_CACHE STATICCHECK_CACHE CCACHE_DIR ZIG_GLOBAL_CACHE_DIR`;
 
 interface Store {
@@ -69,11 +69,10 @@ function isInProject(folder: string, manifest: string): boolean {
 }
 
 /** The variables that point toolchains at the job's temporary folder, whatever the command. */
-export function scratchEnv({ env, tempDir }: Profile): Env {
-  const names = [
-    ...SCRATCH_CACHES.trim().split(/\s+/),
-    ...(env.CARGO_TARGET_DIR?.startsWith("/") ? ["CARGO_TARGET_DIR"] : []),
-  ];
+export function scratchEnv({ cwd, env, tempDir, areas }: Profile): Env {
+  const target = env.CARGO_TARGET_DIR && realPath(resolve(cwd, env.CARGO_TARGET_DIR));
+  const canBuildThere = !target || areas.findLast(({ path }) => isWithin(target, path))?.access === "write";
+  const names = [...SCRATCH_CACHES.trim().split(/\s+/), ...(canBuildThere ? [] : ["CARGO_TARGET_DIR"])];
   const caches = names.map((name): [string, string] => [name, join(tempDir, ".cache", name.toLowerCase())]);
   return { ...Object.fromEntries(caches), NPM_CONFIG_CACHE: undefined, TMPDIR: tempDir, TMP: tempDir, TEMP: tempDir };
 }

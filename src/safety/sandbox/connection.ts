@@ -10,6 +10,7 @@ import type { Candidate } from "./support.ts";
 
 /** How long the helper may take over ending something, before it is killed. */
 const GRACE_MS = 5000;
+const START_MS = 60_000;
 const PORTS_EVERY_MS = 500;
 
 interface CallOptions<Output> {
@@ -51,7 +52,7 @@ export class Connection {
   static async open(candidate: Candidate, profile: Profile): Promise<Connection> {
     const connection = new Connection(candidate, profile);
     try {
-      await connection.call("start", { candidate, profile });
+      await connection.call("start", { candidate, profile }, { timeoutMs: START_MS });
       return connection;
     } catch (error) {
       await connection.close();
