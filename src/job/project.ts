@@ -28,13 +28,7 @@ export function locateProject(cwd: string, env: Env): Project {
     phiDir: isLoadable(join(dir, ".phi"), env) ? join(dir, ".phi") : undefined,
     mcpFile: existsSync(join(dir, ".mcp.json")) ? join(dir, ".mcp.json") : undefined,
   }));
-  return (
-    candidates.findLast(({ phiDir, mcpFile }) => phiDir || mcpFile) ?? {
-      dir:
-        candidates.findLast(({ dir }) => join(dir, ".phi") !== phiHome(env) && existsSync(join(dir, ".phi")))?.dir ??
-        cwd,
-    }
-  );
+  return candidates.findLast(({ phiDir, mcpFile }) => phiDir || mcpFile) ?? { dir: cwd };
 }
 
 /** What of the project may be loaded. A person is asked about the rest. */

@@ -42,6 +42,8 @@ export interface SafetyOptions {
   passEnv?: readonly string[];
   /** Values to mask besides those in the environment and in git's config. */
   secrets?: readonly string[];
+  /** An earlier workspace's temporary folder, so that commands find the packages that were fetched there. */
+  tempDir?: string;
   /** Asks for approval of further calls. */
   policy?: ApprovalPolicy;
   /** Without it, a call that needs approval is denied. */
@@ -90,7 +92,7 @@ export function createSafety(options: SafetyOptions): Safety {
 
   const ports = (options.allowPorts ?? []).map(parsePorts);
   const sandboxed = once(() => !options.workspace && hasSandbox(options));
-  const base = options.workspace ?? localWorkspace({ cwd, env });
+  const base = options.workspace ?? localWorkspace({ cwd, env, tempDir: options.tempDir });
   const policy = new Policy({
     ...options,
     cwd: base.cwd,

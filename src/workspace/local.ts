@@ -9,6 +9,8 @@ import { removeTree } from "./remove.ts";
 export interface LocalWorkspaceOptions {
   cwd: string;
   env: Env;
+  /** Another workspace's temporary folder, to use and leave in place. */
+  tempDir?: string;
 }
 
 /** This machine's files and shell, with no sandbox. Each part is loaded when it is first used. */
@@ -18,7 +20,8 @@ export function localWorkspace(options: LocalWorkspaceOptions): Workspace {
   let shell: Promise<Shell> | undefined;
   let temp: string | undefined;
 
-  const tempDir = (): string => (temp ??= realpathSync(mkdtempSync(join(env.TMPDIR || tmpdir(), "phi-"))));
+  const tempDir = (): string =>
+    options.tempDir ?? (temp ??= realpathSync(mkdtempSync(join(env.TMPDIR || tmpdir(), "phi-"))));
   const endProcesses = async (): Promise<void> => (await shell)?.endProcesses();
 
   return {

@@ -12,7 +12,7 @@ export function isWithin(path: string, folder: string): boolean {
   return path === folder || path.startsWith(folder === "/" ? folder : `${folder}/`);
 }
 
-/** The result of a look at the file system, or nothing if the file is missing or closed to us. */
+/** The result of a call to the system, or nothing if it fails, as when a file is missing or closed to us. */
 export function ifPresent<T>(look: () => T): T | undefined {
   try {
     return look();

@@ -257,7 +257,7 @@ underEach(["bubblewrap"], () => {
   });
 
   const canDisableNamespaces =
-    Bun.which("bwrap") && Bun.spawnSync(["bwrap", "--help"]).stdout.includes("--disable-userns");
+    hasKind("bubblewrap") && Bun.spawnSync(["bwrap", "--help"]).stdout.includes("--disable-userns");
   test.skipIf(!canDisableNamespaces || !hasKind("landlock"))(
     "an ordinary user with no user namespaces gets Landlock",
     async () => {

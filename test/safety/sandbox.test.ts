@@ -26,6 +26,14 @@ underEach(["bubblewrap", "landlock"], (kind) => {
     expect(await job.sh("echo b")).toBe("b\n");
   });
 
+  test("a job that is lent a temporary folder finds the packages fetched there", async () => {
+    using box = project({ "Cargo.toml": "" });
+    await using setup = open(box, { network: true });
+    await setup.sh('echo fetched > "$CARGO_HOME/crate"');
+    await using job = open(box, { tempDir: setup.workspace.tempDir() });
+    expect(await job.sh('cat "$CARGO_HOME/crate"')).toBe("fetched\n");
+  });
+
   test("a daemon that ends is gone, not a zombie", async () => {
     using box = project();
     await using job = open(box);

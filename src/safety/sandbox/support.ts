@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { UsageError } from "../../core/errors.ts";
-import { findProgram } from "../../workspace/paths.ts";
+import { findProgram, ifPresent } from "../../workspace/paths.ts";
 import type { Place } from "../zones.ts";
 import { landlockAbi } from "./kernel.ts";
 import type { SandboxKind } from "./profile.ts";
@@ -42,20 +42,8 @@ export function candidatesFor(place: Place): Candidate[] {
 function works({ kind, program = "" }: Candidate): boolean {
   if (kind === "landlock") return landlockAbi() > 0;
   if (kind === "sandbox-exec") return true;
-  const trial = [
-    program,
-    "--ro-bind",
-    "/",
-    "/",
-    "--unshare-pid",
-    "--unshare-net",
-    "--proc",
-    "/proc",
-    "/bin/sh",
-    "-c",
-    "",
-  ];
-  return Bun.spawnSync(trial, { env: {}, stdio: ["ignore", "ignore", "ignore"] }).success;
+  const trial = [program, ..."--ro-bind / / --unshare-pid --unshare-net --proc /proc /bin/sh -c :".split(" ")];
+  return ifPresent(() => Bun.spawnSync(trial, { env: {}, stdio: ["ignore", "ignore", "ignore"] }).success) ?? false;
 }
 
 /** Landlock is asked first, as that takes one system call. */
