@@ -4,9 +4,11 @@ import { messageOf } from "../core/errors.ts";
 import type { AgentEvent } from "../core/events.ts";
 import { userHome } from "../core/files.ts";
 import { type InputBlock, textBlock, userMessage } from "../core/messages.ts";
+import { formatBytes } from "../core/text.ts";
 import { VERSION } from "../core/version.ts";
 import type { Workspace } from "../core/workspace.ts";
 import type { JobHost, Person } from "../job/host.ts";
+import { MAX_INPUT_BYTES } from "../job/prompt.ts";
 import type { Settings } from "../job/settings/index.ts";
 import type { SessionMetrics } from "../metrics/record.ts";
 import { localWorkspace } from "../workspace/local.ts";
@@ -16,7 +18,7 @@ import { commandsOf, isCommand, openPalette, runCommand } from "./commands/index
 import { completion } from "./completion.ts";
 import { footer } from "./footer.ts";
 import { Inbox, type Waiting } from "./inbox.ts";
-import { label, type Lines, wrap } from "./layout.ts";
+import { clean, label, type Lines, wrap } from "./layout.ts";
 import { askApproval, askQuestion, proposedDiff } from "./person.ts";
 import { Screen } from "./screen.ts";
 import { runInShell } from "./shell.ts";
@@ -113,7 +115,7 @@ class App implements AsyncDisposable {
         const chat = this.#ready?.chat;
         const diff = chat && chat.mask((await proposedDiff(call, chat.settings.cwd)) ?? "");
         const answer = await askApproval(this.#screen, { request, diff, signal });
-        if (!answer && !signal.aborted) void this.#tasks.stop();
+        if (!answer && !signal.aborted) this.#stop();
         return answer ?? "deny";
       },
       confirm: (question, signal = leaving) => askQuestion(this.#screen, question, signal),
@@ -135,7 +137,7 @@ class App implements AsyncDisposable {
       new Fixed((width) => wrap(`${bold("phi")} ${dim(facts.join(" · "))}`, width, { first: cyan("φ ") })),
     );
     transcript.addHistory(messages);
-    for (const message of messages) if (message.role === "user") composer.addToHistory(typedText(message));
+    for (const message of messages) if (message.role === "user") composer.addToHistory(clean(typedText(message)));
     this.#attachments.length = 0;
   }
 
@@ -156,7 +158,7 @@ class App implements AsyncDisposable {
     if (this.#askedToLeave) return ["  Press ctrl+c again to leave"];
     if (text.startsWith("!!")) return [dim("  Your own shell · the model will not see this")];
     if (text.startsWith("!")) return [dim("  Your own shell · the model will see the output, unless you type !!")];
-    return this.#ready ? footer(this.#ready.chat, this.#status, width) : [""];
+    return this.#ready ? footer(this.#ready.chat, this.#status, width) : [dim("  Starting…")];
   }
 
   #onKey(key: string | undefined): boolean {
@@ -166,7 +168,7 @@ class App implements AsyncDisposable {
     this.#askedToLeave = false;
     if (composer.isShowingAutocomplete() && (key === "escape" || key === "tab")) return false;
 
-    if (key === "escape") void this.#tasks.stop();
+    if (key === "escape") this.#stop();
     else if (key === "tab" && this.#steerable && /^[^/!]/.test(text)) this.#submit(composer.take(), "afterwards");
     else if (key === "ctrl+k" && this.#ready) this.#attempt(openPalette(this.#ready));
     else if (key === "ctrl+o") transcript.toggleRecent();
@@ -174,7 +176,7 @@ class App implements AsyncDisposable {
     else if (key === "ctrl+d" && !text) this.#leaving.abort();
     else if (key !== "ctrl+c") return false;
     else if (text) composer.addToHistory(composer.take());
-    else if (this.#tasks.busy) void this.#tasks.stop();
+    else if (this.#tasks.busy) this.#stop();
     else if (askedToLeave) this.#leaving.abort();
     else this.#askedToLeave = true;
     return true;
@@ -182,6 +184,9 @@ class App implements AsyncDisposable {
 
   #submit(text: string, when: "now" | "afterwards"): void {
     if (!text) return;
+    if (Buffer.byteLength(text) > MAX_INPUT_BYTES) {
+      return this.#screen.notice("error", `A prompt may have ${formatBytes(MAX_INPUT_BYTES)}. Name a file instead.`);
+    }
     this.#screen.composer.addToHistory(text);
     const ready = this.#ready;
     if (ready && isCommand(text)) this.#attempt(runCommand(text, ready));
@@ -237,6 +242,11 @@ class App implements AsyncDisposable {
       this.#inbox.reclaim(chat.agent);
       if (!completed) this.#handBack();
     }
+  }
+
+  #stop(): void {
+    this.#handBack();
+    void this.#tasks.stop();
   }
 
   /** What was waiting assumed that the run would end well, so the person gets to think again. */

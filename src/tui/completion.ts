@@ -5,8 +5,8 @@ import {
   fuzzyFilter,
   type SlashCommand,
 } from "@earendil-works/pi-tui";
-import { printable } from "../core/text.ts";
 import type { Workspace } from "../core/workspace.ts";
+import { label } from "./layout.ts";
 
 const MAX_LISTING_LENGTH = 4_000_000;
 const LISTING_LIFE_MS = 10_000;
@@ -24,10 +24,7 @@ async function listFiles(workspace: Workspace): Promise<string[]> {
     onOutput: (chunk) => (listing += decoder.decode(chunk, { stream: true })).length < MAX_LISTING_LENGTH,
   });
   const paths = listing.split("\0").slice(0, -1);
-  return paths
-    .map((path) => path.replace(/^\.\//, ""))
-    .filter((path) => printable(path) === path && !/[\t\n]/.test(path))
-    .sort((a, b) => a.length - b.length || (a < b ? -1 : 1));
+  return paths.map((path) => path.replace(/^\.\//, "")).sort((a, b) => a.length - b.length || (a < b ? -1 : 1));
 }
 
 function bestMatches(paths: readonly string[], query: string): string[] {
@@ -60,9 +57,11 @@ export function completion(commands: () => SlashCommand[], workspace: Workspace)
   }
 
   return {
-    getSuggestions(lines, line, column, options) {
+    async getSuggestions(lines, line, column, options) {
       const [prefix] = /(?<!\S)@\S*$/.exec(lines[line]?.slice(0, column) ?? "") ?? [];
-      return prefix ? fileSuggestions(prefix) : base().getSuggestions(lines, line, column, options);
+      const found = await (prefix ? fileSuggestions(prefix) : base().getSuggestions(lines, line, column, options));
+      // A file's name can hold anything, escape sequences too.
+      return found && { ...found, items: found.items.filter(({ value }) => label(value) === value) };
     },
     applyCompletion: (...args) => base().applyCompletion(...args),
     shouldTriggerFileCompletion: (...args) => base().shouldTriggerFileCompletion(...args),

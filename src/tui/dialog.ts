@@ -10,7 +10,7 @@ import {
 import { fit, label, type Lines, wrap } from "./layout.ts";
 import { bold, cyan, dim, LIST_THEME, red } from "./style.ts";
 
-const VISIBLE_CHOICES = 10;
+const VISIBLE_CHOICES = 14;
 /** Left free for the footer, and for the row that the dialog is about. */
 const MARGIN_LINES = 4;
 const MIN_BODY_LINES = 3;
@@ -103,7 +103,8 @@ export class Dialog<Value> implements Component {
     const { choices, typed } = this.#menu;
     const text = this.#field?.getValue().trim() ?? "";
     const own = typed?.(text);
-    const matching = fuzzyFilter([...choices], text, (choice) => choice.label);
+    const described = choices.filter(({ description }) => description?.toLowerCase().includes(text.toLowerCase()));
+    const matching = [...new Set([...fuzzyFilter([...choices], text, (choice) => choice.label), ...described])];
     this.#choices = own && !matching.some(({ value }) => value === own.value) ? [...matching, own] : matching;
     const items = this.#choices.map((choice, index) => ({
       value: String(index),

@@ -4,7 +4,7 @@ import { modelName } from "../core/provider.ts";
 import { formatCost, formatTokens } from "../core/text.ts";
 import type { Mode } from "../safety/index.ts";
 import type { Chat } from "./chat.ts";
-import { label, type Lines, spread } from "./layout.ts";
+import { label, type Lines, spread, windowSize } from "./layout.ts";
 import { bold, cyan, dim, red, type Style } from "./style.ts";
 
 const SEPARATOR = dim(" · ");
@@ -15,7 +15,7 @@ function contextUsed({ agent }: Chat): string {
   const tokens = viewOf(agent.messages).size(0);
   const { contextWindow } = agent.model;
   if (!contextWindow) return dim(`${formatTokens(tokens)} tokens`);
-  const text = `${formatTokens(tokens)}/${formatTokens(contextWindow).replace(".0", "")} tokens`;
+  const text = `${formatTokens(tokens)}/${windowSize(contextWindow)} tokens`;
   return tokens < NEARLY_FULL * contextWindow ? dim(text) : red(text);
 }
 

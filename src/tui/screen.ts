@@ -12,6 +12,7 @@ import { Transcript } from "./transcript/transcript.ts";
 
 /** Longer than a terminal takes to answer a query, or to report that the last key was released. */
 const DRAIN_MS = 30;
+const ABRUPT_ENDS = ["uncaughtException", "unhandledRejection", "exit"];
 
 class ColorlessTerminal extends ProcessTerminal {
   override write(data: string): void {
@@ -55,17 +56,23 @@ export class Screen implements AsyncDisposable {
 
   start(): void {
     this.#stopped = false;
+    // First in line, so that the reason for a crash is printed below the transcript and not over the editor.
+    for (const event of ABRUPT_ENDS) process.prependListener(event, this.stop);
     this.#tui.start();
     this.#tui.renderNow();
   }
 
   /** Leaves the transcript on the screen, and the terminal as it was found. */
-  stop(): void {
+  readonly stop = (): void => {
     if (this.#stopped) return;
     this.#stopped = true;
-    this.#tui.renderNow();
-    this.#tui.stop();
-  }
+    for (const event of ABRUPT_ENDS) process.off(event, this.stop);
+    try {
+      this.#tui.renderNow();
+    } finally {
+      this.#tui.stop();
+    }
+  };
 
   /** As Ctrl+Z would in a terminal that is not in raw mode. */
   suspend(): void {
@@ -115,7 +122,8 @@ export class Screen implements AsyncDisposable {
 
   #render(width: number): Lines {
     const lines = this.transcript.render(width);
-    if (this.#stopped) return lines;
+    // On its way out the library writes a space where the cursor is, which must not be over text.
+    if (this.#stopped) return lines.length > 0 ? [...lines, ""] : [];
     const dock = this.#dialogs[0]?.render(width) ?? [
       ...this.#surroundings.above(width),
       ...this.composer.render(width),

@@ -8,6 +8,12 @@ import { SESSION_COMMANDS } from "./sessions.ts";
 import { SETTING_COMMANDS } from "./settings.ts";
 import { SOURCE_COMMANDS } from "./sources.ts";
 
+/** What other agents call these. */
+const ALIASES = new Map([
+  ["exit", "quit"],
+  ["clear", "new"],
+]);
+
 const KEYS = {
   enter: "Send; during a run, steer it",
   tab: "During a run, queue a follow-up",
@@ -69,7 +75,8 @@ export function isCommand(text: string): boolean {
 export async function runCommand(line: string, context: CommandContext): Promise<void> {
   const [, name = "", args = ""] = /^\/(\S+)\s*(.*)$/s.exec(line) ?? [];
   const commands = commandsOf(context);
-  const command = commands.find((each) => each.name === name);
+  const named = (wanted?: string): Command | undefined => commands.find((each) => each.name === wanted);
+  const command = named(name) ?? named(ALIASES.get(name));
   if (!command) {
     const known = commands.map((each) => `/${each.name}`);
     throw new UsageError(`There is no command /${name}.${didYouMean(`/${name}`, known) || " See /help."}`);

@@ -2,11 +2,11 @@ import { BACKENDS } from "../../../providers/backends.ts";
 import { firstSet } from "../../../providers/model.ts";
 import { UsageError } from "../../core/errors.ts";
 import { modelName, THINKING_LEVELS } from "../../core/provider.ts";
-import { formatTokens } from "../../core/text.ts";
 import { MODEL_BACKEND } from "../../extensions/discovery.ts";
 import { type Mode, MODES } from "../../safety/policy.ts";
 import type { Chat } from "../chat.ts";
 import type { Choice } from "../dialog.ts";
+import { windowSize } from "../layout.ts";
 import type { Command, CommandContext } from "./command.ts";
 
 const MODE_DESCRIPTIONS: Record<Mode, string> = {
@@ -33,7 +33,10 @@ async function modelChoices({ agent, settings, host, extensions }: Chat): Promis
   ]);
   return [...names].map((name) => {
     const { contextWindow, cost } = models.find((model) => model.name === name) ?? {};
-    const facts = [contextWindow && formatTokens(contextWindow), cost && `$${cost.input} in, $${cost.output} out`];
+    const facts = [
+      contextWindow && `${windowSize(contextWindow)} window`,
+      cost && `$${cost.input} in, $${cost.output} out`,
+    ];
     return { value: name, label: name, description: facts.filter(Boolean).join(" · ") };
   });
 }

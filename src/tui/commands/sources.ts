@@ -76,7 +76,7 @@ export const SOURCE_COMMANDS: Command[] = [
   { name: "mcp", description: "Attach or detach an MCP server", run: changeServers },
   {
     name: "extensions",
-    description: "List the extensions, and reload them",
+    description: "List the extensions",
     async run(context) {
       const each = context.chat.extensions.extensions.map(({ name, state, problem }) => ({
         value: name,
@@ -88,4 +88,5 @@ export const SOURCE_COMMANDS: Command[] = [
       if (only !== undefined) await reload(context, only);
     },
   },
+  { name: "reload", description: "Start the extensions afresh", run: reload },
 ];

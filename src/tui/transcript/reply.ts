@@ -5,6 +5,9 @@ import { Block } from "./block.ts";
 import { highlight } from "./highlight.ts";
 
 const INDENT = "  ";
+const MAX_MARKDOWN_LENGTH = 200_000;
+/** In one paragraph. The parser's time grows with the square of their number. */
+const MAX_MARKS = 2000;
 
 const THEME: MarkdownTheme = {
   ...{ bold, italic, strikethrough, underline },
@@ -35,12 +38,13 @@ export class Reply extends Block {
 
   protected draw(width: number): Lines {
     const text = clean(this.#text).trimEnd();
+    const tooMuch = text.length > MAX_MARKDOWN_LENGTH || text.split("\n\n").some(hasTooManyMarks);
+    if (tooMuch) return wrap(text, width, { first: INDENT });
     this.#markdown.setText(text);
-    try {
-      return this.#markdown.render(width - INDENT.length).map((line) => (INDENT + line).trimEnd());
-    } catch {
-      // The parser runs out of stack on absurd nesting.
-      return wrap(text, width, { first: INDENT });
-    }
+    return this.#markdown.render(width - INDENT.length).map((line) => (INDENT + line).trimEnd());
   }
+}
+
+function hasTooManyMarks(paragraph: string): boolean {
+  return paragraph.length > MAX_MARKS && paragraph.split(/[*_~[>]|[-+] |\d[.)] /, MAX_MARKS + 1).length > MAX_MARKS;
 }

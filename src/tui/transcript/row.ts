@@ -9,6 +9,7 @@ import { diffCounts, drawDiff, readDiff } from "./diff.ts";
 
 const GUTTER = dim("  │ ");
 const MAX_PROGRESS_LENGTH = 64 * 1024;
+const MAX_GIST_LENGTH = 24;
 const PREVIEW_LINES = 4;
 const DIFF_PREVIEW_LINES = 20;
 const MARKS = { running: cyan("●"), done: green("✓"), failed: red("✗") };
@@ -70,8 +71,7 @@ export class Row extends Block {
     const written = output ?? (this.#result ? textOf(this.#result, "\n") : "");
     const text = clean(this.#progress + written.replace(/^\[Exit code \d+\]$/m, "")).trimEnd();
     const lines = text ? text.split("\n") : [];
-    const size = this.#result && lines.length > 0 ? dim(plural(lines.length, "line")) : "";
-    const outcome = exitCode ? red(`exit ${exitCode}`) : this.#result?.isError ? "" : size;
+    const outcome = exitCode ? red(`exit ${exitCode}`) : this.state === "done" && !this.isOpen ? gist(lines) : "";
     if (this.isOpen) return this.#assemble(outcome, text ? wrap(text, inner) : [], width);
     if (!previewed || this.state === "done") return this.#assemble(outcome, [], width);
 
@@ -89,6 +89,14 @@ export class Row extends Block {
       : [fit((start + label(this.detail)).trimEnd(), width - visibleWidth(end)) + end];
     return [...head, ...body.map((line) => GUTTER + line)];
   }
+}
+
+/** A short result itself, else its size, without the notes in brackets that tools add for the model. */
+function gist(lines: Lines): string {
+  const content = lines.filter((line) => !/^\[\w.*\]$/.test(line));
+  const [only = "", ...others] = content.length > 0 ? content : lines;
+  if (others.length === 0 && only.length <= MAX_GIST_LENGTH) return only && dim(label(only));
+  return dim(plural(others.length + 1, "line"));
 }
 
 function hidden(count: number): string[] {

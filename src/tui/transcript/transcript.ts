@@ -107,7 +107,10 @@ export class Transcript {
   }
 
   #remove(blocks: readonly Block[]): void {
-    if (blocks.length > 0) this.#blocks = this.#blocks.filter((block) => !blocks.includes(block));
+    if (blocks.length === 0) return;
+    const stays = (block: Block): boolean => !blocks.includes(block);
+    this.#blocks = this.#blocks.filter(stays);
+    this.#recent.rows = this.#recent.rows.filter(stays);
   }
 
   #stream({ type, delta }: Delta): void {
@@ -129,12 +132,12 @@ export class Transcript {
     this.add(promptBlock(message));
   }
 
+  /** What was stored replaces what was streamed, since hooks and masking may have changed it. */
   #endReply({ content }: AssistantMessage): void {
-    if (this.#draft.length === 0) {
-      for (const block of content) {
-        if (block.type === "text") this.#stream({ type: "text", delta: block.text });
-        if (block.type === "thinking" && block.thinking) this.#stream({ type: "thinking", delta: block.thinking });
-      }
+    this.#remove(this.#draft.splice(0));
+    for (const block of content) {
+      if (block.type === "text") this.#stream({ type: "text", delta: block.text });
+      if (block.type === "thinking" && block.thinking) this.#stream({ type: "thinking", delta: block.thinking });
     }
     for (const block of this.#draft.splice(0)) if (block instanceof Row) block.finish();
   }
