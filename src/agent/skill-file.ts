@@ -16,7 +16,7 @@ export interface Skill {
   description: string;
   /** The absolute path of its `SKILL.md`. */
   location: string;
-  /** All of the front matter, such as `license` and `metadata`. */
+  /** All of the front matter, such as `license` and `metadata`. What stands on its key's line is kept as text. */
   frontMatter: JsonObject;
 }
 
@@ -53,10 +53,10 @@ function frontMatterOf(text: string, location: string): JsonObject {
 
 /** People write `Use when: tests fail`, `[a] [b]` and `issue #12` unquoted, which YAML would refuse or cut short. */
 function quotePlainValue(entry: string): string {
-  const [, key, rest = ""] = /^([\w-]+)[ \t]*:(\s[^]*)$/.exec(entry) ?? [];
+  const [, key, rest = ""] = /^(\w[\w -]*):(\s[^]*)$/.exec(entry) ?? [];
   const value = rest.trim();
   if (!key || !value || QUOTED.test(value) || BLOCK_SCALAR.test(value)) return entry;
-  if (key === "description") return `${key}: ${JSON.stringify(value.replace(/\s+/g, " "))}`;
-  const isStructured = /^[ \t]*(#.*)?\n/.test(rest) || /^\{[^{}]*\}$|^\[[^[\]]*\]$/.test(value);
+  if (key.trim() === "description") return `${key}: ${JSON.stringify(value.replace(/\s+/g, " "))}`;
+  const isStructured = /^[ \t]*(#.*)?\n/.test(rest) || (key === "metadata" && value.startsWith("{"));
   return isStructured ? entry : `${key}: ${JSON.stringify(value.replace(/\s#.*/, "").trim())}`;
 }
