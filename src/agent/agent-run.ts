@@ -37,24 +37,31 @@ export class AgentRun<Result = RunResult> implements AsyncIterable<AgentEvent> {
     return this.#result;
   }
 
-  async *[Symbol.asyncIterator](): AsyncGenerator<AgentEvent, void, undefined> {
+  /** Not a generator, which would double what a delta costs. */
+  [Symbol.asyncIterator](): AsyncIterator<AgentEvent, undefined> {
     if (this.#reader !== "none")
       throw new UsageError("A run's events can be read once, and before awaiting its result.");
     this.#reader = "reading";
     // A failure reaches the reader once it has caught up.
     this.#result.catch(() => {});
-    try {
-      while (this.#backlog.length > 0 || !this.#done) {
+    let batch = this.#takeBacklog();
+    const next = async (): Promise<IteratorResult<AgentEvent, undefined>> => {
+      for (;;) {
+        const step = batch.next();
+        if (!step.done) return step;
+        if (this.#backlog.length === 0 && this.#done) return this.#result.then(() => this.#dismissReader());
         if (this.#backlog.length === 0) await new Promise<void>((resolve) => (this.#wakeReader = resolve));
-        const batch = this.#backlog;
-        this.#backlog = [];
-        this.#release();
-        for (const event of batch) yield event;
+        batch = this.#takeBacklog();
       }
-      await this.#result;
-    } finally {
-      this.#dismissReader();
-    }
+    };
+    return { next, return: async () => this.#dismissReader() };
+  }
+
+  #takeBacklog(): ArrayIterator<AgentEvent> {
+    const events = this.#backlog;
+    this.#backlog = [];
+    this.#release();
+    return events.values();
   }
 
   #push(event: AgentEvent): Awaitable<void> {
@@ -75,10 +82,10 @@ export class AgentRun<Result = RunResult> implements AsyncIterable<AgentEvent> {
     this.#drained = undefined;
   }
 
-  #dismissReader(): void {
+  #dismissReader(): IteratorReturnResult<undefined> {
     this.#reader = "gone";
-    this.#backlog = [];
-    this.#release();
+    this.#takeBacklog();
+    return { done: true, value: undefined };
   }
 }
 

@@ -40,7 +40,7 @@ export class Runner {
   readonly #options: AgentOptions;
   /** False where the caller brought the workspace, and may use it again. */
   readonly #ownsWorkspace: boolean;
-  readonly #subscribers = new Set<EventListener>();
+  #subscribers: readonly EventListener[] = [];
   readonly #notices: Notice[] = [];
   #model: ModelConfig;
   #loaded = false;
@@ -115,8 +115,8 @@ export class Runner {
 
   subscribe(listener: EventListener): () => void {
     const subscriber: EventListener = (event) => listener(event);
-    this.#subscribers.add(subscriber);
-    return () => void this.#subscribers.delete(subscriber);
+    this.#subscribers = [...this.#subscribers, subscriber];
+    return () => void (this.#subscribers = this.#subscribers.filter((other) => other !== subscriber));
   }
 
   notice(notice: Notice): void {
@@ -154,7 +154,7 @@ export class Runner {
         toolFailures: conversation.toolFailures,
         first: !this.#started && conversation.messages.length === 0,
         setUp: (run) => this.#setUp(run),
-        subscribers: this.#subscribers,
+        subscribers: () => this.#subscribers,
         onEvent,
         hooks: [
           ...this.view.hooks,

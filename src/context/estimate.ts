@@ -24,7 +24,7 @@ function estimateBlock(block: InputBlock | ReplyBlock): number {
   }
 }
 
-function estimateMessage(message: ModelMessage): number {
+export function estimateMessage(message: ModelMessage): number {
   let tokens = PER_MESSAGE + (message.role === "toolResult" ? PER_CALL : 0);
   for (const block of message.content) tokens += estimateBlock(block);
   return tokens;

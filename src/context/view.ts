@@ -1,5 +1,5 @@
 import { type InputBlock, isSendable, type Message, type ModelMessage, textBlock } from "../core/messages.ts";
-import { estimateMessages } from "./estimate.ts";
+import { estimateMessage, estimateMessages } from "./estimate.ts";
 import { COMPACTION_KIND, type CompactionBlock, REVERT_KIND, type Revert, type Tag } from "./records.ts";
 import { isSummary } from "./summary.ts";
 
@@ -34,8 +34,10 @@ export class View {
   #read = 0;
   #tags: PlacedTag[] = [];
   #shown = new WeakMap<ModelMessage, ModelMessage>();
-  /** What the provider counted for the first `length` messages. */
-  #measured?: { length: number; tokens: number };
+  /** What the provider counted up to the last reply, unless the view has changed since. */
+  #measured?: number;
+  /** The estimate for the messages that `#measured` does not cover. */
+  #estimated = 0;
 
   catchUp(history: readonly Message[]): this {
     while (this.#read < history.length) {
@@ -47,8 +49,7 @@ export class View {
 
   /** In tokens. `reserve` stands for the system prompt and tools until the provider has counted them. */
   size(reserve: number): number {
-    const { length, tokens } = this.#measured ?? { length: 0, tokens: reserve };
-    return tokens + estimateMessages(this.messages.slice(length));
+    return (this.#measured ?? reserve) + this.#estimated;
   }
 
   /** As the model sees them: with tags, and if asked, with the node ids that it can revert to. */
@@ -80,10 +81,11 @@ export class View {
       this.nextNodeId = Math.max(this.nextNodeId, message.nodeId + 1);
     }
     if (!isSendable(message)) return;
-    const length = this.messages.push(message);
-    if (message.role !== "assistant") return;
-    this.replies++;
-    if (message.usage?.totalTokens) this.#measured = { length, tokens: message.usage.totalTokens };
+    this.messages.push(message);
+    if (message.role === "assistant") this.replies++;
+    const counted = message.role === "assistant" && message.usage?.totalTokens;
+    if (counted) this.#measured = counted;
+    this.#estimated = counted ? 0 : this.#estimated + estimateMessage(message);
   }
 
   #compact({ keepFirst, keepCompacted, keepRecent }: CompactionBlock): void {
@@ -121,6 +123,7 @@ export class View {
     });
     this.#shown = new WeakMap<ModelMessage, ModelMessage>();
     this.#measured = undefined;
+    this.#estimated = estimateMessages(this.messages);
     this.floor = 0;
   }
 }

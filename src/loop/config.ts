@@ -57,7 +57,7 @@ export interface LoopConfig extends LoopOptions {
   signal?: AbortSignal;
   onEvent?: EventListener;
   /** Further listeners, which may come and go during the run. */
-  subscribers?: ReadonlySet<EventListener>;
+  subscribers?: () => readonly EventListener[];
   steering?: MessageSource;
   followUps?: MessageSource;
   /** Whether `beforeAll` hooks are due. */

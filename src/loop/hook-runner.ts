@@ -1,12 +1,19 @@
-import { untilAborted } from "../core/async.ts";
 import { messageOf } from "../core/errors.ts";
 import type { Hooks, RunContext } from "../core/hooks.ts";
 import type { Awaitable } from "../core/types.ts";
+import type { Waits } from "./waits.ts";
 
 type HookName = Exclude<keyof Hooks, "subAgents">;
-type RunHookName = "beforeAll" | "onStart" | "afterEach";
+type TransformName = "onInput" | "beforeCompletion" | "afterCompletion" | "onNewMessage";
 type Handler<Name extends HookName> = NonNullable<Hooks[Name]>;
-type InputHook<Input, Output> = (input: Input, run: RunContext) => Awaitable<Output | void>;
+type Input<Name extends HookName> = Parameters<Handler<Name>>[0];
+type Link<Value> = (value: Value, run: RunContext) => Awaitable<Value | void>;
+
+interface Chain<Value> {
+  name: HookName;
+  value: Value;
+  transforms: boolean;
+}
 
 /** How long an interrupted run still waits for a hook, which may be stuck or be waiting for the run to end. */
 const GRACE_MS = 1000;
@@ -20,10 +27,12 @@ export function replaced<Value extends object>(value: Value, returned: Value | v
 export class HookRunner {
   readonly #bundles: readonly Hooks[];
   readonly #run: RunContext;
+  readonly #waits: Waits;
   readonly #byName = new Map<HookName, readonly unknown[]>();
   readonly #reported = new Set<string>();
 
-  constructor(bundles: readonly Hooks[], run: RunContext) {
+  constructor(bundles: readonly Hooks[], run: RunContext, waits: Waits) {
+    this.#waits = waits;
     this.#bundles = bundles;
     this.#run = run;
   }
@@ -40,26 +49,13 @@ export class HookRunner {
     return handlers as readonly Handler<Name>[];
   }
 
-  async announce(name: RunHookName): Promise<void> {
-    for (const hook of this.of(name)) await this.attempt(name, () => hook(this.#run));
-  }
-
-  async notify<Name extends HookName>(name: Name, input: Parameters<Handler<Name>>[0]): Promise<void> {
-    for (const hook of this.of(name) as readonly InputHook<unknown, unknown>[]) {
-      await this.attempt(name, () => hook(input, this.#run));
-    }
+  notify<Name extends HookName>(name: Name, input: Input<Name>): Awaitable<unknown> {
+    return this.#chain({ name, value: input, transforms: false });
   }
 
   /** Hands the value from hook to hook. */
-  async transform<Name extends "onInput" | "beforeCompletion" | "afterCompletion" | "onNewMessage">(
-    name: Name,
-    input: Parameters<Handler<Name>>[0],
-  ): Promise<Parameters<Handler<Name>>[0]> {
-    let value = input;
-    for (const hook of this.of(name) as readonly InputHook<typeof input, typeof input>[]) {
-      value = replaced(value, await this.attempt(name, () => hook(value, this.#run)));
-    }
-    return value;
+  transform<Name extends TransformName>(name: Name, input: Input<Name>): Awaitable<Input<Name>> {
+    return this.#chain({ name, value: input, transforms: true });
   }
 
   /** Gives nothing if the hook fails. */
@@ -81,16 +77,15 @@ export class HookRunner {
   }
 
   /** Waits for a hook, but gives nothing if it is still at work some time after the run was interrupted. */
-  async patiently<Output>(work: Awaitable<Output>): Promise<Output | void> {
-    if (!(work instanceof Promise)) return work;
-    try {
-      return await untilAborted(work, this.#run.signal);
-    } catch (error) {
+  patiently<Output>(work: Awaitable<Output>): Awaitable<Output | void> {
+    const raced = this.#waits.race(work);
+    if (!(raced instanceof Promise)) return raced;
+    return raced.catch(async (error: unknown) => {
       if (!this.#run.signal.aborted) throw error;
       const { promise: patience, resolve } = Promise.withResolvers<void>();
       using _timer = setTimeout(resolve, GRACE_MS);
       return await Promise.race([work, patience]);
-    }
+    });
   }
 
   /** Once for each kind of hook, which also keeps a listener that throws on notices from looping. */
@@ -98,6 +93,19 @@ export class HookRunner {
     if (this.#reported.has(name) || this.#run.signal.aborted) return;
     this.#reported.add(name);
     this.#run.notice("warning", `The ${name} hook failed and was skipped: ${messageOf(error)}`);
+  }
+
+  /** Makes no promise unless a hook does. */
+  #chain<Value extends object>(chain: Chain<Value>, from: number = 0): Awaitable<Value> {
+    const links = this.of(chain.name) as readonly Link<Value>[];
+    for (let index = from; index < links.length; index++) {
+      const output = this.attempt(chain.name, () => links[index]?.(chain.value, this.#run));
+      const next = (returned: Value | void): Chain<Value> =>
+        chain.transforms ? { ...chain, value: replaced(chain.value, returned) } : chain;
+      if (output instanceof Promise) return output.then((returned) => this.#chain(next(returned), index + 1));
+      chain = next(output);
+    }
+    return chain.value;
   }
 }
 

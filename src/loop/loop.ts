@@ -1,4 +1,3 @@
-import { untilAborted } from "../core/async.ts";
 import { messageOf, UsageError } from "../core/errors.ts";
 import { type Ending, OUTCOMES, type RunSummary } from "../core/events.ts";
 import type { ChildRun, StoppingDecision } from "../core/hooks.ts";
@@ -18,13 +17,13 @@ export async function runLoop(
   using run = new Run({ ...setup, reentry: { complete: completeAside, runChild } });
   const input = prompts.length > 0 ? await run.hooks.transform("onInput", prompts) : prompts;
   if (input.length === 0 && prompts.length > 0) {
-    await run.openEvents();
+    await run.events.open();
     return summarize(run, { stopReason: "stop" });
   }
 
   const unready = await prepare(run).catch((error: unknown) => run.endingFor(error));
   const { agentId } = run.config;
-  await run.openEvents({ type: "agent_start", agentId, model: modelName(run.model), parentLoopId: run.parentLoopId });
+  await run.events.open({ type: "agent_start", agentId, model: modelName(run.model), parentLoopId: run.parentLoopId });
   const ending = unready ?? (await converse(run, input).catch((error: unknown) => run.endingFor(error)));
 
   const summary = summarize(run, ending);
@@ -45,7 +44,7 @@ async function prepare(run: Run): Promise<void> {
   if (run.budget.limitsCost && !run.model.cost) {
     throw new UsageError(`The price of ${modelName(run.model)} is unknown, so a cost limit could never stop the run.`);
   }
-  if (run.config.first) await run.hooks.announce("beforeAll");
+  if (run.config.first) await run.hooks.notify("beforeAll", run);
   await run.config.setUp?.(run);
 }
 
@@ -53,7 +52,7 @@ async function converse(run: Run, prompts: readonly Message[]): Promise<Ending> 
   const { steering, followUps } = run.config;
   const stored: Message[] = [];
   for (const prompt of prompts) stored.push(await run.store(prompt));
-  await run.hooks.announce("onStart");
+  await run.hooks.notify("onStart", run);
 
   let opening: () => readonly Message[] = () => [];
   for (; ; run.turnIndex++) {
@@ -84,7 +83,7 @@ async function vetoTurn(run: Run): Promise<Ending | undefined> {
   const veto = (message: string): Ending => ({ stopReason: "userStop", error: { kind: "hook", message } });
   try {
     for (const hook of run.hooks.of("beforeTurn")) {
-      const allowed = await untilAborted(hook({ history: run.history, turnIndex: run.turnIndex }, run), run.signal);
+      const allowed = await run.waits.race(hook({ history: run.history, turnIndex: run.turnIndex }, run));
       if (allowed === false) return veto("A beforeTurn hook ended the run.");
     }
     return undefined;
@@ -95,7 +94,7 @@ async function vetoTurn(run: Run): Promise<Ending | undefined> {
 
 async function decideStopping(run: Run, ending: Ending): Promise<StoppingDecision | undefined> {
   for (const hook of run.hooks.of("onStopping")) {
-    const decision = await untilAborted(hook(ending, run), run.signal);
+    const decision = await run.waits.race(hook(ending, run));
     run.signal.throwIfAborted();
     if (decision) return decision;
   }

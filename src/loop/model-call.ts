@@ -1,6 +1,6 @@
-import { sleep, untilAborted } from "../core/async.ts";
+import { sleep } from "../core/async.ts";
 import { errorInfo, ProviderError } from "../core/errors.ts";
-import type { Delta, ModelRequest, Reply } from "../core/provider.ts";
+import type { Delta, ModelRequest, ModelStream, Reply } from "../core/provider.ts";
 import { formatDuration } from "../core/text.ts";
 import type { Awaitable } from "../core/types.ts";
 import { spendOf } from "../core/usage.ts";
@@ -8,6 +8,7 @@ import type { RetryPolicy } from "./config.ts";
 import type { Run } from "./run.ts";
 
 const LONGEST_WAIT_MS = 60_000;
+const LONGEST_TICK_MS = 5000;
 /** A host that has never answered is far more likely mistyped than down. */
 const RETRIES_IF_NEVER_REACHED = 2;
 
@@ -68,63 +69,60 @@ function delayBefore(retry: number, error: ProviderError, policy: RetryPolicy): 
 
 async function attempt(run: Run, request: ModelRequest, observer?: CallObserver): Promise<Reply> {
   run.signal.throwIfAborted();
-  using watch = new IdleWatch(run.config.retry?.idleTimeoutMs ?? 300_000);
-  const signal = AbortSignal.any([run.signal, watch.signal]);
-  const reply = run.config.provider(request, {
-    signal,
-    onActivity: () => watch.touch(),
-    onNotice: (message) => run.notice("warning", message),
-    onDelta(delta: Delta): Awaitable<void> {
-      if (signal.aborted) return;
-      watch.touch();
-      const backlog = observer?.onDelta(delta);
-      return backlog && watch.excuse(backlog);
-    },
-  });
+  const controller = new AbortController();
+  const { promise: reply, resolve, reject } = Promise.withResolvers<Reply>();
+  const watch = new IdleWatch(run.config.retry?.idleTimeoutMs ?? 300_000, reject);
   try {
-    return await untilAborted(reply, signal);
+    const stream: ModelStream = {
+      signal: controller.signal,
+      onActivity: () => watch.touch(),
+      onNotice: (message) => run.notice("warning", message),
+      onDelta(delta: Delta): Awaitable<void> {
+        if (watch.over) return;
+        watch.touch();
+        const backlog = observer?.onDelta(delta);
+        return backlog && watch.excuse(backlog);
+      },
+    };
+    run.config.provider(request, stream).then(resolve, reject);
+    return await run.waits.race(reply);
   } catch (error) {
-    throw signal.aborted ? signal.reason : error;
+    controller.abort(error);
+    throw error;
+  } finally {
+    watch.end();
   }
 }
 
-/** Fires when a stream has been silent for too long. It checks a timestamp, so a delta costs no timer. */
-class IdleWatch implements Disposable {
-  readonly #controller = new AbortController();
-  readonly signal: AbortSignal = this.#controller.signal;
-  readonly #limitMs: number;
-  #lastEvent = performance.now();
-  #excused = false;
-  #timer?: Timer;
+/** Fails a stream that has been silent for too long. It counts the ticks of a timer, so a delta costs next to nothing. */
+class IdleWatch {
+  over = false;
+  readonly #timer: Timer;
+  #silentTicks = 0;
+  #excuses = 0;
 
-  constructor(limitMs: number) {
-    this.#limitMs = limitMs;
-    this.#check();
+  constructor(limitMs: number, fail: (error: ProviderError) => void) {
+    const ticks = Math.max(10, Math.ceil(limitMs / LONGEST_TICK_MS));
+    const tick = (): void => {
+      if (this.#excuses > 0 || ++this.#silentTicks <= ticks) return;
+      fail(new ProviderError("broken_stream", `The model was silent for ${formatDuration(limitMs)}.`));
+    };
+    this.#timer = setInterval(tick, Math.min(limitMs / 10, LONGEST_TICK_MS));
   }
 
   touch(): void {
-    this.#lastEvent = performance.now();
+    this.#silentTicks = 0;
   }
 
   /** Time spent waiting for a slow reader is not the provider's silence. */
   async excuse(backlog: Promise<void>): Promise<void> {
-    this.#excused = true;
+    this.#excuses++;
     await backlog;
-    this.#excused = false;
-    this.touch();
+    this.#excuses--;
   }
 
-  [Symbol.dispose](): void {
-    clearTimeout(this.#timer);
-  }
-
-  #check(): void {
-    if (this.#excused) this.touch();
-    const leftMs = this.#limitMs - (performance.now() - this.#lastEvent);
-    if (leftMs > 0) this.#timer = setTimeout(() => this.#check(), Math.min(leftMs, LONGEST_WAIT_MS));
-    else
-      this.#controller.abort(
-        new ProviderError("broken_stream", `The model was silent for ${formatDuration(this.#limitMs)}.`),
-      );
+  end(): void {
+    this.over = true;
+    clearInterval(this.#timer);
   }
 }

@@ -16,11 +16,9 @@ export interface TurnReply {
   message: AssistantMessage;
   /** Present if no reply came; `message` then holds what had arrived. */
   failure?: Ending;
-  /** Releases the messages that were appended since the reply was stored. */
-  hold: AsyncDisposable;
 }
 
-/** Asks the model for the turn's reply, streams it as events and stores it. */
+/** Asks the model for the turn's reply, streams it as events and stores it. Appended messages are then held. */
 export async function requestReply(run: Run, first: ModelRequest, record: TurnRecord): Promise<TurnReply> {
   let request = first;
   await run.checkpoint("before_llm");
@@ -42,10 +40,10 @@ export async function requestReply(run: Run, first: ModelRequest, record: TurnRe
   record.modelMs = performance.now() - started;
 
   if (!failure) message = await run.hooks.transform("afterCompletion", message);
-  const hold = run.holdMessages();
+  run.holdMessages();
   message = await run.store(message);
   await run.emit({ type: "message_end", message });
-  return { message, failure, hold };
+  return { message, failure };
 }
 
 export async function completeAside(run: Run, side: SideRequest): Promise<AssistantMessage> {
@@ -91,7 +89,10 @@ export async function buildRequest(run: Run): Promise<ModelRequest> {
   run.signal.throwIfAborted();
   const { thinking, maxTokens, temperature, cache } = run.config;
   return run.hooks.transform("beforeCompletion", {
-    ...{ thinking, maxTokens, temperature, cache },
+    thinking,
+    maxTokens,
+    temperature,
+    cache,
     model: run.model,
     sessionId: run.sessionId,
     system: run.systemPrompt,
@@ -141,7 +142,7 @@ class ReplyStream implements CallObserver {
     this.#record.timeToFirstTokenMs ??= performance.now() - this.#started;
     this.#accumulate(delta);
     if (this.#hooked) return this.#throughHooks(delta);
-    if (this.#run.config.streaming !== false) return this.#run.emit({ type: "message_update", delta });
+    if (this.#run.config.streaming !== false) return this.#run.events.emitDelta(delta);
   }
 
   async #throughHooks(delta: Delta): Promise<void> {

@@ -7,11 +7,13 @@ import type { Workspace } from "../core/workspace.ts";
 /** Leaves room for the marker between the two ends. */
 const END_BYTES = (MAX_RESULT_BYTES - 1024) / 2;
 
+export function isTooLong(text: string): boolean {
+  return Buffer.byteLength(text) > MAX_RESULT_BYTES;
+}
+
 /** Cuts long result text to its two ends, and saves it where the model can search it. */
 export async function capResult(result: ToolResult, workspace: Workspace): Promise<ToolResult> {
-  const text = textOf(result, "\n");
-  if (Buffer.byteLength(text) <= MAX_RESULT_BYTES) return result;
-  const bytes = Buffer.from(text);
+  const bytes = Buffer.from(textOf(result, "\n"));
   const cut = joinEnds({
     head: bytes.subarray(0, END_BYTES),
     tail: bytes.subarray(-END_BYTES),

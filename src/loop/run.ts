@@ -1,13 +1,5 @@
 import { errorInfo } from "../core/errors.ts";
-import type {
-  AgentEvent,
-  CheckpointStep,
-  Ending,
-  EventListener,
-  EventPayload,
-  Notice,
-  RunSummary,
-} from "../core/events.ts";
+import type { CheckpointStep, Ending, EventPayload, Notice, RunSummary } from "../core/events.ts";
 import type { ChildRun, RunContext, SideRequest } from "../core/hooks.ts";
 import type { AssistantMessage, Message } from "../core/messages.ts";
 import type { ModelConfig } from "../core/provider.ts";
@@ -17,7 +9,9 @@ import type { Spend } from "../core/usage.ts";
 import type { Workspace } from "../core/workspace.ts";
 import { Budget } from "./budget.ts";
 import type { AgentContext, LoopConfig } from "./config.ts";
-import { HookRunner, replaced } from "./hook-runner.ts";
+import { Emitter } from "./emitter.ts";
+import { HookRunner } from "./hook-runner.ts";
+import { Waits } from "./waits.ts";
 
 /** The parts of `RunContext` that go back into the loop. */
 export interface Reentry {
@@ -40,7 +34,9 @@ export class Run implements RunContext, Disposable {
   readonly parentLoopId?: string;
   readonly workspace: Workspace;
   readonly signal: AbortSignal;
+  readonly waits: Waits;
   readonly hooks: HookRunner;
+  readonly events: Emitter;
   readonly budget: Budget;
   readonly toolFailures: Map<string, number>;
   /** The messages that this run has stored. */
@@ -55,12 +51,7 @@ export class Run implements RunContext, Disposable {
 
   readonly #setup: RunSetup;
   readonly #clock = new AbortController();
-  readonly #listeners: readonly EventListener[];
   #timeUp?: Ending;
-  #seq = 0;
-  /** Holds what hooks emit before `agent_start`, which always comes first. */
-  #early?: EventPayload[] = [];
-  #ended = false;
   #heldMessages?: Message[];
 
   constructor(setup: RunSetup) {
@@ -74,8 +65,9 @@ export class Run implements RunContext, Disposable {
     this.model = config.model;
     this.toolFailures = config.toolFailures ?? new Map<string, number>();
     this.signal = config.signal ? AbortSignal.any([config.signal, this.#clock.signal]) : this.#clock.signal;
-    this.hooks = new HookRunner(config.hooks ?? [], this);
-    this.#listeners = [...this.hooks.of("onEvent"), ...(config.onEvent ? [config.onEvent] : [])];
+    this.waits = new Waits(this.signal);
+    this.hooks = new HookRunner(config.hooks ?? [], this, this.waits);
+    this.events = new Emitter(config, this.hooks);
     const onTimeUp = (ending: Ending): void => {
       if (!this.signal.aborted) this.#timeUp = ending;
       this.#clock.abort();
@@ -138,32 +130,7 @@ export class Run implements RunContext, Disposable {
   }
 
   emit(payload: EventPayload): Awaitable<void> {
-    if (this.#early) return void this.#early.push(payload);
-    // A tool that was given up on may still report after the run's last event.
-    if (this.#ended) return;
-    this.#ended = payload.type === "agent_end";
-    const { sessionId, loopId } = this;
-    let event: AgentEvent = { ...payload, sessionId, loopId, seq: this.#seq++, timestamp: Date.now() };
-    for (const hook of this.hooks.of("beforeEvent")) {
-      try {
-        event = replaced(event, hook(event));
-      } catch (error) {
-        this.hooks.report("beforeEvent", error);
-      }
-    }
-    // No promise is made unless a listener returns one: this runs for every delta.
-    let waiting: Promise<void> | undefined;
-    for (const listener of this.#listeners) waiting = this.#tell(listener, event, waiting);
-    const { subscribers } = this.config;
-    if (subscribers?.size) for (const listener of subscribers) waiting = this.#tell(listener, event, waiting);
-    return waiting;
-  }
-
-  /** Emits `first`, then whatever was held back for it. */
-  async openEvents(...first: EventPayload[]): Promise<void> {
-    const held = this.#early ?? [];
-    this.#early = undefined;
-    for (const payload of [...first, ...held]) await this.emit(payload);
+    return this.events.emit(payload);
   }
 
   notice(level: Notice["level"], message: string): void {
@@ -175,10 +142,10 @@ export class Run implements RunContext, Disposable {
   }
 
   async store<Stored extends Message>(message: Stored): Promise<Stored> {
-    const turnId = { loopId: this.loopId, turnIndex: this.turnIndex };
-    const changed = await this.hooks.transform("onNewMessage", { ...message, turnId });
+    const stamped = { ...message, turnId: { loopId: this.loopId, turnIndex: this.turnIndex } };
+    const changed = await this.hooks.transform("onNewMessage", stamped);
     // A message in another role would break the pairing of calls and results.
-    const stored = (changed.role === message.role ? changed : { ...message, turnId }) as Stored;
+    const stored = (changed.role === message.role ? changed : stamped) as Stored;
     this.#setup.context.messages.push(stored);
     this.added.push(stored);
     await this.hooks.notify("onStored", stored);
@@ -202,34 +169,17 @@ export class Run implements RunContext, Disposable {
   }
 
   /** Keeps appended messages from coming between a reply and its results. */
-  holdMessages(): AsyncDisposable {
-    const held: Message[] = [];
-    this.#heldMessages = held;
-    return {
-      [Symbol.asyncDispose]: async () => {
-        this.#heldMessages = undefined;
-        for (const message of held) await this.add(message);
-      },
-    };
+  holdMessages(): void {
+    this.#heldMessages = [];
+  }
+
+  async releaseMessages(): Promise<void> {
+    const held = this.#heldMessages ?? [];
+    this.#heldMessages = undefined;
+    for (const message of held) await this.add(message);
   }
 
   [Symbol.dispose](): void {
     this.budget[Symbol.dispose]();
-  }
-
-  /** Adds the listener's wait, if it has one, to that of the earlier ones. */
-  #tell(listener: EventListener, event: AgentEvent, earlier?: Promise<void>): Promise<void> | undefined {
-    try {
-      const result = listener(event);
-      if (result instanceof Promise) return this.#settled(earlier, result);
-    } catch (error) {
-      this.hooks.report("onEvent", error);
-    }
-    return earlier;
-  }
-
-  async #settled(earlier: Promise<void> | undefined, result: Promise<void>): Promise<void> {
-    await this.hooks.settled("onEvent", result);
-    await earlier;
   }
 }

@@ -7,7 +7,7 @@ import { errorResult, type Tool, type ToolResult } from "../core/tool.ts";
 import { didYouMean } from "../core/validation.ts";
 import type { Workspace } from "../core/workspace.ts";
 import { replaced } from "./hook-runner.ts";
-import { capResult } from "./result-cap.ts";
+import { capResult, isTooLong } from "./result-cap.ts";
 import type { Run } from "./run.ts";
 import { parseArguments, toolSet } from "./tool-set.ts";
 
@@ -41,11 +41,12 @@ export async function resolveCall(run: Run, call: ToolCall, redirected: boolean 
 /** Takes a call from its start event to its end event. With `skip`, that is its error and nothing runs. */
 export async function executeCall(run: Run, resolved: ResolvedCall, skip?: string): Promise<CallOutcome> {
   const { call, tool } = resolved;
-  const ids = { toolCallId: call.id, toolName: call.name };
-  const detail = resolved.problem === undefined && !skip ? await describe(run, resolved) : undefined;
+  const { id: toolCallId, name: toolName } = call;
+  const detail = tool?.detail && resolved.problem === undefined && !skip ? await describe(run, resolved) : undefined;
   await run.emit({
     type: "tool_execution_start",
-    ...ids,
+    toolCallId,
+    toolName,
     label: tool?.label ?? call.name,
     detail,
     args: call.arguments,
@@ -57,22 +58,24 @@ export async function executeCall(run: Run, resolved: ResolvedCall, skip?: strin
     outcome = { call, result: errorResult(resolved.problem), status: "attempted" };
   else outcome = await gateAndRun(run, resolved);
 
-  const result = await capResult(outcome.result, run.workspace);
+  const text = textOf(outcome.result, "\n");
+  if (isTooLong(text)) outcome.result = await capResult(outcome.result, run.workspace);
+  const { result } = outcome;
   await run.emit({
     type: "tool_execution_end",
-    ...ids,
+    toolCallId,
+    toolName,
     result,
-    summary: clip(textOf(result, "\n"), SUMMARY_LENGTH),
+    summary: clip(text, SUMMARY_LENGTH),
     isError: result.isError ?? false,
     denied: outcome.status === "denied",
   });
-  return { ...outcome, result };
+  return outcome;
 }
 
 async function describe(run: Run, { tool, input }: PendingCall): Promise<string | undefined> {
   try {
-    const detail = tool.detail?.(input);
-    return detail instanceof Promise ? await untilAborted(detail, run.signal) : detail;
+    return await run.waits.race(tool.detail?.(input));
   } catch {
     // Renderers then show the arguments, which is no reason to fail the call.
     return undefined;
@@ -81,14 +84,14 @@ async function describe(run: Run, { tool, input }: PendingCall): Promise<string 
 
 async function gateAndRun(run: Run, first: PendingCall): Promise<CallOutcome> {
   const { call, tool } = first;
-  const cancelled: CallOutcome = { call, result: errorResult("Cancelled"), status: "skipped" };
+  const cancelled = (): CallOutcome => ({ call, result: errorResult("Cancelled"), status: "skipped" });
   await run.hooks.notify("beforeTool", call);
 
   let pending = first;
   let workspace = run.workspace;
   try {
     for (const gate of run.hooks.of("gateTool")) {
-      const decision = await untilAborted(gate(pending, run), run.signal);
+      const decision = await run.waits.race(gate(pending, run));
       if (!decision) continue;
       if ("block" in decision) return { call, result: errorResult(decision.block), status: "denied" };
       workspace = decision.workspace ?? workspace;
@@ -101,7 +104,7 @@ async function gateAndRun(run: Run, first: PendingCall): Promise<CallOutcome> {
       }
     }
   } catch (error) {
-    if (run.signal.aborted) return cancelled;
+    if (run.signal.aborted) return cancelled();
     return {
       call,
       result: errorResult(`Blocked, because a check of this call failed: ${messageOf(error)}`),
@@ -110,7 +113,7 @@ async function gateAndRun(run: Run, first: PendingCall): Promise<CallOutcome> {
   }
 
   let result = await invoke(run, pending, workspace);
-  if (!result) return cancelled;
+  if (!result) return cancelled();
   for (const hook of run.hooks.of("afterTool")) {
     const input: PendingCall & { result: ToolResult } = { ...pending, result };
     result = replaced(result, await run.hooks.attempt("afterTool", () => hook(input, run)));
@@ -140,7 +143,7 @@ async function invoke(
       },
       emit: (event) => (open ? run.emit({ type: "user_event", toolCallId, event }) : undefined),
     });
-    const output = await untilAborted(running, signal);
+    const output = await (signal === run.signal ? run.waits.race(running) : untilAborted(running, signal));
     if (typeof output === "string") return { content: [textBlock(output)] };
     return Array.isArray(output?.content) ? output : errorResult(`${call.name} returned neither text nor content.`);
   } catch (error) {

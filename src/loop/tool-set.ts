@@ -19,9 +19,12 @@ export function toolSet(tools: readonly Tool[]): ToolSet {
   });
 }
 
-/** Gives the tool's input, or throws the reasons why the arguments do not fit. */
-export async function parseArguments(tool: Tool, args: JsonObject): Promise<unknown> {
-  if (tool.parse) return tool.parse(args);
+/** Gives the tool's input, to be awaited, or throws the reasons why the arguments do not fit. */
+export function parseArguments(tool: Tool, args: JsonObject): unknown {
+  return tool.parse ? tool.parse(args) : checkedArguments(tool, args);
+}
+
+async function checkedArguments(tool: Tool, args: JsonObject): Promise<JsonObject> {
   const check = await checks.getOrInsertComputed(tool, () => compileJsonSchema(tool.parameters));
   const reasons = check(args);
   if (reasons) throw new Error(reasons);

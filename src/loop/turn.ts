@@ -1,7 +1,7 @@
 import type { Ending } from "../core/events.ts";
 import type { TurnRecord } from "../core/hooks.ts";
 import { type AssistantMessage, type Message, toolCallsOf } from "../core/messages.ts";
-import { noSpend } from "../core/usage.ts";
+import { usageOf } from "../core/usage.ts";
 import { buildRequest, requestReply } from "./reply.ts";
 import type { Run } from "./run.ts";
 import { runToolCalls } from "./tool-calls.ts";
@@ -17,7 +17,8 @@ export async function takeTurn(run: Run, input: TurnInput): Promise<Ending | und
   const { turnIndex } = run;
   const started = performance.now();
   const record: TurnRecord = {
-    ...noSpend(),
+    usage: usageOf(),
+    cost: 0,
     turnIndex,
     startedAt: Date.now(),
     durationMs: 0,
@@ -30,17 +31,18 @@ export async function takeTurn(run: Run, input: TurnInput): Promise<Ending | und
   await run.emit({ type: "turn_start", turnIndex });
 
   const ending = await play(run, input, record).catch((error: unknown) => run.endingFor(error));
+  await run.releaseMessages();
 
-  await run.hooks.announce("afterEach");
+  await run.hooks.notify("afterEach", run);
   const { message, toolResults } = record;
-  await run.emit({ type: "turn_end", turnIndex, message, toolResults, ...run.budget.turnSpend });
-  await run.hooks.notify("afterTurn", { history: run.history, ...run.budget.turnSpend });
-  await run.hooks.notify("onTurnEnd", {
-    ...record,
-    ...run.budget.turnSpend,
+  const { usage, cost } = run.budget.turnSpend;
+  await run.emit({ type: "turn_end", turnIndex, message, toolResults, usage, cost });
+  await run.hooks.notify("afterTurn", { history: run.history, usage, cost });
+  Object.assign(record, run.budget.turnSpend, {
     durationMs: performance.now() - started,
     ending: firstOf(run, ending),
   });
+  await run.hooks.notify("onTurnEnd", record);
   return firstOf(run, ending);
 }
 
@@ -60,8 +62,7 @@ async function play(run: Run, input: TurnInput, record: TurnRecord): Promise<End
   const overspent = run.budget.overspent();
   if (overspent) return overspent;
 
-  const { message, failure, hold } = await requestReply(run, request, record);
-  await using _held = hold;
+  const { message, failure } = await requestReply(run, request, record);
   record.message = message;
   if (failure) return failure;
 

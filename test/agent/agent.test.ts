@@ -93,7 +93,10 @@ describe("queues", () => {
     ["all", ["Go", "S1", "S2", "1", "F1", "F2", "2"]],
   ])("%s: steering comes first, and follow-ups when the run would stop", async (mode, expected) => {
     await using agent = agentWith([..."1234"].map(say), { steeringMode: mode, followUpMode: mode });
-    for (const n of [1, 2]) (agent.followUp(`F${n}`), agent.steer(`S${n}`));
+    for (const n of [1, 2]) {
+      agent.followUp(`F${n}`);
+      agent.steer(`S${n}`);
+    }
     expect(texts((await agent.ask()).messages)).toEqual(expected);
   });
 
@@ -108,7 +111,7 @@ describe("queues", () => {
 test.each(["model", "tool", "approval"])(
   "abort ends a wait for the %s; queues stay and the agent can go on",
   async (where) => {
-    const stuck = () => (agent.followUp("Later"), setTimeout(() => agent.abort()), hang());
+    const stuck = () => (agent.followUp("Later"), setTimeout(() => void agent.abort()), hang());
     const safety = where === "approval" ? { policy: () => ({ title: "?", message: "" }), approve: stuck } : {};
     const first = where === "model" ? stuck : together(call("stuck"), call("echo"));
     await using agent = agentWith([first, say("1"), say("2")], { tools: [tool("stuck", stuck), echo], safety });

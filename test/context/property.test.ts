@@ -44,10 +44,10 @@ async function play(first, rounds) {
   function respond(request) {
     if (request.tools.length === 0) return say("Notes so far.");
     sent.push({ request, excused });
-    excused = false;
     const { kind, size, protocol } = moves.shift() ?? {};
+    excused = kind === "switch";
     if (kind === "steer" || kind === "followUp") agent[kind](`Also ${size}`);
-    if (kind === "switch") ((agent.model = modelFor(protocol)), (excused = true));
+    if (kind === "switch") agent.model = modelFor(protocol);
     if (kind === "abortReply") return (void agent.abort(), stall({ text: "Half" }));
     if (kind === "abortTool") return reply(calls(size, { name: "abort" }));
     if (kind === "break") return failMidStream({ text: "Half" });

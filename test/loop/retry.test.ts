@@ -43,7 +43,7 @@ test("a silent stream is cancelled and tried again, and what it sends later is d
 
 test("abort ends a wait between attempts", async () => {
   await using agent = agentWith(failures(1, "rate_limit", { retryAfterMs: 59_000 }));
-  agent.subscribe((event) => void (event.type === "retry" && setTimeout(() => agent.abort())));
+  agent.subscribe((event) => void (event.type === "retry" && setTimeout(() => void agent.abort())));
   expect((await agent.ask()).stopReason).toBe("aborted");
   expect(lifecycleFaults(agent.events)).toEqual([]);
 });
