@@ -40,7 +40,7 @@ export function configIn(folder: string): string | undefined {
   return ["config.yaml", "config.yml"].map((name) => join(folder, name)).find((path) => existsSync(path));
 }
 
-function workingDirectory(path: string): string {
+export function workingDirectory(path: string): string {
   try {
     if (!statSync(path).isDirectory()) throw new Error("it is not a folder");
     return realpathSync(path);
