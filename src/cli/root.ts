@@ -22,6 +22,6 @@ export const ROOT: Command = {
     models: async () => (await import("./commands/models.ts")).modelsCommand,
     trust: async () => (await import("./commands/trust.ts")).trustCommand,
     doctor: async () => (await import("./commands/doctor.ts")).doctorCommand,
-    completions: async () => (await import("./commands/completions.ts")).completionsCommand,
+    completions: async () => (await import("./commands/completions.ts")).completionsCommand(ROOT),
   },
 };

@@ -7,5 +7,13 @@ export const IS_COMPILED: boolean = import.meta.path.startsWith("/$bunfs/");
 export function selfCommand(command: "__sandbox" | "__extension", sourceFile: string): string[] {
   if (IS_COMPILED) return [process.execPath, command];
   const script = `await (await import(${JSON.stringify(sourceFile)})).main(process.argv.slice(2))`;
-  return [process.execPath, "--no-env-file", "--config=/dev/null", "--eval", script, command];
+  return [
+    process.execPath,
+    "--no-env-file",
+    "--config=/dev/null",
+    "--tsconfig-override=/dev/null",
+    "--eval",
+    script,
+    command,
+  ];
 }

@@ -15,24 +15,22 @@ const SHELLS: Record<string, Shell> = {
   fish: { script: fishCompletions, example: "phi completions fish > ~/.config/fish/completions/phi.fish" },
 };
 
-function shellCommand(shell: string, { script, example }: Shell): Command {
+function shellCommand(root: Command, shell: string, { script, example }: Shell): Command {
   return command({
     description: `Print the completion script for ${shell}`,
     example,
     async run({ cli }) {
-      // eslint-disable-next-line import/no-cycle -- the script covers the tree that this command is part of
-      const { ROOT } = await import("../root.ts");
-      await cli.stdout.write(script(await outline(ROOT, "phi")));
+      await cli.stdout.write(script(await outline(root, "phi")));
     },
   });
 }
 
-export const completionsCommand = command({
-  description: "Print a completion script for bash, zsh or fish",
-  example: Object.values(SHELLS)
-    .map(({ example }) => example)
-    .join("\n"),
-  subCommands: Object.fromEntries(
-    Object.entries(SHELLS).map(([shell, entry]) => [shell, () => shellCommand(shell, entry)]),
-  ),
-});
+/** `root` is the tree to complete, of which this command is a part. */
+export function completionsCommand(root: Command): Command {
+  const shells = Object.entries(SHELLS);
+  return command({
+    description: "Print a completion script for bash, zsh or fish",
+    example: shells.map(([, { example }]) => example).join("\n"),
+    subCommands: Object.fromEntries(shells.map(([name, shell]) => [name, () => shellCommand(root, name, shell)])),
+  });
+}

@@ -1,3 +1,4 @@
+import { estimateText } from "../../context/estimate.ts";
 import type { Tool } from "../../core/tool.ts";
 import { formatTokens, oneLine, plural } from "../../core/text.ts";
 import type { JsonSchema } from "../../core/types.ts";
@@ -12,7 +13,6 @@ import { formatTable } from "../../render/table.ts";
 import { command, JSON_FLAG } from "../command.ts";
 import { enterSettings } from "../settings.ts";
 
-const BYTES_PER_TOKEN = 4;
 /** No model is called, so none need be set up. */
 const NO_MODEL = { api: "openai-completions", provider: "local", id: "none" } as const;
 
@@ -27,7 +27,7 @@ interface Listing {
 }
 
 function listingOf({ name, description, parameters, readOnly = false, hidden = false }: Tool): Listing {
-  const tokens = Math.ceil(Buffer.byteLength(JSON.stringify({ name, description, parameters })) / BYTES_PER_TOKEN);
+  const tokens = estimateText(JSON.stringify({ name, description, parameters }));
   return { name, description, parameters, readOnly, deferred: hidden, tokens };
 }
 
@@ -61,7 +61,7 @@ export const toolsCommand = command({
     ...CONFIG_SETTINGS,
   },
   async run({ cli, flags: { json, all, ...flags }, args }) {
-    const settings = await enterSettings(cli, flags);
+    const settings = await enterSettings(cli, { ...flags, noSession: true });
     await using job = await openJob(settings, cli.host({ model: NO_MODEL }));
     // A later tool replaces an earlier namesake.
     const tools = [...new Map(job.agent.tools.map((tool) => [tool.name, tool])).values()];
