@@ -25,7 +25,7 @@ export async function prepareSite(job: SiteSetup): Promise<Site> {
   };
 
   const source = await Checkout.find({ cwd: settings.cwd, env: host.env, signal }).catch(unlessOptional);
-  const worktree = source && settings.worktree ? await createWorktree(source, signal) : undefined;
+  const worktree = source && settings.worktree ? await createWorktree(source, { signal }) : undefined;
   const checkout = worktree?.checkout ?? source;
   const cwd = source && worktree ? resolve(worktree.checkout.root, source.prefix) : settings.cwd;
   let unsavedWork = false;

@@ -1,4 +1,4 @@
-import { PhiError } from "../../core/errors.ts";
+import { PhiError, UsageError } from "../../core/errors.ts";
 import { decodeText, oneLine } from "../../core/text.ts";
 import type { Env } from "../../core/types.ts";
 import { type GitOptions, runGit } from "../../safety/git.ts";
@@ -7,6 +7,8 @@ import { type GitOptions, runGit } from "../../safety/git.ts";
 export class Checkout {
   readonly root: string;
   readonly gitDir: string;
+  /** What all the repository's working trees share: config and refs. */
+  readonly commonDir: string;
   readonly objects: string;
   /** The path from `root` to the directory that it was found from: empty, or ending in a slash. */
   readonly prefix: string;
@@ -14,13 +16,15 @@ export class Checkout {
 
   /** Throws git's own reason if the directory is in no repository. */
   static async find(options: GitOptions): Promise<Checkout> {
-    const asked = ["--path-format=absolute", "--show-toplevel", "--git-dir", "--git-path", "objects", "--show-prefix"];
+    const folders = ["--show-toplevel", "--git-dir", "--git-common-dir", "--git-path", "objects"];
+    const asked = ["--path-format=absolute", ...folders, "--show-prefix"];
     return new Checkout(decodeText(await git(["rev-parse", ...asked], options)).split("\n"), options.env);
   }
 
-  private constructor([root = "", gitDir = "", objects = "", prefix = ""]: string[], env: Env) {
+  private constructor([root = "", gitDir = "", commonDir = "", objects = "", prefix = ""]: string[], env: Env) {
     this.root = root;
     this.gitDir = gitDir;
+    this.commonDir = commonDir;
     this.objects = objects;
     this.prefix = prefix;
     this.env = env;
@@ -34,6 +38,14 @@ export class Checkout {
 
   async text(args: readonly string[], options?: Partial<GitOptions>): Promise<string> {
     return decodeText(await this.bytes(args, options)).trim();
+  }
+
+  /** The full id of the commit that `ref` names. */
+  commitOf(ref: string): Promise<string> {
+    return this.text(["rev-parse", "--verify", "--end-of-options", `${ref}^{commit}`]).catch((error: unknown) => {
+      const problem = ref === "HEAD" ? "A worktree needs a repository with at least one commit." : undefined;
+      throw new UsageError(problem ?? `${this.root} has no branch, tag or commit ${ref}.`, { cause: error });
+    });
   }
 
   /** For commands that are given `-z`. */

@@ -1,56 +1,83 @@
 import {
   copyFileSync,
   existsSync,
+  lstatSync,
   mkdirSync,
   mkdtempSync,
   readdirSync,
+  readFileSync,
   readlinkSync,
   realpathSync,
   symlinkSync,
+  writeFileSync,
 } from "node:fs";
-import { rm } from "node:fs/promises";
+import { cp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
-import pLimit from "p-limit";
-import { UsageError } from "../../core/errors.ts";
 import { Checkout } from "./checkout.ts";
 import { Snapshots } from "./snapshots.ts";
 
 const DEPENDENCY_FOLDERS = new Set(["node_modules", ".venv", "venv", "vendor", "bower_components", "Pods", "deps"]);
 /** Tools write to these, and the originals are outside the sandbox. */
 const NOT_LINKED = new Set([".git", ".cache", ".vite", ".vite-temp", ".tmp"]);
-
-/** git reads all of a repository's worktrees when it adds one, and fails on another that is half made or half gone. */
-const oneAtATime = pLimit(1);
+/** Of a repository's own folder, what a worktree gets a copy of. */
+const COPIED = ["refs", "packed-refs", "reftable", "shallow", "info"];
 
 export interface Worktree {
   checkout: Checkout;
   remove(): Promise<void>;
 }
 
-/** A worktree with the files as they are now, uncommitted changes included, and the installed dependencies linked in. */
-export async function createWorktree(source: Checkout, signal: AbortSignal): Promise<Worktree> {
-  await source.text(["rev-parse", "--verify", "HEAD"]).catch((error: unknown) => {
-    throw new UsageError("A worktree needs a repository with at least one commit.", { cause: error });
-  });
-  using snapshots = new Snapshots(source);
-  const [tree, borrowed] = await Promise.all([snapshots.take(signal), borrowedFolders(source)]);
+export interface WorktreeOptions {
+  signal: AbortSignal;
+  /** By default the files are as they are now, uncommitted changes included. */
+  commit?: string;
+  /** The folder to make it in; the system's temporary one by default. */
+  parent?: string;
+}
+
+/** A second working tree of a repository, with the installed dependencies linked in. */
+export async function createWorktree(source: Checkout, options: WorktreeOptions): Promise<Worktree> {
+  const { signal, commit, parent = source.env.TMPDIR || tmpdir() } = options;
+  const head = commit ?? (await source.commitOf("HEAD"));
+  using snapshots = commit ? undefined : new Snapshots(source);
+  const [tree = head, borrowed] = await Promise.all([snapshots?.take(signal), borrowedFolders(source)]);
 
   await using undo = new AsyncDisposableStack();
-  const root = realpathSync(mkdtempSync(join(source.env.TMPDIR || tmpdir(), "phi-worktree-")));
+  const root = realpathSync(mkdtempSync(join(parent, "phi-worktree-")));
   undo.defer(() => rm(root, { recursive: true, force: true }));
-  await oneAtATime(() => source.text(["worktree", "add", "--detach", "--no-checkout", root, "HEAD"]));
-  const env = { ...source.env, GIT_DIR: undefined, GIT_WORK_TREE: undefined };
-  const checkout = await Checkout.find({ cwd: root, env });
-  undo.defer(() => oneAtATime(() => rm(checkout.gitDir, { recursive: true, force: true })));
+  const gitDir = join(root, ".git");
+  await borrowRepository(source, gitDir);
+  const checkout = await Checkout.find({ cwd: root, env: { ...source.env, GIT_DIR: gitDir, GIT_WORK_TREE: root } });
+  await checkout.text(["update-ref", "--no-deref", "HEAD", head], { signal });
 
-  await checkout.text(["read-tree", "-u", "--reset", tree], { env: snapshots.objectsEnv, signal });
+  const reading = { env: snapshots?.objectsEnv, signal };
+  await checkout.text(["read-tree", "-u", "--reset", tree], reading);
   // Back to HEAD, so that `git diff` there shows what it shows here.
-  await checkout.text(["read-tree", "--reset", "HEAD"], { env: snapshots.objectsEnv, signal });
+  if (snapshots) await checkout.text(["read-tree", "--reset", "HEAD"], reading);
   for (const folder of borrowed) linkEntries(join(source.root, folder), join(root, folder));
 
   const made = undo.move();
   return { checkout, remove: () => made.disposeAsync() };
+}
+
+/**
+ * Makes a repository that reads the source's objects and has its own copy of all else. With `git worktree add`, jobs
+ * would share branches and one stash with each other and the user, and git fails on a worktree that is half made.
+ */
+async function borrowRepository({ commonDir, objects }: Checkout, gitDir: string): Promise<void> {
+  mkdirSync(join(gitDir, "objects/info"), { recursive: true });
+  mkdirSync(join(gitDir, "refs"));
+  writeFileSync(join(gitDir, "objects/info/alternates"), `${objects}\n`);
+  writeFileSync(join(gitDir, "HEAD"), "ref: refs/heads/main\n");
+  const own = `[core]\nbare = false\nworktree = ..\n[lfs]\nstorage = ${JSON.stringify(join(commonDir, "lfs"))}\n`;
+  writeFileSync(join(gitDir, "config"), `${readFileSync(join(commonDir, "config"), "utf8")}\n${own}`);
+  const isPlain = (path: string): boolean => {
+    const stats = lstatSync(path, { throwIfNoEntry: false });
+    return !path.endsWith(".lock") && stats !== undefined && (stats.isFile() || stats.isDirectory());
+  };
+  for (const name of COPIED.filter((name) => isPlain(join(commonDir, name))))
+    await cp(join(commonDir, name), join(gitDir, name), { recursive: true, filter: isPlain });
 }
 
 /** What a checkout needs to build but git does not give it: ignored dependency folders, and submodules. */
