@@ -1,3 +1,178 @@
+import { resolve } from "node:path";
+import { pendingTasks, runBatch } from "../../batch/batch.ts";
+import { Budget, requirePrice } from "../../batch/budget.ts";
+import { LocalRunner } from "../../batch/local.ts";
+import { OutDir } from "../../batch/out-dir.ts";
+import { Progress } from "../../batch/progress.ts";
+import type { RunTask } from "../../batch/runner.ts";
+import { summarize, summaryTable } from "../../batch/summary.ts";
+import { MAX_FILE_BYTES, readTasks } from "../../batch/task-file.ts";
+import { refuseWidening } from "../../batch/task-settings.ts";
+import type { Task } from "../../batch/task.ts";
+import { messageOf, UsageError } from "../../core/errors.ts";
+import type { Notice } from "../../core/events.ts";
+import { readUserFile } from "../../core/files.ts";
+import { formatDuration, oneLine, plural } from "../../core/text.ts";
+import type { Awaitable } from "../../core/types.ts";
+import type { JobHost } from "../../job/host.ts";
+import { Interrupted } from "../../job/result.ts";
+import type { Settings, SettingsLayer } from "../../job/settings/index.ts";
+import { count, dollars, text } from "../../job/settings/schemas.ts";
+import { option, toggle } from "../../job/settings/setting.ts";
+import type { Cli } from "../cli.ts";
 import { command } from "../command.ts";
+import { RUN_FLAGS } from "../many-jobs.ts";
+import { enterSettings } from "../settings.ts";
+import { readStdin } from "../stdin.ts";
 
-export const batchCommand = command({ description: "", example: "" });
+const LOCAL_JOBS = 8;
+const QUEUED_JOBS = 10_000;
+/** Hundreds of tasks have processes to end and worktrees to remove. */
+const GRACE_MS = 10_000;
+
+const BATCH_FLAGS = {
+  out: option(text, { alias: "o", value: "DIR", help: "Where results and patches go; the same DIR resumes the batch" }),
+  jobs: option(count, {
+    alias: "j",
+    value: "N",
+    help: "Tasks at once",
+    shownDefault: `${LOCAL_JOBS}, or ${QUEUED_JOBS} with --queue`,
+  }),
+  budget: option(dollars, { value: "USD", help: "The most that the whole batch may spend, over all its starts" }),
+  retryFailed: toggle({ help: "Run the tasks that failed again" }),
+  queue: option(text, { value: "URL", help: "Have phi worker run the tasks, through this Redis or Valkey server" }),
+  json: toggle({ help: "Print the closing summary as JSON" }),
+};
+
+/** Where tasks run. */
+interface Venue {
+  /** Throws for a task that could not run there. */
+  check(task: Task): Awaitable<void>;
+  start(out: OutDir, budget: Budget): Awaitable<RunTask>;
+}
+
+interface VenueSetup {
+  settings: Settings;
+  host: JobHost;
+  budgeted: boolean;
+  resources: AsyncDisposableStack;
+}
+
+export const batchCommand = command({
+  description: "Run many tasks, here or on workers. Run flags are the tasks' defaults and their safety ceiling",
+  example: [
+    `phi batch tasks.jsonl --jobs 20 --out out --verify "npm test" --budget 25`,
+    "phi batch tasks.jsonl --out out --queue redis://queue.internal",
+  ].join("\n"),
+  arguments: [{ name: "FILE", help: 'Tasks as JSON Lines, each {"id", "prompt"}; - reads standard input' }],
+  flags: { ...BATCH_FLAGS, ...RUN_FLAGS, json: BATCH_FLAGS.json },
+  async run({ cli, flags, args: [file = "-"] }) {
+    const {
+      out: dir,
+      jobs,
+      budget: limit,
+      retryFailed = false,
+      queue = cli.env.PHI_QUEUE_URL,
+      json,
+      ...runFlags
+    } = flags;
+    if (!dir) throw new UsageError("phi batch needs --out DIR, a folder for the results.");
+    const settings = await enterSettings(cli, runFlags);
+    const started = performance.now();
+    let progress: Progress | undefined;
+    const notice = (each: Notice): void => {
+      progress?.clear();
+      cli.notice(each);
+    };
+
+    await using resources = new AsyncDisposableStack();
+    const setup = { settings, host: cli.host({ notice }), budgeted: limit !== undefined, resources };
+    const venue = queue ? await onWorkers(setup, { queue, flags: runFlags, signal: cli.signal }) : await here(setup);
+    const check = (task: Task): Awaitable<void> => {
+      refuseWidening(settings, task);
+      return venue.check(task);
+    };
+    const name = file === "-" ? "stdin" : file;
+    const all = await readTasks({ name, bytes: await readInput(cli, file, settings.cwd), cwd: settings.cwd, check });
+
+    const out = resources.use(await OutDir.open(resolve(settings.cwd, dir)));
+    const tasks = pendingTasks(all, out, retryFailed);
+    const budget = new Budget(out, limit);
+    const skipped = all.length > tasks.length ? `, and skipping ${all.length - tasks.length} with a result` : "";
+    notice({ level: "info", message: `Running ${plural(tasks.length, "task")}${skipped}.` });
+    const runTask = await venue.start(out, budget);
+
+    cli.graceMs = GRACE_MS;
+    if (!settings.quiet) progress = resources.use(new Progress(tasks.length, cli.stderr, cli.env));
+    const stoppedBy = await runBatch({
+      ...{ tasks, runTask, out, budget, signal: cli.signal },
+      jobs: jobs ?? (queue ? QUEUED_JOBS : LOCAL_JOBS),
+      onResult({ id }, result) {
+        progress?.add(result);
+        const { exitCode, error, stopReason } = result;
+        if (exitCode !== 0)
+          notice({
+            level: "warning",
+            message: `${id}: exit ${exitCode}. ${oneLine(error?.message ?? stopReason, 300)}`,
+          });
+      },
+    });
+    await resources.disposeAsync();
+
+    const summary = summarize(all, out);
+    const exitCode = summary.done === all.length ? 0 : exitCodeFor(stoppedBy, budget);
+    const durationMs = Math.round(performance.now() - started);
+    if (stoppedBy) cli.notice({ level: "error", message: messageOf(stoppedBy) });
+    cli.notice({ level: "info", message: `Took ${formatDuration(durationMs)}. The results are in ${out.resultsFile}` });
+    await cli.stderr.flush();
+    await (json
+      ? cli.printJson({ exitCode, ...summary, durationMs, results: out.resultsFile })
+      : cli.print(summaryTable(summary)));
+    return exitCode;
+  },
+});
+
+function exitCodeFor(stoppedBy: unknown, budget: Budget): number {
+  if (stoppedBy instanceof Interrupted) return stoppedBy.exitCode;
+  return stoppedBy && budget.isSpent ? 3 : 1;
+}
+
+async function readInput(cli: Cli, file: string, cwd: string): Promise<Uint8Array> {
+  if (file === "-") return readStdin(cli, { signal: cli.signal, maxBytes: MAX_FILE_BYTES, optional: false });
+  return readUserFile(resolve(cwd, file), MAX_FILE_BYTES);
+}
+
+async function here({ settings, host, budgeted, resources }: VenueSetup): Promise<Venue> {
+  const runner = resources.use(await LocalRunner.open(settings, host));
+  return {
+    async check(task) {
+      const model = await runner.check(task);
+      if (budgeted) requirePrice(model);
+    },
+    start: (_out, budget) => (task, turn) => runner.run(task, { ...turn, hooks: [budget.hooks(turn.rank)] }),
+  };
+}
+
+async function onWorkers(
+  { settings, host, budgeted, resources }: VenueSetup,
+  { queue, flags, signal }: { queue: string; flags: SettingsLayer; signal: AbortSignal },
+): Promise<Venue> {
+  const { connectQueue, remoteRunner, Submitter, withSubmitterDefaults } = await import("../../batch/queue/index.ts");
+  const complete = await withSubmitterDefaults(settings, flags);
+  const connection = resources.use(await connectQueue(queue, signal));
+  return {
+    check(task) {
+      if (budgeted && (task.settings.maxCost ?? settings.maxCost) === undefined)
+        throw new UsageError("With --queue, --budget is shared out by the task. Pass --max-cost, or give maxCost.");
+    },
+    async start(out, budget) {
+      const submitter = resources.use(new Submitter(connection, (each) => host.notice(each)));
+      if (await submitter.lacksWorkers())
+        host.notice({
+          level: "warning",
+          message: "No worker is connected yet. Start phi worker with the same --queue.",
+        });
+      return remoteRunner({ submitter, complete, out, budget, settings, host });
+    },
+  };
+}

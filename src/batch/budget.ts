@@ -1,0 +1,107 @@
+import { estimateMessages, estimateText } from "../context/estimate.ts";
+import { PhiError, ProviderError, UsageError } from "../core/errors.ts";
+import type { Hooks } from "../core/hooks.ts";
+import { type ModelConfig, modelName, type ModelRequest } from "../core/provider.ts";
+import { formatCost } from "../core/text.ts";
+import { spendOf, usageOf } from "../core/usage.ts";
+import { Line, offTheClock } from "./line.ts";
+
+/** Of the error with which a task ends when the batch, not the task, is out of money. */
+export const BUDGET_KIND = "budget";
+
+/** No adapter asks for a longer reply. */
+const MAX_REPLY_TOKENS = 128_000;
+/** Four bytes a token is the average; code and other scripts take up to twice as many tokens. */
+const INPUT_MARGIN = 2;
+
+/** What the batch has spent, over all its starts. */
+export interface Ledger {
+  readonly spent: number;
+  charge(usd: number): void;
+}
+
+export interface Reservation {
+  usd: number;
+  rank: number;
+  signal: AbortSignal;
+}
+
+/**
+ * Lets paid work start only while the money spent, plus the most that all work under way could cost, is below the
+ * limit. So only the last piece of work to start can overshoot.
+ */
+export class Budget {
+  readonly #ledger: Ledger;
+  readonly #limit: number;
+  readonly #held = new Set<Reservation>();
+  #reserved = 0;
+  readonly #line = new Line(() => this.isSpent || this.#ledger.spent + this.#reserved < this.#limit);
+
+  constructor(ledger: Ledger, limit: number = Infinity) {
+    this.#ledger = ledger;
+    this.#limit = limit;
+  }
+
+  get isSpent(): boolean {
+    return this.#ledger.spent >= this.#limit;
+  }
+
+  get error(): PhiError {
+    const message = `The budget of ${formatCost(this.#limit)} is spent. To go on, start again with a higher --budget.`;
+    return new PhiError(BUDGET_KIND, message);
+  }
+
+  /** Waits for room, or throws once none is left. Charge the ledger before releasing what this returns. */
+  async reserve(reservation: Reservation): Promise<Disposable> {
+    await this.#line.join(() => {
+      if (this.isSpent) return;
+      this.#held.add(reservation);
+      this.#reserved += reservation.usd;
+    }, reservation);
+    if (!this.#held.has(reservation)) throw this.error;
+    return {
+      [Symbol.dispose]: () => {
+        this.#held.delete(reservation);
+        // Rounding errors must not add up to a reservation that nobody holds.
+        this.#reserved = this.#held.size === 0 ? 0 : this.#reserved - reservation.usd;
+        this.#line.advance();
+      },
+    };
+  }
+
+  /** Meters one task's model calls. A lower `rank` is served first, so that the last money finishes tasks. */
+  hooks(rank: number): Hooks {
+    return {
+      subAgents: true,
+      aroundAttempt: async ({ request, send }, run) => {
+        const usd = this.#limit === Infinity ? 0 : worstCase(request);
+        using _reservation = await offTheClock(run, this.reserve({ usd, rank, signal: run.signal }));
+        try {
+          const reply = await send();
+          this.#ledger.charge(spendOf(reply.usage, request.model.cost).cost ?? usd);
+          return reply;
+        } catch (error) {
+          if (error instanceof ProviderError) this.#ledger.charge(spendOf(error.usage, request.model.cost).cost ?? 0);
+          throw error;
+        }
+      },
+    };
+  }
+}
+
+export function requirePrice(model: ModelConfig): void {
+  if (model.cost) return;
+  const advice = `Give one as providers.${model.provider}.cost in the config, or in PHI_COST_PER_1K_TOKENS.`;
+  throw new UsageError(`--budget needs the price of ${modelName(model)}, which is unknown. ${advice}`);
+}
+
+/** Nothing read from the cache, and a reply of the greatest length. */
+function worstCase({ model, system, messages, tools, maxTokens = MAX_REPLY_TOKENS }: ModelRequest): number {
+  requirePrice(model);
+  const input = INPUT_MARGIN * (estimateText(system + JSON.stringify(tools)) + estimateMessages(messages));
+  const output = Math.min(maxTokens, model.maxOutputTokens ?? Infinity);
+  const costs = [{ input }, { cacheWrite: input }].map(
+    (sent) => spendOf(usageOf({ ...sent, output }), model.cost).cost,
+  );
+  return Math.max(...costs.map(Number));
+}

@@ -1,0 +1,144 @@
+import { type Job, WaitingError, Worker } from "bullmq";
+import { sleep, untilAborted } from "../../core/async.ts";
+import { messageOf, PhiError, UsageError } from "../../core/errors.ts";
+import type { Notice } from "../../core/events.ts";
+import { formatBytes, formatDuration } from "../../core/text.ts";
+import { failure, type JobResult, jobResult, verdictOf } from "../../job/result.ts";
+import { SETTINGS, type Settings } from "../../job/settings/index.ts";
+import { failedAlike, FIRST_FEW } from "../batch.ts";
+import type { LocalRunner } from "../local.ts";
+import { toolsOf } from "../task-settings.ts";
+import { parseTask, type Task } from "../task.ts";
+import type { QueueConnection } from "./connection.ts";
+import { type Delivery, type Order, WIRE_FORMAT } from "./wire.ts";
+
+const MAX_PATCH_BYTES = 32 * 1024 * 1024;
+/** A task that has lost this many workers may be what kills them. */
+const MAX_STALLS = 3;
+const RECONNECT_MS = 1000;
+const HAND_BACK_MS = 2000;
+const LIMITS = ["maxTurns", "maxTokens", "maxCost", "timeout"] as const;
+/** Failures that say more about this machine than about the task. */
+const OWN_FAULTS = ["auth", "quota", "tls", "unreachable"];
+
+export interface WorkerOptions {
+  connection: QueueConnection;
+  runner: LocalRunner;
+  settings: Settings;
+  node: string;
+  jobs: number;
+  leaseMs: number;
+  notice: (notice: Notice) => void;
+}
+
+/** Takes tasks from the queue and runs them under its own settings. */
+export class TaskWorker {
+  /** Rejects if the worker has to give up. */
+  readonly broken: Promise<never>;
+  readonly #giveUp: (error: unknown) => void;
+  readonly #options: WorkerOptions;
+  readonly #worker: Worker<Order, Delivery>;
+  readonly #running = new Set<Promise<unknown>>();
+  /** Emptied for good by the first answer from a model. */
+  #firstFaults?: JobResult[] = [];
+  #rank = 0;
+
+  constructor(options: WorkerOptions) {
+    const { connection, node, jobs, leaseMs, notice } = options;
+    this.#options = options;
+    ({ promise: this.broken, reject: this.#giveUp } = Promise.withResolvers<never>());
+    this.#worker = new Worker(connection.name, (job, token, signal) => this.#track(this.#process(job, token, signal)), {
+      connection: connection.client,
+      name: node.replace(/[^\w.-]/g, "_"),
+      concurrency: jobs,
+      lockDuration: leaseMs,
+      stalledInterval: leaseMs,
+      maxStalledCount: MAX_STALLS,
+      runRetryDelay: RECONNECT_MS,
+    });
+    let last = "";
+    this.#worker.on("error", (error) => {
+      const message = `The queue at ${connection.shown} fails (${messageOf(error)}). Trying again.`;
+      if (message !== last) notice({ level: "warning", message: (last = message) });
+    });
+    this.#worker.on("completed", () => (last = ""));
+    // Another worker has the task by now, so going on would only cost money.
+    this.#worker.on("lockRenewalFailed", (ids) => ids.forEach((id) => this.#worker.cancelJob(id)));
+  }
+
+  get size(): number {
+    return this.#running.size;
+  }
+
+  /** Takes no more tasks and finishes those that it has. At `deadline` it hands them back, and returns false. */
+  async drain(deadline: AbortSignal): Promise<boolean> {
+    const closed = this.#worker.close();
+    await untilAborted(Promise.allSettled(this.#running), deadline).catch(() => {});
+    const finished = this.size === 0;
+    if (finished) await untilAborted(closed, deadline).catch(() => {});
+    this.#worker.cancelAllJobs();
+    await Promise.race([closed, sleep(HAND_BACK_MS, new AbortController().signal)]);
+    return finished;
+  }
+
+  #track<T>(work: Promise<T>): Promise<T> {
+    this.#running.add(work);
+    return work.finally(() => this.#running.delete(work));
+  }
+
+  async #process(
+    job: Job<Order>,
+    token?: string,
+    signal: AbortSignal = new AbortController().signal,
+  ): Promise<Delivery> {
+    const delivery = await this.#run(job.data, signal).catch((error: unknown): Delivery => ({
+      result: jobResult(verdictOf(failure(error))),
+    }));
+    const { result } = delivery;
+    if (signal.aborted && result.stopReason === "aborted") {
+      await job.moveToWait(token).catch(() => {});
+      throw new WaitingError();
+    }
+    const { exitCode, durationMs, error } = result;
+    const line = `${String(job.data.task?.id)}: exit ${exitCode} after ${formatDuration(durationMs)}. ${error?.message ?? ""}`;
+    this.#options.notice({ level: exitCode === 0 ? "info" : "warning", message: line.trimEnd() });
+    this.#watchForOwnFault(result);
+    return { ...delivery, result: { ...result, node: this.#options.node } };
+  }
+
+  async #run(order: Order, signal: AbortSignal): Promise<Delivery> {
+    if (order.format !== WIRE_FORMAT) throw new UsageError("The batch and this worker need the same version of phi.");
+    const task = underCeiling(parseTask(order.task), this.#options.settings);
+    let metrics: unknown;
+    const turn = { rank: this.#rank++, signal, scope: order.scope, onMetrics: (record: unknown) => (metrics = record) };
+    const { result, patch } = await this.#options.runner.run(task, turn);
+    if (!patch || patch.length <= MAX_PATCH_BYTES) return { result, patch: patch?.toBase64(), metrics };
+    const tooLarge = new PhiError(
+      "patch",
+      `The patch is larger than the ${formatBytes(MAX_PATCH_BYTES)} that a queue takes.`,
+    );
+    return { result: { ...result, ...verdictOf(failure(tooLarge)) }, metrics };
+  }
+
+  /** A worker with a bad key fails faster than the others work, and would take the whole queue with it. */
+  #watchForOwnFault(result: JobResult): void {
+    if (result.usage.totalTokens > 0) this.#firstFaults = undefined;
+    if (!this.#firstFaults || !OWN_FAULTS.includes(result.error?.kind ?? "")) return;
+    const latest = (this.#firstFaults = [...this.#firstFaults, result].slice(-FIRST_FEW));
+    if (latest.length < FIRST_FEW || !failedAlike(latest)) return;
+    const message = `Stopped, as the first ${FIRST_FEW} tasks all failed in the same way: ${result.error?.message}`;
+    this.#giveUp(new PhiError("worker", message));
+  }
+}
+
+/** It is the worker's key and machine: its limits are ceilings too, and without a shell it runs no task's command. */
+function underCeiling(task: Task, own: Settings): Task {
+  const settings = { ...task.settings };
+  if (settings.verify && settings.verify !== own.verify && !toolsOf(own).hasShell)
+    throw new UsageError("verify needs a shell, which this worker's --tools leaves out.");
+  for (const key of LIMITS) {
+    const [asked, ceiling] = [settings[key], own[key]];
+    if (asked && ceiling && ceiling !== SETTINGS[key].default) settings[key] = Math.min(asked, ceiling);
+  }
+  return { ...task, settings };
+}

@@ -1,0 +1,48 @@
+import { formatDuration, plural } from "../core/text.ts";
+import { SETTINGS } from "../job/settings/index.ts";
+import { duration } from "../job/settings/schemas.ts";
+import { flagName, option } from "../job/settings/setting.ts";
+import type { Cli } from "./cli.ts";
+
+/** These name one run's input, output or session. */
+const ONE_RUN_FLAGS = [
+  "file",
+  "no-stdin",
+  "json",
+  "no-deltas",
+  "result",
+  "report",
+  "patch",
+  "session",
+  "continue",
+  "fork",
+];
+
+/** The flags of `phi run` for a command that runs many jobs. */
+export const RUN_FLAGS = Object.fromEntries(
+  Object.entries(SETTINGS).filter(([key, setting]) => !ONE_RUN_FLAGS.includes(flagName(key, setting) ?? "")),
+) as typeof SETTINGS;
+
+export const DRAIN_FLAG = {
+  // Within the 30 s that Kubernetes and ECS give before they kill.
+  drain: option(duration, {
+    value: "DURATION",
+    help: "How long runs may go on after SIGTERM",
+    default: 25_000,
+    shownDefault: "25s",
+  }),
+};
+
+/** Fires after `drainMs` or at a further signal, and at once if nobody would read the results. */
+export function drainDeadline(cli: Cli, drainMs: number, runs: number): AbortSignal {
+  const deadline = new AbortController();
+  const stop = (): void => deadline.abort();
+  setTimeout(stop, cli.stdout.broken ? 0 : drainMs);
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, stop);
+  cli.signal.addEventListener("abort", stop);
+  if (runs > 0) {
+    const message = `Waiting up to ${formatDuration(drainMs)} for ${plural(runs, "run")}. A signal ends the wait.`;
+    cli.notice({ level: "info", message });
+  }
+  return deadline.signal;
+}
