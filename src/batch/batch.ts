@@ -74,7 +74,13 @@ export async function runBatch(batch: Batch): Promise<unknown> {
     }
   }
 
-  await Promise.all(Array.from({ length: Math.min(batch.jobs, tasks.length) }, lane));
+  const lanes: Promise<void>[] = [];
+  while (lanes.length < Math.min(batch.jobs, tasks.length)) {
+    lanes.push(lane());
+    // Lets each task's request leave before the next is set up. Otherwise all would wait for all, at every turn.
+    await new Promise(setImmediate);
+  }
+  await Promise.all(lanes);
   if (signal.aborted) return signal.reason;
   return outOfMoney ? budget.error : undefined;
 }

@@ -1,11 +1,12 @@
-import { scratch } from "./scratch.ts";
-import { until } from "./wait.ts";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 
 /** A real Redis or Valkey on a free loopback port. With `persistent` it logs every write, and so survives a restart. */
 export async function redisServer({ persistent = false } = {}) {
   const program = Bun.which("redis-server") ?? Bun.which("valkey-server");
   if (!program) throw new Error("This needs redis-server or valkey-server on the PATH.");
-  const folder = scratch();
+  const cwd = mkdtempSync(join(tmpdir(), "phi-test-"));
   const probe = Bun.listen({ hostname: "127.0.0.1", port: 0, socket: { data() {} } });
   const { port } = probe;
   probe.stop(true);
@@ -14,7 +15,7 @@ export async function redisServer({ persistent = false } = {}) {
   const options = { port, bind: "127.0.0.1", requirepass: password, save: "", appendonly: persistent ? "yes" : "no" };
   const argv = [program, ...Object.entries(options).flatMap(([name, value]) => [`--${name}`, String(value)])];
 
-  async function send(command, ...args) {
+  async function send(command: string, ...args: string[]): Promise<unknown> {
     const client = new Bun.RedisClient(url, { autoReconnect: false });
     try {
       await client.connect();
@@ -24,10 +25,13 @@ export async function redisServer({ persistent = false } = {}) {
     }
   }
 
-  let child;
+  let child: Bun.Subprocess;
   async function start() {
-    child = Bun.spawn(argv, { cwd: folder.dir, env: {}, stdout: "ignore" });
-    await until(() => send("PING").catch(() => false));
+    child = Bun.spawn(argv, { cwd, env: {}, stdout: "ignore" });
+    while (!(await send("PING").catch(() => false))) {
+      if (child.exitCode !== null) throw new Error(`${program} exited with ${child.exitCode}.`);
+      await Bun.sleep(10);
+    }
   }
   async function stop() {
     child.kill("SIGKILL");
@@ -45,12 +49,12 @@ export async function redisServer({ persistent = false } = {}) {
       await start();
     },
     async everythingWritten() {
-      const files = new Bun.Glob("**/*.aof").scanSync({ cwd: folder.dir, absolute: true });
+      const files = new Bun.Glob("**/*.aof").scanSync({ cwd, absolute: true });
       return (await Promise.all([...files].map((file) => Bun.file(file).text()))).join("");
     },
     async [Symbol.asyncDispose]() {
       await stop();
-      folder[Symbol.dispose]();
+      rmSync(cwd, { recursive: true, force: true });
     },
   };
 }
