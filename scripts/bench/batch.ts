@@ -29,7 +29,7 @@ await using model = await startModel();
 
 /** The same model, but slow. Each protocol's one answer is fetched once. */
 const answers = new Map<string, Promise<Blob>>();
-await using slowModel = Bun.serve({
+using slowModel = Bun.serve({
   hostname: "127.0.0.1",
   port: 0,
   async fetch(request) {

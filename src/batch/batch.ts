@@ -47,7 +47,8 @@ export async function runBatch(batch: Batch): Promise<unknown> {
   async function runOne(task: Task, rank: number): Promise<void> {
     const finished = await batch.runTask(task, { rank, signal });
     let { result } = finished;
-    if (signal.aborted && result.stopReason === "aborted") return;
+    // Ctrl-C reaches child processes too, so any failure from now on may be its doing.
+    if (signal.aborted && result.exitCode !== 0) return;
     if (result.error?.kind === BUDGET_KIND) {
       outOfMoney = true;
       // Refused at its first call, it has not run at all.

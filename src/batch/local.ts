@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { untilAborted } from "../core/async.ts";
 import { messageOf, UsageError } from "../core/errors.ts";
 import type { Notice } from "../core/events.ts";
 import type { ModelConfig } from "../core/provider.ts";
@@ -37,6 +38,7 @@ export class LocalRunner implements AsyncDisposable {
   readonly #models = new Map<string, Promise<ModelConfig>>();
   readonly #warned = new Set<string>();
   readonly #scratch: Scratch;
+  readonly #closing = new AbortController();
 
   /** Reads the files that the settings name now, before any task could change them. */
   static async open(settings: Settings, host: JobHost, { confined = false } = {}): Promise<LocalRunner> {
@@ -46,7 +48,7 @@ export class LocalRunner implements AsyncDisposable {
   }
 
   private constructor(settings: Settings, host: JobHost, confined: boolean) {
-    const { env, signal = new AbortController().signal } = host;
+    const [{ env }, { signal }] = [host, this.#closing];
     this.#settings = settings;
     this.#host = host;
     this.#scratch = new Scratch(env);
@@ -81,6 +83,7 @@ export class LocalRunner implements AsyncDisposable {
   }
 
   [Symbol.asyncDispose](): Promise<void> {
+    this.#closing.abort();
     return this.#scratch[Symbol.asyncDispose]();
   }
 
@@ -90,7 +93,7 @@ export class LocalRunner implements AsyncDisposable {
   ): Promise<Finished> {
     const { settings, host, signal } = job;
     const warn = (message: string): void => host.notice({ level: "warning", message });
-    const { checkout: source, commit } = await this.#sources.find(task, job.scope);
+    const { checkout: source, commit } = await untilAborted(this.#sources.find(task, job.scope), signal);
     const worktree = await createWorktree(source, { signal, commit, parent: this.#scratch.folder() });
     await using cleanUp = new AsyncDisposableStack();
     cleanUp.defer(() => worktree.remove().catch((error: unknown) => warn(`Could not clean up: ${messageOf(error)}`)));

@@ -75,7 +75,7 @@ export class OutDir implements Ledger, AsyncDisposable {
   /** Nothing if the task has no result, or has been edited since. */
   resultOf(task: Task): Stored | undefined {
     const stored = this.#stored.get(task.id);
-    return stored?.taskHash === (stored && fingerprint(task)) ? stored : undefined;
+    return stored && stored.taskHash === fingerprint(task) ? stored : undefined;
   }
 
   /** Tells one attempt at a task from the next. */

@@ -26,9 +26,7 @@ export class Progress implements Disposable {
     this.#total = total;
     this.#sink = sink;
     this.#live = isLive(sink, env) && !env.CI;
-    this.#timer = this.#live
-      ? setInterval(() => this.#draw(), FRAME_MS)
-      : setInterval(() => void sink.write(`${this.#figures()}\n`), LOG_EVERY_MS);
+    this.#timer = this.#live ? setInterval(() => this.#draw(), FRAME_MS) : setInterval(() => this.#log(), LOG_EVERY_MS);
   }
 
   add({ exitCode, cost }: JobResult): void {
@@ -45,16 +43,21 @@ export class Progress implements Disposable {
 
   [Symbol.dispose](): void {
     clearInterval(this.#timer);
-    this.clear();
+    if (this.#live) this.clear();
+    else this.#log();
   }
 
   #figures(): string {
     const finished = this.#done + this.#failed;
     const cost = this.#cost === null ? "cost unknown" : formatCost(this.#cost);
     const counts = `${finished}/${this.#total}: ${this.#done} done, ${this.#failed} failed, ${cost}`;
-    if (finished === 0) return counts;
+    if (finished === 0 || finished === this.#total) return counts;
     const leftMs = (this.#lastResultMs / finished) * this.#total - (performance.now() - this.#started);
     return `${counts}, about ${formatDuration(Math.max(Math.ceil(leftMs / 1000), 1) * 1000)} left`;
+  }
+
+  #log(): void {
+    this.#sink.write(`${this.#figures()}\n`);
   }
 
   #draw(): void {

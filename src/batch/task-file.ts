@@ -24,18 +24,17 @@ export interface TaskFile {
 /** All the tasks of a JSON Lines file, or a `UsageError` that lists the bad lines. */
 export async function readTasks(file: TaskFile): Promise<Task[]> {
   const schemas = new Map<string, Promise<JsonSchema>>();
+  const schemaIn = (path: string): Promise<JsonSchema> =>
+    schemas.getOrInsertComputed(resolve(file.cwd, path), readAnswerSchema);
   const lineOfId = new Map<string, number>();
   const tasks: Task[] = [];
 
   async function taskOf(line: string, number: number): Promise<Task> {
     const value = parseLine(line);
-    const path = isObject(value) && typeof value.schema === "string" ? resolve(file.cwd, value.schema) : undefined;
-    const task = path
-      ? {
-          ...parseTask({ ...(value as object), schema: null }),
-          schema: await schemas.getOrInsertComputed(path, readAnswerSchema),
-        }
-      : parseTask(value);
+    const task =
+      isObject(value) && typeof value.schema === "string"
+        ? { ...parseTask({ ...value, schema: null }), schema: await schemaIn(value.schema) }
+        : parseTask(value);
     // Patches are named by id, and many file systems tell neither case nor the forms of an accent apart.
     const first = lineOfId.getOrInsert(task.id.normalize().toLowerCase(), number);
     if (first !== number) throw new UsageError(`The id ${task.id} is taken by line ${first}.`);
@@ -53,6 +52,7 @@ export async function readTasks(file: TaskFile): Promise<Task[]> {
       tasks.push(await taskOf(line, number));
     } catch (error) {
       problems.push(`${file.name}:${number}: ${messageOf(error)}`);
+      // In a file that is one JSON value, every further line would be wrong too.
       if (problems.length === MAX_PROBLEMS || /^[[{]$/.test(line)) break;
     }
   }

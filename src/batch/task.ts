@@ -12,6 +12,7 @@ import { parseRule } from "../safety/rules.ts";
 
 /** With its escapes and `.patch`, an id has to fit in a file name. */
 const MAX_ID_BYTES = 240;
+const MAX_NESTING = 200;
 
 /** The settings that a task may give, under their config keys. */
 export const TASK_SETTINGS = [
@@ -78,6 +79,7 @@ const FIELDS = [...Object.keys(ownFields.shape), "schema", ...TASK_SETTINGS];
 /** Checks a task as it is written, with its schema inline. A null field counts as absent. */
 export function parseTask(value: unknown): Task {
   if (!isObject(value)) throw new UsageError('Expected a task, such as {"id": "a", "prompt": "…"}.');
+  if (nestsDeeper(value, MAX_NESTING)) throw new UsageError(`The task is nested more than ${MAX_NESTING} deep.`);
   const given = Object.fromEntries(Object.entries(value).filter(([, field]) => field !== null));
   const unknown = Object.keys(given).find((key) => !FIELDS.includes(key));
   if (unknown !== undefined) throw unknownField(oneLine(unknown, 60));
@@ -94,6 +96,11 @@ export function parseTask(value: unknown): Task {
   settings.deny?.forEach(parseRule);
   const schema = "schema" in given ? checkAnswerSchema(given.schema, "schema") : undefined;
   return { ...own.data, schema, settings };
+}
+
+function nestsDeeper(value: unknown, levels: number): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return levels === 0 || Object.values(value).some((child) => nestsDeeper(child, levels - 1));
 }
 
 function unknownField(name: string): UsageError {

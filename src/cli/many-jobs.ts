@@ -1,4 +1,6 @@
-import { formatDuration, plural } from "../core/text.ts";
+import type { Notice } from "../core/events.ts";
+import { formatDuration, oneLine, plural } from "../core/text.ts";
+import type { JobResult } from "../job/result.ts";
 import { SETTINGS } from "../job/settings/index.ts";
 import { duration } from "../job/settings/schemas.ts";
 import { flagName, option } from "../job/settings/setting.ts";
@@ -32,6 +34,12 @@ export const DRAIN_FLAG = {
     shownDefault: "25s",
   }),
 };
+
+/** The log line for a job that has ended. */
+export function endNotice(name: string, { exitCode, durationMs, error }: JobResult): Notice {
+  const line = `${name}: exit ${exitCode} after ${formatDuration(durationMs)}. ${error?.message ?? ""}`;
+  return { level: exitCode === 0 ? "info" : "warning", message: oneLine(line, 600) };
+}
 
 /** Fires after `drainMs` or at a further signal, and at once if nobody would read the results. */
 export function drainDeadline(cli: Cli, drainMs: number, runs: number): AbortSignal {

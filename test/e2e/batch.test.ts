@@ -19,7 +19,8 @@ test("every task leaves its result, and one's failure stops no other", async () 
   expect(byId(box).t0).toMatchObject({ type: "result", exitCode: 0, text: "Re: t0" });
   expect(byId(box).t3).toMatchObject({ exitCode: 1, error: { kind: "invalid_request" } });
   expect(byId(box)["77"].meta).toEqual({ team: "web", size: 3 });
-  expect(stderr).toContain("t3: exit 1.");
+  expect(stderr).toContain("t3: exit 1 after");
+  expect(stderr).toContain("13/13: 12 done, 1 failed, $0.");
   expect(stdout).toMatch(/^done +0 +12 .*\nfailed: error +1 +1 .*\nall +- +13 /m);
   const shown = await box.phi(["metrics", "show", byId(box)["77"].sessionId, "--json"]);
   expect(JSON.parse(shown.stdout).custom).toMatchObject({ task: "77", team: "web" });
@@ -165,12 +166,14 @@ describe("bad input", () => {
     expect(existsSync(box.path("out"))).toBe(false);
   });
 
-  test("a BOM, CRLF and blank lines are fine, on standard input too", async () => {
+  test("a BOM, CRLF and blank lines are fine, from a pipe too", async () => {
     await using server = modelServer(echo);
     using box = project({}, server.env());
     const stdin = `\ufeff${taskLines(numbered(2)).replaceAll("\n", "\r\n\r\n")}  `;
     expect((await box.phi(BATCH.with(1, "-"), { stdin })).exitCode).toBe(0);
     expect(sortedIds(results(box))).toEqual(["t0", "t1"]);
+    expect((await box.shell("phi batch <(cat) --out other --tools none", { stdin })).exitCode).toBe(0);
+    expect(sortedIds(results(box, "other"))).toEqual(["t0", "t1"]);
   });
 
   test("five alike failures at the start stop the batch, and five different ones do not", async () => {

@@ -151,3 +151,16 @@ test("a worker with a bad key stops, and a wrong password is named but not shown
     expect(stderr).not.toContain("hunter2");
   }
 });
+
+test("tasks that vanish from the queue are sent again", async () => {
+  await using model = modelServer(() => say("Done."));
+  await using redis = await redisServer();
+  using box = submitter(numbered(20));
+  const { finished } = box.start(batch(redis));
+  await until(async () => (await redis.send("LLEN", "bull:phi:wait")) === 20);
+  await redis.send("FLUSHALL");
+  using machine = project({}, model.env());
+  startWorker(machine, redis, "a");
+  expect((await finished()).exitCode).toBe(0);
+  expect(results(box)).toHaveLength(20);
+});

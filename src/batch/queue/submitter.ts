@@ -111,7 +111,7 @@ export class Submitter implements AsyncDisposable {
     }
   }
 
-  /** A server that restarted may have lost jobs. */
+  /** A server that was restarted or emptied may have lost jobs. */
   #doubt(): void {
     for (const id of this.#awaited.keys()) this.#unsent.add(id);
   }
@@ -130,7 +130,9 @@ export class Submitter implements AsyncDisposable {
     const ended = await this.#queue.getRanges(["completed", "failed"], 0, -1, true);
     const ours = ended.filter((id) => this.#awaited.has(id)).slice(0, CHUNK);
     await Promise.all(ours.map((id) => this.#collect(id)));
-    return unsent.length + ours.length > 0;
+    if (unsent.length + ours.length > 0) return true;
+    if (this.#awaited.size > 0 && (await this.#queue.getJobCountByTypes("waiting", "active")) === 0) this.#doubt();
+    return false;
   }
 
   async #collect(id: string): Promise<void> {

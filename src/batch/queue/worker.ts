@@ -1,8 +1,8 @@
 import { type Job, WaitingError, Worker } from "bullmq";
-import { sleep, untilAborted } from "../../core/async.ts";
+import { untilAborted } from "../../core/async.ts";
 import { messageOf, PhiError, UsageError } from "../../core/errors.ts";
 import type { Notice } from "../../core/events.ts";
-import { formatBytes, formatDuration } from "../../core/text.ts";
+import { formatBytes } from "../../core/text.ts";
 import { failure, type JobResult, jobResult, verdictOf } from "../../job/result.ts";
 import { SETTINGS, type Settings } from "../../job/settings/index.ts";
 import { failedAlike, FIRST_FEW } from "../batch.ts";
@@ -29,6 +29,7 @@ export interface WorkerOptions {
   jobs: number;
   leaseMs: number;
   notice: (notice: Notice) => void;
+  onResult(id: string, result: JobResult): void;
 }
 
 /** Takes tasks from the queue and runs them under its own settings. */
@@ -39,7 +40,7 @@ export class TaskWorker {
   readonly #options: WorkerOptions;
   readonly #worker: Worker<Order, Delivery>;
   readonly #running = new Set<Promise<unknown>>();
-  /** Emptied for good by the first answer from a model. */
+  /** Undefined after the first answer from a model. */
   #firstFaults?: JobResult[] = [];
   #rank = 0;
 
@@ -75,9 +76,10 @@ export class TaskWorker {
     const closed = this.#worker.close();
     await untilAborted(Promise.allSettled(this.#running), deadline).catch(() => {});
     const finished = this.size === 0;
+    // Their results may still be on the way to the queue.
     if (finished) await untilAborted(closed, deadline).catch(() => {});
     this.#worker.cancelAllJobs();
-    await Promise.race([closed, sleep(HAND_BACK_MS, new AbortController().signal)]);
+    await Promise.race([closed, Bun.sleep(HAND_BACK_MS)]);
     return finished;
   }
 
@@ -95,13 +97,11 @@ export class TaskWorker {
       result: jobResult(verdictOf(failure(error))),
     }));
     const { result } = delivery;
-    if (signal.aborted && result.stopReason === "aborted") {
+    if (signal.aborted && result.exitCode !== 0) {
       await job.moveToWait(token).catch(() => {});
       throw new WaitingError();
     }
-    const { exitCode, durationMs, error } = result;
-    const line = `${String(job.data.task?.id)}: exit ${exitCode} after ${formatDuration(durationMs)}. ${error?.message ?? ""}`;
-    this.#options.notice({ level: exitCode === 0 ? "info" : "warning", message: line.trimEnd() });
+    this.#options.onResult(String(job.data.task?.id), result);
     this.#watchForOwnFault(result);
     return { ...delivery, result: { ...result, node: this.#options.node } };
   }

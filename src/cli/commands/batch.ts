@@ -1,27 +1,28 @@
+import { createReadStream, statSync } from "node:fs";
 import { resolve } from "node:path";
+import { buffer } from "node:stream/consumers";
 import { pendingTasks, runBatch } from "../../batch/batch.ts";
-import { Budget, requirePrice } from "../../batch/budget.ts";
-import { LocalRunner } from "../../batch/local.ts";
+import { Budget } from "../../batch/budget.ts";
 import { OutDir } from "../../batch/out-dir.ts";
 import { Progress } from "../../batch/progress.ts";
-import type { RunTask } from "../../batch/runner.ts";
 import { summarize, summaryTable } from "../../batch/summary.ts";
 import { MAX_FILE_BYTES, readTasks } from "../../batch/task-file.ts";
 import { refuseWidening } from "../../batch/task-settings.ts";
 import type { Task } from "../../batch/task.ts";
+import { here, onWorkers } from "../../batch/venue.ts";
+import { untilAborted } from "../../core/async.ts";
 import { messageOf, UsageError } from "../../core/errors.ts";
 import type { Notice } from "../../core/events.ts";
 import { readUserFile } from "../../core/files.ts";
-import { formatDuration, oneLine, plural } from "../../core/text.ts";
+import { formatBytes, formatDuration, plural } from "../../core/text.ts";
 import type { Awaitable } from "../../core/types.ts";
-import type { JobHost } from "../../job/host.ts";
 import { Interrupted } from "../../job/result.ts";
-import type { Settings, SettingsLayer } from "../../job/settings/index.ts";
 import { count, dollars, text } from "../../job/settings/schemas.ts";
 import { option, toggle } from "../../job/settings/setting.ts";
+import { ifPresent } from "../../workspace/paths.ts";
 import type { Cli } from "../cli.ts";
 import { command } from "../command.ts";
-import { RUN_FLAGS } from "../many-jobs.ts";
+import { endNotice, RUN_FLAGS } from "../many-jobs.ts";
 import { enterSettings } from "../settings.ts";
 import { readStdin } from "../stdin.ts";
 
@@ -43,20 +44,6 @@ const BATCH_FLAGS = {
   queue: option(text, { value: "URL", help: "Have phi worker run the tasks, through this Redis or Valkey server" }),
   json: toggle({ help: "Print the closing summary as JSON" }),
 };
-
-/** Where tasks run. */
-interface Venue {
-  /** Throws for a task that could not run there. */
-  check(task: Task): Awaitable<void>;
-  start(out: OutDir, budget: Budget): Awaitable<RunTask>;
-}
-
-interface VenueSetup {
-  settings: Settings;
-  host: JobHost;
-  budgeted: boolean;
-  resources: AsyncDisposableStack;
-}
 
 export const batchCommand = command({
   description: "Run many tasks, here or on workers. Run flags are the tasks' defaults and their safety ceiling",
@@ -103,18 +90,13 @@ export const batchCommand = command({
     const runTask = await venue.start(out, budget);
 
     cli.graceMs = GRACE_MS;
-    if (!settings.quiet) progress = resources.use(new Progress(tasks.length, cli.stderr, cli.env));
+    if (!settings.quiet && tasks.length > 0) progress = resources.use(new Progress(tasks.length, cli.stderr, cli.env));
     const stoppedBy = await runBatch({
       ...{ tasks, runTask, out, budget, signal: cli.signal },
       jobs: jobs ?? (queue ? QUEUED_JOBS : LOCAL_JOBS),
       onResult({ id }, result) {
         progress?.add(result);
-        const { exitCode, error, stopReason } = result;
-        if (exitCode !== 0)
-          notice({
-            level: "warning",
-            message: `${id}: exit ${exitCode}. ${oneLine(error?.message ?? stopReason, 300)}`,
-          });
+        if (result.exitCode !== 0) notice(endNotice(id, result));
       },
     });
     await resources.disposeAsync();
@@ -139,40 +121,10 @@ function exitCodeFor(stoppedBy: unknown, budget: Budget): number {
 
 async function readInput(cli: Cli, file: string, cwd: string): Promise<Uint8Array> {
   if (file === "-") return readStdin(cli, { signal: cli.signal, maxBytes: MAX_FILE_BYTES, optional: false });
-  return readUserFile(resolve(cwd, file), MAX_FILE_BYTES);
-}
-
-async function here({ settings, host, budgeted, resources }: VenueSetup): Promise<Venue> {
-  const runner = resources.use(await LocalRunner.open(settings, host));
-  return {
-    async check(task) {
-      const model = await runner.check(task);
-      if (budgeted) requirePrice(model);
-    },
-    start: (_out, budget) => (task, turn) => runner.run(task, { ...turn, hooks: [budget.hooks(turn.rank)] }),
-  };
-}
-
-async function onWorkers(
-  { settings, host, budgeted, resources }: VenueSetup,
-  { queue, flags, signal }: { queue: string; flags: SettingsLayer; signal: AbortSignal },
-): Promise<Venue> {
-  const { connectQueue, remoteRunner, Submitter, withSubmitterDefaults } = await import("../../batch/queue/index.ts");
-  const complete = await withSubmitterDefaults(settings, flags);
-  const connection = resources.use(await connectQueue(queue, signal));
-  return {
-    check(task) {
-      if (budgeted && (task.settings.maxCost ?? settings.maxCost) === undefined)
-        throw new UsageError("With --queue, --budget is shared out by the task. Pass --max-cost, or give maxCost.");
-    },
-    async start(out, budget) {
-      const submitter = resources.use(new Submitter(connection, (each) => host.notice(each)));
-      if (await submitter.lacksWorkers())
-        host.notice({
-          level: "warning",
-          message: "No worker is connected yet. Start phi worker with the same --queue.",
-        });
-      return remoteRunner({ submitter, complete, out, budget, settings, host });
-    },
-  };
+  const path = resolve(cwd, file);
+  if (!ifPresent(() => statSync(path).isFIFO())) return readUserFile(path, MAX_FILE_BYTES);
+  // What a shell passes for <(command).
+  const bytes = await untilAborted(buffer(createReadStream(path, { end: MAX_FILE_BYTES })), cli.signal);
+  if (bytes.length > MAX_FILE_BYTES) throw new UsageError(`${file} is larger than ${formatBytes(MAX_FILE_BYTES)}.`);
+  return bytes;
 }

@@ -2,13 +2,14 @@ import { hostname } from "node:os";
 import { LocalRunner } from "../../batch/local.ts";
 import { untilAborted } from "../../core/async.ts";
 import { UsageError } from "../../core/errors.ts";
+import { modelName } from "../../core/provider.ts";
 import { plural } from "../../core/text.ts";
 import { chooseModel } from "../../job/model.ts";
 import { Interrupted } from "../../job/result.ts";
 import { count, duration, text } from "../../job/settings/schemas.ts";
 import { option, withDefaults } from "../../job/settings/setting.ts";
 import { command } from "../command.ts";
-import { DRAIN_FLAG, drainDeadline, RUN_FLAGS } from "../many-jobs.ts";
+import { DRAIN_FLAG, drainDeadline, endNotice, RUN_FLAGS } from "../many-jobs.ts";
 import { enterSettings } from "../settings.ts";
 
 const WORKER_FLAGS = {
@@ -31,25 +32,22 @@ export const workerCommand = command({
     const { queue = cli.env.PHI_QUEUE_URL, jobs, lease, drain, ...runFlags } = flags;
     if (!queue) throw new UsageError("phi worker needs --queue URL, or PHI_QUEUE_URL.");
     const options = withDefaults(WORKER_FLAGS, { jobs, lease, drain });
-    const settings = await enterSettings(cli, runFlags);
+    const given = await enterSettings(cli, runFlags);
     const node = cli.env.PHI_NODE_ID?.trim() || hostname();
     // In the environment, the queue's password is kept from commands and masked like any other.
-    const host = cli.host({ env: { ...cli.env, PHI_NODE_ID: node, PHI_QUEUE_URL: queue }, signal: undefined });
-    // What would fail every task fails now.
-    await chooseModel(settings, host);
+    const host = cli.host({ env: { ...cli.env, PHI_NODE_ID: node, PHI_QUEUE_URL: queue } });
+    // What would fail every task fails now. With the model named, its key and address go to no other backend.
+    const settings = { ...given, model: modelName((await chooseModel(given, host)).model) };
     await using runner = await LocalRunner.open(settings, host, { confined: true });
 
     const { connectQueue, TaskWorker } = await import("../../batch/queue/index.ts");
     using connection = await connectQueue(queue, cli.signal);
     const { notice } = cli;
     const worker = new TaskWorker({
-      connection,
-      runner,
-      settings,
-      node,
-      notice,
+      ...{ connection, runner, settings, node, notice },
       jobs: options.jobs,
       leaseMs: options.lease,
+      onResult: (id, result) => notice(endNotice(id, result)),
     });
     notice({ level: "info", message: `${node} takes up to ${plural(options.jobs, "task")} from ${connection.shown}` });
     cli.graceMs += options.drain;

@@ -72,6 +72,7 @@ async function borrowRepository({ commonDir, objects }: Checkout, gitDir: string
   writeFileSync(join(gitDir, "HEAD"), "ref: refs/heads/main\n");
   const own = `[core]\nbare = false\nworktree = ..\n[lfs]\nstorage = ${JSON.stringify(join(commonDir, "lfs"))}\n`;
   writeFileSync(join(gitDir, "config"), `${readFileSync(join(commonDir, "config"), "utf8")}\n${own}`);
+  // A link could bring in a file that the job may not read, and a copied lock would never be released.
   const isPlain = (path: string): boolean => {
     const stats = lstatSync(path, { throwIfNoEntry: false });
     return !path.endsWith(".lock") && stats !== undefined && (stats.isFile() || stats.isDirectory());
