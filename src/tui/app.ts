@@ -202,9 +202,8 @@ class App implements AsyncDisposable {
 
   /** Reports a failure in the transcript, and goes on to whatever has been waiting. */
   #attempt(work: Promise<void>): void {
-    void work
-      .catch((error: unknown) => this.#screen.notice("error", this.#ready?.chat.mask(messageOf(error)) ?? ""))
-      .then(() => this.#startNext());
+    const report = (message: string): void => this.#screen.notice("error", this.#ready?.chat.mask(message) ?? message);
+    void work.catch((error: unknown) => report(messageOf(error))).then(() => this.#startNext());
   }
 
   #startNext(): void {

@@ -136,7 +136,7 @@ describe("a run", () => {
     await using server = modelServer([
       call("bash", { command: "cat evil; false" }),
       say(`${hostile} ${API_KEY} ${">".repeat(20_000)}`, { chunkSize: 2000 }),
-      say(`${"> ".repeat(1990)}deep`),
+      say(`${"> ".repeat(1990)}Ω`),
     ]);
     using box = project({ evil: hostile, "evil\x1b]0;name\x07.txt": "" }, server.env());
     await using app = await openApp(box);
@@ -144,7 +144,7 @@ describe("a run", () => {
     await app.sees(">>>>");
     await app.sees(IDLE);
     app.send("again");
-    await app.sees("deep");
+    await app.sees("Ω");
     app.press("@evil");
     await app.sees("→ evil");
     expect(app.text()).toContain("│ abc");
@@ -167,6 +167,19 @@ describe("an approval", () => {
     app.press("2");
     await app.sees("Done.");
     expect(box.read("a.txt")).toBe("top\nv4\n");
+  });
+
+  test("shows a command that the sandbox stopped, and lets it run", async () => {
+    const touch = call("bash", { command: "touch made.txt" });
+    await using server = modelServer([touch, touch, say("Done.")]);
+    using box = project({}, server.env());
+    await using app = await openApp(box, ["--mode", "read-only"]);
+    app.send("go");
+    await app.sees(/Allow bash\?.*\n│ touch made\.txt/);
+    expect(existsSync(box.path("made.txt"))).toBe(false);
+    app.press("1");
+    await app.sees("Done.");
+    expect(existsSync(box.path("made.txt"))).toBe(true);
   });
 
   test("is denied with a reason, or by Esc, which stops the run", async () => {
