@@ -83,6 +83,7 @@ export class AgentBuilder {
   readonly beforeTurn = this.#hook("beforeTurn");
   readonly buildView = this.#hook("buildView");
   readonly beforeCompletion = this.#hook("beforeCompletion");
+  readonly aroundAttempt = this.#hook("aroundAttempt");
   readonly onStream = this.#hook("onStream");
   readonly onModelError = this.#hook("onModelError");
   readonly afterCompletion = this.#hook("afterCompletion");

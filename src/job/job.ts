@@ -84,7 +84,7 @@ export async function openJob(
       const prompt = parts.reduce((sum, part) => (part.prompt ? part.prompt(sum) : sum), given);
       if (prompt && promptMessages(prompt).length === 0) return jobResult(verdictOf({ stopReason: "stop" }));
       const started = performance.now();
-      const options = { signal: host.signal, limits: { maxDurationMs: timeLeftMs } };
+      const options = { signal: host.signal, limits: { maxDurationMs: Math.max(timeLeftMs, 0) } };
       const run = prompt === undefined ? agent.continue(options) : agent.prompt(prompt, options);
       const { text, output, usage, cost, turns, ...ended } = await run.result;
       const ending = ended.stopReason === "maxDuration" ? timeUp(settings.timeout) : ended;

@@ -17,9 +17,7 @@ export function checkChoice(name: string, value: unknown, choices: readonly stri
 }
 
 export function checkLimits({ maxTurns, maxTotalTokens, maxDurationMs, maxCost }: Limits = {}): void {
-  checkNumbers({ maxTurns, maxTotalTokens, maxCost }, 0, "limits.");
-  // What is left of a longer time may be less than nothing.
-  checkNumbers({ maxDurationMs }, -Infinity, "limits.");
+  checkNumbers({ maxTurns, maxTotalTokens, maxDurationMs, maxCost }, 0, "limits.");
 }
 
 /** Refuses options that would otherwise be ignored, or misbehave in the middle of a run. */

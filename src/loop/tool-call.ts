@@ -127,8 +127,8 @@ async function invoke(
   { call, tool, input }: PendingCall,
   workspace: Workspace,
 ): Promise<ToolResult | undefined> {
-  const timeoutMs = tool.timeoutMs ?? run.config.toolTimeoutMs;
-  const signal = timeoutMs === undefined ? run.signal : AbortSignal.any([run.signal, AbortSignal.timeout(timeoutMs)]);
+  const timeoutMs = tool.timeoutMs ?? run.config.toolTimeoutMs ?? Infinity;
+  const signal = timeoutMs === Infinity ? run.signal : AbortSignal.any([run.signal, AbortSignal.timeout(timeoutMs)]);
   const toolCallId = call.id;
   let open = true;
   try {
@@ -148,7 +148,7 @@ async function invoke(
     return Array.isArray(output?.content) ? output : errorResult(`${call.name} returned neither text nor content.`);
   } catch (error) {
     if (run.signal.aborted) return undefined;
-    return errorResult(signal.aborted ? `Timed out after ${formatDuration(timeoutMs ?? 0)}.` : messageOf(error));
+    return errorResult(signal.aborted ? `Timed out after ${formatDuration(timeoutMs)}.` : messageOf(error));
   } finally {
     open = false;
   }

@@ -117,8 +117,8 @@ agents: { reviewer: { description: Reviews., system: Be strict., model: side/sma
     [["--timeout", "1s", "--max-turns", "1M", "--max-tokens", "1000M"], "maxDuration"],
   ])("one that repeats a call for ever is ended by %j", async (flags, stopReason) => {
     const usage = { input: 10_000, output: 0 };
-    await using server = modelServer((request) =>
-      isChild(request) ? call("ls", {}, { usage }) : call("explore", { task: "Go" }, { usage }),
+    await using server = modelServer((request, index) =>
+      isChild(request) ? call("ls", {}, { usage }) : call("explore", { task: `Try ${index}` }, { usage }),
     );
     using box = project({}, { ...server.env(), PHI_COST_PER_1K_TOKENS: "0.001,0.001" });
     const { exitCode, result } = await box.phi(["run", "--json", "--tools", "explore", ...flags, "go"]);
