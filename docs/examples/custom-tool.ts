@@ -8,8 +8,8 @@ const stock = defineTool({
   description: "Count the items of a product in the warehouse.",
   readOnly: true,
   input: z.object({ product: z.string() }),
-  async run({ product }, { emit }) {
-    await emit({ type: "progress", text: `Counting ${product}` });
+  async run({ product }, context) {
+    await context.emit({ type: "progress", text: `Counting ${product}` });
     return `12 ${product}`;
   },
 });

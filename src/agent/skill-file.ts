@@ -20,8 +20,8 @@ export interface Skill {
   frontMatter: JsonObject;
 }
 
-/** Throws a `UsageError` that names the file if the skill cannot be used. `folder` is the name that it should have. */
-export function readSkill(location: string, warn: (message: string) => void, folder?: string): Skill {
+/** Throws a `UsageError` that names the file if the skill cannot be used. */
+export function readSkill(location: string, warn: (message: string) => void): Skill {
   const frontMatter = frontMatterOf(readUserText(location), location);
   const description = typeof frontMatter.description === "string" ? frontMatter.description.trim() : "";
   if (!description) throw new UsageError(`${location} has no description.`);
@@ -29,7 +29,7 @@ export function readSkill(location: string, warn: (message: string) => void, fol
     warn(`${location}: the description was cut to ${MAX_DESCRIPTION_LENGTH} characters.`);
   }
 
-  const expected = folder ?? basename(dirname(location));
+  const expected = basename(dirname(location));
   const given = typeof frontMatter.name === "string" ? frontMatter.name.trim() : "";
   const name = oneLine(given || expected, MAX_NAME_LENGTH);
   if (!given) warn(`${location} has no name, so it takes its folder's.`);

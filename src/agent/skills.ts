@@ -5,7 +5,6 @@ import { join, resolve } from "node:path";
 import fixFailingCheck from "../../skills/fix-failing-check/SKILL.md" with { type: "file" };
 import reviewDiff from "../../skills/review-diff/SKILL.md" with { type: "file" };
 import writeCommitMessage from "../../skills/write-commit-message/SKILL.md" with { type: "file" };
-import { once } from "../core/async.ts";
 import { messageOf } from "../core/errors.ts";
 import { fileProblem, foldersFromRepositoryRoot, phiHome, userHome } from "../core/files.ts";
 import type { Env } from "../core/types.ts";
@@ -28,20 +27,23 @@ export interface SkillSources {
   warn?: (message: string) => void;
 }
 
-const bundledSkills = once(() =>
-  Object.entries({
-    "fix-failing-check": fixFailingCheck,
-    "review-diff": reviewDiff,
-    "write-commit-message": writeCommitMessage,
-  }).map(([name, location]) => readSkill(location, () => {}, name)),
-);
+function bundled(name: string, description: string, location: string): Skill {
+  return { name, description, location, frontMatter: { name, description } };
+}
+
+/** Their front matter is repeated here so that start-up reads and parses nothing. A test keeps the two alike. */
+const BUNDLED = [
+  bundled("fix-failing-check", "Fix a failing test, build or lint check.", fixFailingCheck),
+  bundled("review-diff", "Review a diff or pull request for defects.", reviewDiff),
+  bundled("write-commit-message", "Write a commit or pull-request message.", writeCommitMessage),
+];
 
 /** The bundled skills, then those of the home folder, the project and `dirs`. A later one replaces its namesake. */
 export function loadSkills(sources: SkillSources = {}): Skill[] {
   const { cwd = process.cwd(), env = process.env, warn = () => {} } = sources;
   const given = (sources.dirs ?? []).map((dir) => resolve(cwd, dir));
   const usual = sources.isolated ? [] : usualFolders(resolve(cwd), env).filter((dir) => existsSync(dir));
-  const skills = new Map(bundledSkills().map((skill) => [skill.name, skill]));
+  const skills = new Map(BUNDLED.map((skill) => [skill.name, skill]));
   for (const location of [...new Set([...usual, ...given])].flatMap((dir) => skillFilesIn(dir, warn))) {
     try {
       if (linksToCredential(location, { cwd, env })) throw new Error(`${location} leads into a credential store.`);
