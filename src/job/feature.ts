@@ -14,6 +14,8 @@ import type { Settings } from "./settings/index.ts";
 export interface Site {
   /** `settings.cwd`, or the same place in a worktree. */
   cwd: string;
+  /** The set-up's temporary folder, which holds the packages that it fetched. */
+  tempDir?: string;
   /** The paths that differ from the start, from the repository's root. Absent where they are not tracked. */
   changed?(): Promise<string[]>;
   part?: JobPart;

@@ -43,12 +43,12 @@ export async function openJob(
     modelOf: (agent) => (host.model ? playbackModel(host.model, []) : chosen.agents?.get(agent)),
   });
 
+  const guarded = { settings, host, secrets: chosen.secrets };
   const tracked = settings.worktree || settings.setup || settings.patch || settings.verify;
   const site: Site = tracked
-    ? await (await import("./site.ts")).prepareSite({ settings, host, signal, resources })
+    ? await (await import("./site.ts")).prepareSite({ ...guarded, signal, resources })
     : { cwd: settings.cwd };
-  const safety = safetyIn(site.cwd, settings, host);
-  for (const secret of chosen.secrets) safety.addSecret(secret);
+  const safety = safetyIn(site, guarded);
   chosen.onSecret = (secret) => safety.addSecret(secret);
   resources.defer(() => safety.workspace.dispose());
   if (!attended && hasShell) safety.assertShellUsable();

@@ -9,9 +9,9 @@ import { Checkout } from "./git/checkout.ts";
 import { Snapshots } from "./git/snapshots.ts";
 import { createWorktree } from "./git/worktree.ts";
 import type { JobResult } from "./result.ts";
-import { safetyIn } from "./safety.ts";
+import { safetyIn, type SafetySetup } from "./safety.ts";
 
-type SiteSetup = Omit<JobSetup, "safety" | "site">;
+type SiteSetup = SafetySetup & Pick<JobSetup, "signal" | "resources">;
 
 /** For a job with `--worktree`, `--setup`, `--patch` or `--verify`. */
 export async function prepareSite(job: SiteSetup): Promise<Site> {
@@ -40,11 +40,11 @@ export async function prepareSite(job: SiteSetup): Promise<Site> {
     mkdirSync(cwd, { recursive: true });
   }
 
-  if (settings.setup) await runSetup(settings.setup, cwd, job);
-  if (!checkout) return { cwd };
+  const tempDir = settings.setup && (await runSetup(settings.setup, cwd, job));
+  if (!checkout) return { cwd, tempDir };
   const snapshots = resources.use(new Snapshots(checkout));
   const start = await snapshots.take(signal).catch(unlessOptional);
-  if (!start) return { cwd };
+  if (!start) return { cwd, tempDir };
 
   const finish = async ({ sessionId }: JobResult): Promise<Partial<JobResult>> => {
     const end = await snapshots.take();
@@ -61,6 +61,7 @@ export async function prepareSite(job: SiteSetup): Promise<Site> {
 
   return {
     cwd,
+    tempDir,
     changed: async () => (await snapshots.compare(start, await snapshots.take())).paths,
     part: {
       agent: { hooks: [{ onStart: () => void (unsavedWork = true) }] },
@@ -69,16 +70,20 @@ export async function prepareSite(job: SiteSetup): Promise<Site> {
   };
 }
 
-/** The command is the user's but runs the checkout's code, so it is confined. What it starts lasts as long as the job. */
-async function runSetup(command: string, cwd: string, { settings, host, signal, resources }: SiteSetup): Promise<void> {
+/**
+ * The command is the user's but runs the checkout's code, so it is confined. What it starts lasts as long as the job,
+ * as does its temporary folder, which is returned.
+ */
+async function runSetup(command: string, cwd: string, job: SiteSetup): Promise<string> {
+  const { settings, host, signal, resources } = job;
   const mode = settings.mode === "full" ? "full" : "workspace";
-  const safety = safetyIn(cwd, { ...settings, mode, network: true }, host);
+  const safety = safetyIn({ cwd }, { ...job, settings: { ...settings, mode, network: true } });
   const { workspace } = safety;
   resources.defer(() => workspace.dispose());
   host.notice({ level: "info", message: safety.mask(`Setting up: ${command}`) });
   const { exitCode, output, notes = [] } = await workspace.exec({ command, signal });
   signal.throwIfAborted();
-  if (exitCode === 0) return;
+  if (exitCode === 0) return workspace.tempDir();
   host.notice({ level: "warning", message: safety.mask([lastLines(output), ...notes].join("\n")) });
   throw new UsageError(`--setup failed with exit ${exitCode}.`);
 }

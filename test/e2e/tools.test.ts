@@ -5,14 +5,26 @@ import { modelServer, reply, say } from "../support/model-server/index.ts";
 import { project } from "../support/phi.ts";
 import { png } from "../support/tools.ts";
 
+/** Of a process and its descendants. `maxRSS` will not do: it starts from the size of the test runner that forked. */
+function peakBytesBelow(pid) {
+  const own = Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1] ?? 0) * 1024;
+  const children = readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8").match(/\d+/g) ?? [];
+  return Math.max(own, ...children.map(peakBytesBelow));
+}
+
 /** Has the model make these `[name, args]` calls in one turn, and gives the results as it was sent them. */
-async function runCalls(box, calls, env = {}) {
-  await using server = modelServer([reply({ calls: calls.map(([name, args]) => ({ name, args })) }), say("done")]);
+async function runCalls(box, calls, { env = {}, measure = false } = {}) {
+  let peakBytes;
+  const finish = () => {
+    if (measure) peakBytes = peakBytesBelow(run.child.pid);
+    return say("done");
+  };
+  await using server = modelServer([reply({ calls: calls.map(([name, args]) => ({ name, args })) }), finish]);
   const run = box.start(["run", "--json", "go"], { env: { ...server.env(), ...env } });
   const { result, events } = await run.finished();
   expect(result).toMatchObject({ exitCode: 0, text: "done" });
   const results = server.requests[1].messages.filter(({ role }) => role === "tool");
-  return { results, texts: results.map(({ text }) => text), events, peakBytes: run.child.resourceUsage().maxRSS };
+  return { results, texts: results.map(({ text }) => text), events, peakBytes };
 }
 
 const bash = (command) => ["bash", { command }];
@@ -32,14 +44,18 @@ test("background processes do not hold a call, and die with the run", async () =
 
 test("a 2 GB flood and a 5 MB line keep their ends, in flat memory", async () => {
   using box = project();
-  const { texts, peakBytes } = await runCalls(box, [
-    bash("echo first; head -c 2000000000 < <(yes); echo last"),
-    bash("printf '<'; head -c 5000000 /dev/zero | tr '\\0' x; printf '>'"),
-  ]);
+  const { texts, peakBytes } = await runCalls(
+    box,
+    [
+      bash("echo first; head -c 2000000000 < <(yes); echo last"),
+      bash("printf '<'; head -c 5000000 /dev/zero | tr '\\0' x; printf '>'"),
+    ],
+    { measure: true },
+  );
   expect(texts[0]).toMatch(/^first\n[y\n]+\[\.\.\. \d+ of 2000000011 bytes cut.*\][y\n]+last\n\[Exit code 0\]$/);
   expect(texts[1]).toMatch(/^<x+\n\[\.\.\. \d+ of 5000002 bytes cut.*\]\nx+>\n/);
   for (const text of texts) expect(Buffer.byteLength(text)).toBeLessThanOrEqual(MAX_RESULT_BYTES);
-  expect(peakBytes).toBeWithin(5e6, 300e6);
+  expect(peakBytes).toBeWithin(5e6, 150e6);
 }, 90_000);
 
 test("binary output becomes a notice with its size", async () => {
@@ -120,7 +136,7 @@ test("the tools work with neither bash nor ripgrep on the PATH", async () => {
     ["ls", { path: "src" }],
     ["read", { path: "wide.png" }],
   ];
-  const { texts, results } = await runCalls(box, calls, { PATH: box.path("no-programs") });
+  const { texts, results } = await runCalls(box, calls, { env: { PATH: box.path("no-programs") } });
   expect(texts.slice(0, 3)).toEqual(["/bin/sh\n[Exit code 0]", "src/a.txt:1:needle", "src/a.txt\n[1 file to depth 3]"]);
   expect(results[3].images).toMatchObject([{ mimeType: "image/png" }]);
 });

@@ -114,3 +114,11 @@ test("no repository, or a failing --setup, is exit 2 before any model call", asy
   expect(failed).toMatchObject({ exitCode: 2, stderr: expect.stringMatching(/broken\n.*--setup failed with exit 7/) });
   expect((await box.shell("git worktree list | wc -l")).stdout.trim()).toBe("1");
 });
+
+test("--setup gets no configured key, and the job finds what it left in its temporary folder", async () => {
+  await using server = modelServer([bash("cat $TMPDIR/fetched"), say("Done.")]);
+  using box = project(FILES, { ...server.env(), GATEWAY: "gw-0123456789abcdef" });
+  const flags = ["--header", "X-Gateway: ${GATEWAY}", "--setup", 'echo "got [$GATEWAY]" > $TMPDIR/fetched'];
+  await box.phi(["run", ...flags, "go"]);
+  expect(server.requests[1].lastResult).toStartWith("got []");
+});
