@@ -44,7 +44,7 @@ export const VARIABLES: Record<string, string> = {
   PHI_NODE_ID: "Names this machine in metrics and traces",
   PHI_EXTENSIONS: "`off` loads no [extensions](extensions.md)",
   PHI_SERVE_TOKEN: "The bearer token that [`phi serve`](mcp.md) demands over HTTP",
-  PHI_QUEUE_URL: "In place of `--queue`, for `phi batch` and `phi worker`",
+  PHI_QUEUE_URL: "In place of `--queue`, for [batches](batch.md) and workers",
   PHI_SANDBOX: "Chooses the [sandbox](safety.md): `bubblewrap`, `landlock`, `sandbox-exec` or `none`",
   PHI_DEBUG: "Adds a stack trace to an unexpected error",
   PHI_COMMAND_ID: "Set by phi for each [command](tools.md), to find its daemons",
