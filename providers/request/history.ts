@@ -150,7 +150,7 @@ export function sendableHistory({ model, system, messages }: ModelRequest, tools
     role: "toolResult",
     toolCallId: call.id,
     toolName: call.name,
-    content: sendableInput(result?.content ?? [textBlock("This call was interrupted and has no result.")], model),
+    content: sendableInput(result?.content ?? [textBlock("Interrupted; outcome unknown")], model),
     isError: result?.isError ?? true,
     timestamp: result?.timestamp ?? 0,
   });

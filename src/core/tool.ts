@@ -36,9 +36,9 @@ export interface ToolContext {
   signal: AbortSignal;
   run: RunContext;
   /** Shows new partial output, as `tool_execution_update`. */
-  update(partialResult: string): void;
+  update: (partialResult: string) => void;
   /** Sends a `user_event`. */
-  emit(event: UserEvent): Awaitable<void>;
+  emit: (event: UserEvent) => Awaitable<void>;
 }
 
 /** What a call would touch, for modes, rules and approvals to judge. */

@@ -181,5 +181,6 @@ export class Run implements RunContext, Disposable {
 
   [Symbol.dispose](): void {
     this.budget[Symbol.dispose]();
+    this.waits[Symbol.dispose]();
   }
 }

@@ -2,13 +2,14 @@ import { untilAborted } from "../core/async.ts";
 import type { Awaitable } from "../core/types.ts";
 
 /** Ends waits when a signal fires. A turn has several, and a listener on the signal for each would be slow. */
-export class Waits {
+export class Waits implements Disposable {
   readonly #signal: AbortSignal;
   readonly #waiting = new Set<(reason: unknown) => void>();
+  readonly #endAll = (): void => this.#waiting.forEach((end) => end(this.#signal.reason));
 
   constructor(signal: AbortSignal) {
     this.#signal = signal;
-    signal.addEventListener("abort", () => this.#waiting.forEach((end) => end(signal.reason)), { once: true });
+    signal.addEventListener("abort", this.#endAll);
   }
 
   /** As `untilAborted`, but a value that is already there is given at once. */
@@ -19,5 +20,10 @@ export class Waits {
       void work.then(resolve, reject).then(() => this.#waiting.delete(reject));
       this.#waiting.add(reject);
     });
+  }
+
+  /** A signal that follows another is kept in memory for as long as it has a listener. */
+  [Symbol.dispose](): void {
+    this.#signal.removeEventListener("abort", this.#endAll);
   }
 }
