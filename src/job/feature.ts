@@ -2,7 +2,6 @@ import type { Agent } from "../agent/agent.ts";
 import type { AgentOptions } from "../agent/options.ts";
 import type { Prompt } from "../core/messages.ts";
 import type { Awaitable } from "../core/types.ts";
-import type { ExtensionHost } from "../extensions/host.ts";
 import type { SessionMetrics } from "../metrics/record.ts";
 import type { Safety } from "../safety/index.ts";
 import type { Session } from "../session/session.ts";
@@ -45,8 +44,6 @@ export interface JobPart {
   ready?(agent: Agent): Awaitable<void>;
   /** Changes the prompt of a `Job.run`. With no messages (`[]`) there is nothing to run, and the job is done. */
   prompt?(given: Prompt | undefined): Prompt | undefined;
-  /** Handed on as `Job.extensions`. */
-  extensions?: ExtensionHost;
   /** After a run of `Job.run`, whatever its outcome. What it returns is merged into the result. */
   finish?(result: JobResult): Awaitable<Partial<JobResult> | void>;
 }

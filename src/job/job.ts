@@ -4,7 +4,6 @@ import type { Skill } from "../agent/skill-file.ts";
 import { loadSkills } from "../agent/skills.ts";
 import type { Ending } from "../core/events.ts";
 import { type Prompt, promptMessages } from "../core/messages.ts";
-import type { ExtensionHost } from "../extensions/host.ts";
 import { playbackModel } from "../session/replay.ts";
 import type { JobPart, JobSetup, Site } from "./feature.ts";
 import { FEATURES } from "./features/index.ts";
@@ -19,8 +18,6 @@ import { jobTools } from "./tools.ts";
 export interface Job extends AsyncDisposable {
   agent: Agent;
   skills: readonly Skill[];
-  /** Absent if none are installed. */
-  extensions?: ExtensionHost;
   /** With no prompt it goes on from the history. `timeLeftMs` is `settings.timeout` by default. */
   run(prompt: Prompt | undefined, timeLeftMs?: number): Promise<JobResult>;
 }
@@ -79,7 +76,6 @@ export async function openJob(
   return {
     agent,
     skills,
-    extensions: parts.find((part) => part.extensions)?.extensions,
     async run(given: Prompt | undefined, timeLeftMs: number = settings.timeout): Promise<JobResult> {
       const prompt = parts.reduce((sum, part) => (part.prompt ? part.prompt(sum) : sum), given);
       if (prompt && promptMessages(prompt).length === 0) return jobResult(verdictOf({ stopReason: "stop" }));
