@@ -1,9 +1,10 @@
 import { estimateMessages, estimateText } from "../context/estimate.ts";
-import { PhiError, ProviderError, UsageError } from "../core/errors.ts";
+import { PhiError, ProviderError } from "../core/errors.ts";
 import type { Hooks } from "../core/hooks.ts";
-import { type ModelConfig, modelName, type ModelRequest } from "../core/provider.ts";
+import type { ModelRequest } from "../core/provider.ts";
 import { formatCost } from "../core/text.ts";
 import { spendOf, usageOf } from "../core/usage.ts";
+import { requirePrice } from "../job/model.ts";
 import { Line, offTheClock } from "./line.ts";
 
 /** Of the error with which a task ends when the batch, not the task, is out of money. */
@@ -89,15 +90,9 @@ export class Budget {
   }
 }
 
-export function requirePrice(model: ModelConfig): void {
-  if (model.cost) return;
-  const advice = `Give one as providers.${model.provider}.cost in the config, or in PHI_COST_PER_1K_TOKENS.`;
-  throw new UsageError(`--budget needs the price of ${modelName(model)}, which is unknown. ${advice}`);
-}
-
 /** Nothing read from the cache, and a reply of the greatest length. */
 function worstCase({ model, system, messages, tools, maxTokens = MAX_REPLY_TOKENS }: ModelRequest): number {
-  requirePrice(model);
+  requirePrice(model, "--budget");
   const input = INPUT_MARGIN * (estimateText(system + JSON.stringify(tools)) + estimateMessages(messages));
   const output = Math.min(maxTokens, model.maxOutputTokens ?? Infinity);
   const costs = [{ input }, { cacheWrite: input }].map(

@@ -1,8 +1,9 @@
 import { UsageError } from "../core/errors.ts";
 import type { Awaitable } from "../core/types.ts";
 import type { JobHost } from "../job/host.ts";
+import { requirePrice } from "../job/model.ts";
 import type { Settings, SettingsLayer } from "../job/settings/index.ts";
-import { type Budget, requirePrice } from "./budget.ts";
+import type { Budget } from "./budget.ts";
 import { LocalRunner } from "./local.ts";
 import type { OutDir } from "./out-dir.ts";
 import type { RunTask } from "./runner.ts";
@@ -27,7 +28,7 @@ export async function here({ settings, host, budgeted, resources }: VenueSetup):
   return {
     async check(task) {
       const model = await runner.check(task);
-      if (budgeted) requirePrice(model);
+      if (budgeted) requirePrice(model, "--budget");
     },
     start: (_out, budget) => (task, turn) => runner.run(task, { ...turn, hooks: [budget.hooks(turn.rank)] }),
   };

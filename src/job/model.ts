@@ -114,6 +114,13 @@ function secretsOf({ apiKey = "", headers = {} }: ModelConfig): string[] {
   ];
 }
 
+/** Without a price, the limit that `flag` sets could never be reached. */
+export function requirePrice(config: ModelConfig, flag: string): void {
+  if (config.cost) return;
+  const advice = `Give one as providers.${config.provider}.cost in the config, or in PHI_COST_PER_1K_TOKENS.`;
+  throw new UsageError(`${flag} needs the price of ${modelName(config)}, which is unknown. ${advice}`);
+}
+
 /** Every model is checked here, before any is called. The URL, key and headers of the run are not a fallback's. */
 export async function chooseModel(settings: Settings, host: JobHost, signal?: AbortSignal): Promise<ChosenModel> {
   const { env } = host;
@@ -139,9 +146,7 @@ export async function chooseModel(settings: Settings, host: JobHost, signal?: Ab
   const price = flatPrice(env, () => {});
   for (const config of all) {
     config.cost = price ?? config.cost;
-    if (config.cost || settings.maxCost === undefined) continue;
-    const advice = `Give one as providers.${config.provider}.cost in the config, or in PHI_COST_PER_1K_TOKENS.`;
-    throw new UsageError(`--max-cost needs the price of ${modelName(config)}, which is unknown. ${advice}`);
+    if (settings.maxCost !== undefined) requirePrice(config, "--max-cost");
   }
 
   const hooks = others.length > 0 ? [fallbackHooks(others)] : [];

@@ -1,18 +1,18 @@
 import { untilAborted } from "../../core/async.ts";
 import { UsageError } from "../../core/errors.ts";
 import type { AgentEvent, Notice } from "../../core/events.ts";
-import { formatDuration, plural } from "../../core/text.ts";
 import { configuredMcpServers } from "../../job/features/mcp.ts";
 import { runJob } from "../../job/job.ts";
 import { chooseModel } from "../../job/model.ts";
 import { Interrupted } from "../../job/result.ts";
-import { SETTINGS, type Settings } from "../../job/settings/index.ts";
-import { choice, count, duration, scalar, text } from "../../job/settings/schemas.ts";
-import { flagName, option, type Values, withDefaults } from "../../job/settings/setting.ts";
+import type { Settings } from "../../job/settings/index.ts";
+import { choice, count, scalar, text } from "../../job/settings/schemas.ts";
+import { option, type Values, withDefaults } from "../../job/settings/setting.ts";
 import type { RunJob, RunPool } from "../../mcp/server/runs.ts";
 import type { Endpoint } from "../../mcp/server/server.ts";
 import type { Cli } from "../cli.ts";
 import { command } from "../command.ts";
+import { DRAIN_FLAG, drainDeadline, endNotice, RUN_FLAGS } from "../many-jobs.ts";
 import { enterSettings } from "../settings.ts";
 
 const MAX_PORT = 65_535;
@@ -32,32 +32,8 @@ const SERVE_FLAGS = {
     default: "127.0.0.1",
   }),
   concurrency: option(count, { value: "N", help: "Runs at once; further calls wait", default: 32 }),
-  // Within the 30 s that Kubernetes and ECS give before they kill.
-  drain: option(duration, {
-    value: "DURATION",
-    help: "How long runs may go on after SIGTERM",
-    default: 25_000,
-    shownDefault: "25s",
-  }),
+  ...DRAIN_FLAG,
 };
-
-/** These name one run's input, output or session. */
-const ONE_RUN_FLAGS = [
-  "file",
-  "no-stdin",
-  "json",
-  "no-deltas",
-  "result",
-  "report",
-  "patch",
-  "session",
-  "continue",
-  "fork",
-];
-
-const RUN_FLAGS = Object.fromEntries(
-  Object.entries(SETTINGS).filter(([key, setting]) => !ONE_RUN_FLAGS.includes(flagName(key, setting) ?? "")),
-) as typeof SETTINGS;
 
 export const serveCommand = command({
   description: "Be an MCP server whose one tool, run, does what phi run does under the flags given here",
@@ -81,7 +57,7 @@ export const serveCommand = command({
     const endpoint = await listen(cli, pool, options);
     await untilAborted(endpoint.ended ?? new Promise(() => {}), cli.signal).catch(() => {});
 
-    const allEnded = await drainRuns(cli, pool, options.drain);
+    const allEnded = await pool.drain(drainDeadline(cli, options.drain, pool.size));
     await endpoint.close();
     if (allEnded) return 0;
     return cli.signal.reason instanceof Interrupted ? cli.signal.reason.exitCode : 1;
@@ -93,9 +69,7 @@ function jobRunner(cli: Cli, settings: Settings): RunJob {
   return async ({ prompt, session, signal, onEvent }) => {
     const renderer = { onEvent: (event: AgentEvent) => (event.type === "notice" ? notice(event) : onEvent(event)) };
     const result = await runJob({ ...settings, session }, prompt, cli.host({ signal, notice, renderer }));
-    const { sessionId, exitCode, durationMs, error } = result;
-    const line = `${sessionId ?? "A run"}: exit ${exitCode} after ${formatDuration(durationMs)}. ${error?.message ?? ""}`;
-    cli.notice({ level: exitCode === 0 ? "info" : "warning", message: line.trimEnd() });
+    cli.notice(endNotice(result.sessionId ?? "A run", result));
     return result;
   };
 }
@@ -115,18 +89,4 @@ async function listen(
   // Not a notice, which --quiet would hide from a script that waits for the port.
   await cli.stderr.write(`Serving MCP at ${endpoint.url}\n`);
   return endpoint;
-}
-
-/** False if runs had to be aborted: after `drainMs`, at a further signal, or since nobody would read their results. */
-function drainRuns(cli: Cli, pool: RunPool, drainMs: number): Promise<boolean> {
-  const deadline = new AbortController();
-  const stop = (): void => deadline.abort();
-  setTimeout(stop, cli.stdout.broken ? 0 : drainMs);
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, stop);
-  cli.signal.addEventListener("abort", stop);
-  if (pool.size > 0) {
-    const message = `Waiting up to ${formatDuration(drainMs)} for ${plural(pool.size, "run")}. A signal ends the wait.`;
-    cli.notice({ level: "info", message });
-  }
-  return pool.drain(deadline.signal);
 }
