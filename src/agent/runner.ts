@@ -144,6 +144,7 @@ export class Runner {
         thinking: plan.thinking,
         provider: streamModel,
         workspace: this.safety.workspace,
+        mask: (text) => this.safety.mask(text),
         agentId: id,
         sessionId: conversation.sessionId,
         loopId: conversation.nextLoopId(),

@@ -99,12 +99,12 @@ async function finish(first: JobResult, parts: readonly JobPart[], mask: (text: 
       result = { ...result, ...(await part.finish?.(result)) };
     } catch (thrown) {
       const { error, ...verdict } = verdictOf(failure(thrown));
-      const message = [result.error?.message, error?.message].filter(Boolean).join(" ");
+      const message = mask([result.error?.message, error?.message].filter(Boolean).join(" "));
       const kept = result.exitCode === 0 ? { ...verdict, exitCode: 1 } : {};
       result = { ...result, ...kept, error: { kind: (result.error ?? error)?.kind ?? "internal", message } };
     }
   }
-  return result.error ? { ...result, error: { ...result.error, message: mask(result.error.message) } } : result;
+  return result;
 }
 
 function elapsedSince(started: number): number {

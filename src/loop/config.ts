@@ -60,6 +60,8 @@ export interface LoopConfig extends LoopOptions {
   subscribers?: () => readonly EventListener[];
   steering?: MessageSource;
   followUps?: MessageSource;
+  /** Takes secrets out of the error that a run ends with, before any hook or caller sees it. */
+  mask(text: string): string;
   /** Whether `beforeAll` hooks are due. */
   first?: boolean;
   /** Runs after `beforeAll`; a throw fails the run. */

@@ -103,7 +103,7 @@ async function decideStopping(run: Run, ending: Ending): Promise<StoppingDecisio
 
 function summarize(run: Run, ending: Ending): RunSummary {
   return {
-    ...ending,
+    ...run.masked(ending),
     outcome: OUTCOMES[ending.stopReason],
     messages: run.added,
     ...run.spend,
@@ -117,6 +117,7 @@ async function runChild(parent: Run, child: ChildRun): Promise<RunSummary> {
   const config: LoopConfig = {
     ...{ provider, retry, toolStrategy, toolTimeoutMs, toolRetryLimit, streaming, cache, thinking },
     model: child.model ?? parent.model,
+    mask: (text) => parent.config.mask(text),
     hooks: inheritedHooks(parent.config.hooks ?? []),
     limits: child.limits,
     workspace: child.workspace ?? parent.workspace,

@@ -113,6 +113,11 @@ export class Run implements RunContext, Disposable {
     return this.interruption ?? { stopReason: "error", error: errorInfo(error) };
   }
 
+  masked(ending: Ending): Ending {
+    const { error } = ending;
+    return error ? { ...ending, error: { ...error, message: this.config.mask(error.message) } } : ending;
+  }
+
   stop(ending: Ending = { stopReason: "userStop" }): void {
     this.requestedEnding ??= ending;
   }

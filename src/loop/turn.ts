@@ -48,7 +48,8 @@ export async function takeTurn(run: Run, input: TurnInput): Promise<Ending | und
 
 /** A failure stands even if a hook has asked for a stop since. */
 function firstOf(run: Run, ending: Ending | undefined): Ending | undefined {
-  return run.interruption ?? (ending?.error ? ending : (run.requestedEnding ?? ending));
+  const first = run.interruption ?? (ending?.error ? ending : (run.requestedEnding ?? ending));
+  return first && run.masked(first);
 }
 
 async function play(run: Run, input: TurnInput, record: TurnRecord): Promise<Ending | undefined> {

@@ -11,6 +11,7 @@ import {
   jsonRenderer,
   nullRenderer,
   openSession,
+  ProviderError,
   systemPrompt,
   terminalRenderer,
   UsageError,
@@ -345,4 +346,17 @@ describe("renderers", () => {
     expect([(await agent.ask()).text, (await agent.ask()).text]).toEqual(["1", "2"]);
     expect(agent.notices()).toEqual(["The renderer failed: boom"]);
   });
+});
+
+test("the error that a run ends with is masked for hooks and the caller alike", async () => {
+  const apiKey = "sk-test-0123456789abcdef";
+  const seen = [];
+  const hooks = {
+    onTurnEnd: ({ ending }) => void seen.push(ending.error),
+    onStop: ({ error }) => void seen.push(error),
+  };
+  const model = { ...scripted(new ProviderError("auth", `Bad key ${apiKey}`)), apiKey };
+  await using agent = new Agent({ model, hooks: [hooks] });
+  seen.push((await agent.prompt("Go").result).error);
+  expect(seen.map(({ message }) => message)).toEqual(Array(3).fill("Bad key [masked:secret]"));
 });

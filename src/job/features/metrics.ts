@@ -3,7 +3,6 @@ import type { Hooks } from "../../core/hooks.ts";
 import { metricsEnabled, tracingEnabled } from "../../metrics/environment.ts";
 import type { Feature, JobSetup } from "../feature.ts";
 import { recordMetrics } from "../metrics.ts";
-import { maskedEnding } from "./session.ts";
 
 /** Tracing that cannot start or deliver is a warning, never a failed job. */
 async function tracingHooks({ host, resources }: JobSetup): Promise<Hooks> {
@@ -33,13 +32,8 @@ export const metricsFeature: Feature = async (job) => {
     custom: Object.fromEntries(labels),
     onRecord: (record) => (job.metrics = record),
   });
-  const hooks: Hooks = {
-    ...recorder.hooks,
-    onTurnEnd: ({ ending, ...turn }, run) =>
-      recorder.hooks.onTurnEnd?.({ ...turn, ending: ending && maskedEnding(ending, safety) }, run),
-  };
   return {
-    agent: { hooks: [hooks, ...(tracingEnabled(host.env) ? [await tracingHooks(job)] : [])] },
+    agent: { hooks: [recorder.hooks, ...(tracingEnabled(host.env) ? [await tracingHooks(job)] : [])] },
     async finish({ outcome }) {
       await recorder.correct(outcome);
       if (enabled && job.metrics) host.onMetrics?.(job.metrics);

@@ -15,7 +15,7 @@ export const reportFeature: Feature = (job) => {
         sessionId: agent.sessionId,
         cwd,
         outcome: result.outcome,
-        reason: mask(result.error?.message),
+        reason: result.error?.message,
         messages: agent.messages,
         metrics: job.metrics,
         facts: resultFacts(result).map(([label, value]) => [label, mask(value)]),

@@ -1,15 +1,9 @@
 import { UsageError } from "../../core/errors.ts";
-import type { Ending, StopReason } from "../../core/events.ts";
+import type { StopReason } from "../../core/events.ts";
 import type { Hooks } from "../../core/hooks.ts";
-import type { Safety } from "../../safety/index.ts";
 import { FileSessionStore, sessionsFolder } from "../../session/file-store.ts";
 import { openSession } from "../../session/session.ts";
 import type { Feature, JobSetup } from "../feature.ts";
-
-/** An ending that a hook is given has not been through the masking that messages and events get. */
-export function maskedEnding({ stopReason, error }: Ending, safety: Safety): Ending {
-  return { stopReason, error: error && { ...error, message: safety.mask(error.message) } };
-}
 
 /** The session that the settings name, if any. A flag wins over `PHI_SESSION_ID`, but flags must agree. */
 async function chosenId({ settings, host }: JobSetup, store: FileSessionStore): Promise<string | undefined> {
@@ -27,7 +21,7 @@ async function chosenId({ settings, host }: JobSetup, store: FileSessionStore): 
 }
 
 export const sessionFeature: Feature = async (job) => {
-  const { settings, host, safety, resources } = job;
+  const { settings, host, resources } = job;
   const store = new FileSessionStore(sessionsFolder(host.env));
   const chosen = await chosenId(job, store);
   if (settings.noSession) return undefined;
@@ -36,16 +30,10 @@ export const sessionFeature: Feature = async (job) => {
   job.session = session;
 
   let recorded: StopReason | undefined;
-  const hooks: Hooks = {
-    ...session.hooks,
-    onStop(summary, run) {
-      recorded = summary.stopReason;
-      return session.hooks.onStop?.({ ...summary, ...maskedEnding(summary, safety) }, run);
-    },
-  };
+  const hooks: Hooks = { onStop: ({ stopReason }) => void (recorded = stopReason) };
   return {
-    agent: { sessionId: session.id, messages: session.messages, hooks: [hooks] },
+    agent: { sessionId: session.id, messages: session.messages, hooks: [session.hooks, hooks] },
     // A job can still fail after its run has ended well.
-    finish: (result) => (result.stopReason === recorded ? undefined : session.stop(maskedEnding(result, safety))),
+    finish: (result) => (result.stopReason === recorded ? undefined : session.stop(result)),
   };
 };
