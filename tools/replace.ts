@@ -127,7 +127,8 @@ function nearestLines(content: string, oldText: string): string {
   if (best.score === MIN_RESEMBLANCE) return "Nothing like it is there; read the file again.";
   const from = Math.max(best.start - 1, 0);
   const shown = lines.slice(from, best.start + wanted.length + 1);
-  const listing = shown.map((line, i) => numbered(from + i + 1, clip(line, MAX_SHOWN_LENGTH))).join("\n");
+  const cut = (line: string): string => (line.length > MAX_SHOWN_LENGTH ? `${clip(line, MAX_SHOWN_LENGTH)}…` : line);
+  const listing = shown.map((line, i) => numbered(from + i + 1, cut(line))).join("\n");
   return `Copy it exactly, with the file's tabs, spaces and quotes. The nearest lines are:\n${listing}`;
 }
 

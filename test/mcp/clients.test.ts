@@ -123,7 +123,7 @@ describe("calls", () => {
     const updates = [];
     const silent = failure(mcp.call("s__hang"));
     const result = await mcp.call("s__slow", { steps: 40, everyMs: 50 }, { update: (text) => updates.push(text) });
-    expect([textOf(result), updates[0]]).toEqual(["finished", "1 of 40"]);
+    expect([textOf(result), updates[0]]).toEqual(["finished", "1 of 40\n"]);
     expect(await silent).toBe("MCP server s was silent for 1.5s; raise its timeoutMs if it needs longer.");
   });
 

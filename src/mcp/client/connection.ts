@@ -72,7 +72,7 @@ export class Connection {
     input: unknown,
     { signal, update }: Pick<ToolContext, "signal" | "update">,
   ): Promise<ToolResult> {
-    const onProgress = (text: string): void => void (text && update(text));
+    const onProgress = (text: string): void => void (text && update(`${text}\n`));
     const options = { signal: AbortSignal.any([signal, this.#ended.signal]), timeoutMs: this.#timeoutMs, onProgress };
     const attempt = async (): Promise<ToolResult> => {
       const session = await untilAborted((this.#ready ??= this.#connect()), options.signal);

@@ -59,7 +59,8 @@ export function stdioLink(config: StdioServerConfig, base: { cwd: string; env: E
   let strayLines = 0;
 
   const hear = (text: string): void => {
-    lastWords = (lastWords + text).slice(-LAST_WORDS_LENGTH);
+    lastWords += text;
+    if (lastWords.length > LAST_WORDS_LENGTH) lastWords = `…${lastWords.slice(1 - LAST_WORDS_LENGTH)}`;
   };
   const stderrEnded = child.stderr
     .pipeTo(new WritableStream({ write: (chunk) => hear(decodeText(chunk)) }), { signal: stopReading.signal })
