@@ -13,7 +13,7 @@ export interface Job {
   target: Target;
 }
 
-export function shellSteps(count: number): Plan {
+function shellSteps(count: number): Plan {
   return {
     commands: Array.from({ length: count }, (_, step) => `expr 7000 + ${step + 1}`),
     lastOutput: `(?<![\\d.])${7000 + count}(?!\\d)`,

@@ -99,7 +99,7 @@ function fromOtherClients(entry: unknown): unknown {
 }
 
 /** Parses a file that other clients share, such as `.mcp.json`: JSON, in which comments are fine. */
-export function parseMcpFile(content: string, source: string): McpServerEntries {
+function parseMcpFile(content: string, source: string): McpServerEntries {
   let file: unknown;
   try {
     file = content.trim() ? Bun.JSONC.parse(content) : {};
