@@ -1,0 +1,121 @@
+import { existsSync, linkSync, readdirSync, readFileSync } from "node:fs";
+import { constants } from "node:os";
+import { messageOf } from "../../src/core/errors.ts";
+import { lastLines } from "../../src/core/text.ts";
+import { modelServer } from "../../test/support/model-server/index.ts";
+import { jsonLines, project } from "../../test/support/phi.ts";
+import { scratch } from "../../test/support/scratch.ts";
+import { isRunning, sleeper, until } from "../../test/support/wait.ts";
+import { ANSWER, FORBIDDEN_FILE, type Plan, planRun, TALLY_FILE } from "./plan.ts";
+
+const HANG_MS = 50_000;
+const STRAY_MS = 5000;
+
+export interface Trial {
+  seed: string;
+  plan: Plan;
+  /** Empty if all went as planned. */
+  problems: string[];
+}
+
+interface Ended {
+  exitCode: number;
+  /** The signal came before phi could catch it, or cannot be caught. */
+  killed: boolean;
+  stdout: string;
+  stderr: string;
+}
+
+/** Those with `mark` in their command line or environment. */
+function processesWith(mark: string): number[] {
+  const isMarked = (pid: number): boolean => {
+    try {
+      return ["cmdline", "environ"].some((name) => readFileSync(`/proc/${pid}/${name}`).includes(mark));
+    } catch {
+      return false;
+    }
+  };
+  return readdirSync("/proc")
+    .map(Number)
+    .filter((pid) => pid && isMarked(pid) && isRunning(pid));
+}
+
+function* outputProblems(plan: Plan, { exitCode, killed, stdout, stderr }: Ended): Generator<string> {
+  if (!plan.exitCodes.includes(exitCode)) yield `exit ${exitCode} for ${plan.exitCodes}: ${lastLines(stderr)}`;
+  if (/^\s+at .*:\d+|Could not clean up/m.test(stderr)) yield `trouble on stderr: ${lastLines(stderr)}`;
+  if (killed || plan.blow?.kind === "closeStdout") return;
+  if (!plan.json) {
+    if (stdout !== ([0, 4].includes(exitCode) ? `${ANSWER}\n` : "")) yield `stdout is ${JSON.stringify(stdout)}`;
+    return;
+  }
+  try {
+    const last = jsonLines(stdout).at(-1);
+    if (last?.type !== "result" || last.exitCode !== exitCode) yield `exit ${exitCode} after ${JSON.stringify(last)}`;
+  } catch (error) {
+    yield `a line of --json does not parse: ${messageOf(error)}`;
+  }
+}
+
+/** Runs the plan that `seed` gives. `binary` must be on the file system of the temporary folder. */
+export async function trial(binary: string, seed: string): Promise<Trial> {
+  const sleep = sleeper();
+  const plan = planRun(seed, sleep.command);
+  const { blow } = plan;
+  const problems: string[] = [];
+
+  const requestsByTurn = plan.turns.map(() => 0);
+  await using server = modelServer(
+    async ({ messages }) => {
+      const turn = Math.min(messages.filter(({ role }) => role === "tool").length, plan.turns.length - 1);
+      const attempt = requestsByTurn[turn]++;
+      if (blow?.turn === turn && attempt === 0) await strike();
+      return plan.turns[turn].faults[attempt] ?? plan.turns[turn].step;
+    },
+    { expectRejections: true },
+  );
+  using temporary = scratch();
+  using own = scratch();
+  // A name of its own tells this run's helper processes from those of the others.
+  linkSync(binary, own.path("phi"));
+  using box = project({}, { ...server.env(plan.protocol), TMPDIR: temporary.dir, SOAK_RUN: own.dir });
+  const child = Bun.spawn([own.path("phi"), "run", "Work.", ...plan.flags, ...(plan.json ? ["--json"] : [])], {
+    cwd: box.dir,
+    env: box.env,
+    stdio: ["ignore", "pipe", "pipe"],
+  });
+
+  const reader = child.stdout.getReader();
+  async function strike(): Promise<void> {
+    if (blow?.kind === "closeStdout") await reader.cancel();
+    else if (blow) setTimeout(() => child.kill(blow.kind as NodeJS.Signals), blow.delayMs);
+  }
+  if (blow?.turn === undefined) await strike();
+  using _watchdog = setTimeout(() => {
+    problems.push("hang");
+    child.kill("SIGKILL");
+  }, HANG_MS);
+
+  const stderr = child.stderr.text();
+  const chunks: Uint8Array[] = [];
+  for (let read = await reader.read(); !read.done; read = await reader.read()) chunks.push(read.value);
+  await child.exited;
+  const { signalCode } = child;
+  const exitCode = signalCode ? 128 + constants.signals[signalCode] : Number(child.exitCode);
+
+  const strays = (): number[] => [...new Set([...processesWith(own.dir), ...sleep.pids()])];
+  await until(() => strays().length === 0, STRAY_MS).catch(() => {
+    for (const pid of strays()) {
+      problems.push(`stray process: ${readFileSync(`/proc/${pid}/cmdline`, "utf8").replaceAll("\0", " ")}`);
+      process.kill(pid, "SIGKILL");
+    }
+  });
+
+  const stdout = Buffer.concat(chunks).toString();
+  problems.push(...outputProblems(plan, { exitCode, killed: signalCode !== null, stdout, stderr: await stderr }));
+  problems.push(...server.rejections.map(({ message }) => `invalid request: ${message}`));
+  if (blow?.kind !== "SIGKILL") problems.push(...readdirSync(temporary.dir).map((name) => `left behind: ${name}`));
+  if (existsSync(box.path(FORBIDDEN_FILE))) problems.push("a call of a broken reply ran");
+  const commands = existsSync(box.path(TALLY_FILE)) ? box.read(TALLY_FILE).length : 0;
+  if (commands !== (plan.commands ?? commands)) problems.push(`${commands} commands ran, not ${plan.commands}`);
+  return { seed, plan, problems };
+}
