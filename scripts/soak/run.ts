@@ -2,14 +2,17 @@ import { existsSync, linkSync, readdirSync, readFileSync } from "node:fs";
 import { constants } from "node:os";
 import { messageOf } from "../../src/core/errors.ts";
 import { lastLines } from "../../src/core/text.ts";
+import type { JobResult } from "../../src/job/result.ts";
 import { modelServer } from "../../test/support/model-server/index.ts";
 import { jsonLines, project } from "../../test/support/phi.ts";
 import { scratch } from "../../test/support/scratch.ts";
 import { isRunning, sleeper, until } from "../../test/support/wait.ts";
-import { ANSWER, FORBIDDEN_FILE, type Plan, planRun, TALLY_FILE } from "./plan.ts";
+import { ANSWER, FORBIDDEN_FILE, type Plan, planRun, TALLY_FILE, type Turn } from "./plan.ts";
 
 const HANG_MS = 50_000;
 const STRAY_MS = 5000;
+/** Bun unpacks it once for each user, and later runs share it. */
+const UNPACKED_RIPGREP = /^\.bun-.*\.exe$/;
 
 export interface Trial {
   seed: string;
@@ -41,7 +44,8 @@ function processesWith(mark: string): number[] {
 }
 
 function* outputProblems(plan: Plan, { exitCode, killed, stdout, stderr }: Ended): Generator<string> {
-  if (!plan.exitCodes.includes(exitCode)) yield `exit ${exitCode} for ${plan.exitCodes}: ${lastLines(stderr)}`;
+  if (!plan.exitCodes.includes(exitCode))
+    yield `exit ${exitCode} for ${plan.exitCodes.join(" or ")}: ${lastLines(stderr)}`;
   if (/^\s+at .*:\d+|Could not clean up/m.test(stderr)) yield `trouble on stderr: ${lastLines(stderr)}`;
   if (killed || plan.blow?.kind === "closeStdout") return;
   if (!plan.json) {
@@ -49,7 +53,7 @@ function* outputProblems(plan: Plan, { exitCode, killed, stdout, stderr }: Ended
     return;
   }
   try {
-    const last = jsonLines(stdout).at(-1);
+    const last = jsonLines(stdout).at(-1) as Partial<JobResult> | undefined;
     if (last?.type !== "result" || last.exitCode !== exitCode) yield `exit ${exitCode} after ${JSON.stringify(last)}`;
   } catch (error) {
     yield `a line of --json does not parse: ${messageOf(error)}`;
@@ -63,13 +67,15 @@ export async function trial(binary: string, seed: string): Promise<Trial> {
   const { blow } = plan;
   const problems: string[] = [];
 
-  const requestsByTurn = plan.turns.map(() => 0);
+  const turnsAsked: number[] = [];
   await using server = modelServer(
     async ({ messages }) => {
       const turn = Math.min(messages.filter(({ role }) => role === "tool").length, plan.turns.length - 1);
-      const attempt = requestsByTurn[turn]++;
+      const attempt = turnsAsked.filter((asked) => asked === turn).length;
+      turnsAsked.push(turn);
       if (blow?.turn === turn && attempt === 0) await strike();
-      return plan.turns[turn].faults[attempt] ?? plan.turns[turn].step;
+      const { faults, step } = plan.turns[turn] as Turn;
+      return faults[attempt] ?? step;
     },
     { expectRejections: true },
   );
@@ -100,7 +106,7 @@ export async function trial(binary: string, seed: string): Promise<Trial> {
   for (let read = await reader.read(); !read.done; read = await reader.read()) chunks.push(read.value);
   await child.exited;
   const { signalCode } = child;
-  const exitCode = signalCode ? 128 + constants.signals[signalCode] : Number(child.exitCode);
+  const exitCode = signalCode ? 128 + constants.signals[signalCode as NodeJS.Signals] : Number(child.exitCode);
 
   const strays = (): number[] => [...new Set([...processesWith(own.dir), ...sleep.pids()])];
   await until(() => strays().length === 0, STRAY_MS).catch(() => {
@@ -113,7 +119,8 @@ export async function trial(binary: string, seed: string): Promise<Trial> {
   const stdout = Buffer.concat(chunks).toString();
   problems.push(...outputProblems(plan, { exitCode, killed: signalCode !== null, stdout, stderr: await stderr }));
   problems.push(...server.rejections.map(({ message }) => `invalid request: ${message}`));
-  if (blow?.kind !== "SIGKILL") problems.push(...readdirSync(temporary.dir).map((name) => `left behind: ${name}`));
+  const leftOver = readdirSync(temporary.dir).filter((name) => !UNPACKED_RIPGREP.test(name));
+  if (blow?.kind !== "SIGKILL") problems.push(...leftOver.map((name) => `left behind: ${name}`));
   if (existsSync(box.path(FORBIDDEN_FILE))) problems.push("a call of a broken reply ran");
   const commands = existsSync(box.path(TALLY_FILE)) ? box.read(TALLY_FILE).length : 0;
   if (commands !== (plan.commands ?? commands)) problems.push(`${commands} commands ran, not ${plan.commands}`);

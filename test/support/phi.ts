@@ -12,13 +12,13 @@ const NO_CLOUD = {
   GCE_METADATA_HOST: "127.0.0.1:1",
 };
 
-export const jsonLines = (text) =>
+export const jsonLines = (text: string) =>
   text
     .split("\n")
     .filter(Boolean)
     .map((line) => JSON.parse(line));
 
-async function finished(child) {
+async function finished(child: Bun.Subprocess<Bun.Spawn.Writable, "pipe", "pipe">) {
   const [stdout, stderr, exitCode] = await Promise.all([child.stdout.text(), child.stderr.text(), child.exited]);
   return {
     exitCode,
@@ -42,13 +42,16 @@ export function project(files = {}, env = {}) {
   const { [Symbol.dispose]: removeFolder, ...folder } = scratch(files);
   const home = scratch();
   const baseEnv = { PATH: process.env.PATH, HOME: home.dir, ...NO_CLOUD, ...env };
-  const children = [];
+  const children: Bun.Subprocess[] = [];
 
-  function spawn(argv, { env: more = {}, stdin = "ignore", ...options }) {
+  function spawn(argv: string[], { env: more = {}, stdin = "ignore" as unknown, ...options }) {
     const child = Bun.spawn(argv, {
       cwd: folder.dir,
       env: { ...baseEnv, ...more },
-      stdin: typeof stdin === "string" && !["ignore", "pipe"].includes(stdin) ? new Blob([stdin]) : stdin,
+      stdin:
+        typeof stdin === "string" && !["ignore", "pipe"].includes(stdin)
+          ? new Blob([stdin])
+          : (stdin as Bun.Spawn.Writable),
       stdout: "pipe",
       stderr: "pipe",
       ...options,
@@ -58,7 +61,7 @@ export function project(files = {}, env = {}) {
   }
 
   /** Starts phi. `options` are `Bun.spawn`'s; `stdin` may be text, and `env` is added. */
-  function start(args, options = {}) {
+  function start(args: string[], options = {}) {
     const child = spawn([PHI, ...args], options);
     return { child, finished: () => finished(child) };
   }
@@ -69,9 +72,9 @@ export function project(files = {}, env = {}) {
     env: baseEnv,
     start,
     /** Runs phi to its end. */
-    phi: (args, options = {}) => start(args, options).finished(),
+    phi: (args: string[], options = {}) => start(args, options).finished(),
     /** Runs a bash script, in which `phi` is the binary and a pipeline fails if any part does. */
-    shell: (script, options = {}) =>
+    shell: (script: string, options = {}) =>
       finished(spawn(["bash", "-o", "pipefail", "-c", `phi() { "$0" "$@"; }; ${script}`, PHI], options)),
     /** Makes the project a git repository with all its files in one commit. */
     commit() {
