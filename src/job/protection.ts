@@ -70,7 +70,8 @@ export class Protection {
     const { all, unignored } = await this.#list();
     for (const [index, matches] of this.#matchers.entries()) {
       const matching = all.filter(matches);
-      if (matching.length === 0) throw new UsageError(`--protect ${patterns[index]} matches no file.`);
+      if (matching.length === 0)
+        throw new UsageError(`--protect ${patterns[index]} matches no file in the working directory.`);
       const sources = matching.filter((path) => unignored.has(path));
       for (const path of matching) this.#atStart.add(path);
       for (const path of sources.length > 0 ? sources : matching)

@@ -26,11 +26,13 @@ export class Verification {
   #attempts = 0;
   #passed = false;
   #wroteFiles = false;
+  #didWork = false;
 
   readonly hooks: Hooks = {
     onStart: () => {
       this.#attempts = 0;
       this.#passed = false;
+      this.#didWork = false;
     },
     // Only spares the model a wasted attempt: what counts is the comparison before the command runs.
     gateTool: ({ tool, input }) => {
@@ -57,10 +59,15 @@ export class Verification {
   }
 
   /** Whether the run changed files and the command then passed, which shows that the work got done. */
-  async provesWork(): Promise<boolean> {
-    if (!this.report?.passed) return false;
+  get provesWork(): boolean {
+    return this.#didWork && this.report?.passed === true;
+  }
+
+  /** Call it before the command runs, since a test report or a build's output is not the model's work. */
+  async noteWork(): Promise<void> {
+    if (!this.report) return;
     const changed = await this.#job.site.changed?.().catch(() => undefined);
-    return changed ? changed.length > 0 : this.#wroteFiles;
+    this.#didWork = changed ? changed.length > 0 : this.#wroteFiles;
   }
 
   async #decide(run: RunContext): Promise<StoppingDecision | undefined> {

@@ -20,6 +20,13 @@ async function run(steps, flags, { files = {}, env = {}, git = true } = {}) {
 }
 
 describe("--verify", () => {
+  const denied = call("write", { path: "../outside.txt", content: "x" });
+
+  test("a pass outweighs a denied call if the model changed files, but not if only the command did", async () => {
+    expect((await run([denied, fix, say("Done.")], VERIFY)).exitCode).toBe(0);
+    expect((await run([denied, say("Done.")], ["--verify", "date > coverage.txt"])).exitCode).toBe(5);
+  });
+
   test("a failure goes back with its output, and a pass is exit 0", async () => {
     const { exitCode, result, requests } = await run([say("Done."), fix, say("Now it is.")], VERIFY);
     expect(requests[1].messages.at(-1).text).toContain("failed with exit 1.\n\n<output>\n41\n</output>");
@@ -105,6 +112,9 @@ describe("--protect", () => {
 
   test("a pattern that matches nothing is a usage error", async () => {
     const { result } = await run([], ["--protect", "test/**"]);
-    expect(result).toMatchObject({ exitCode: 2, error: { message: "--protect test/** matches no file." } });
+    expect(result).toMatchObject({
+      exitCode: 2,
+      error: { message: "--protect test/** matches no file in the working directory." },
+    });
   });
 });

@@ -22,15 +22,20 @@ export const verifyFeature: Feature = async (job) => {
   const verification = settings.verify || settings.protect.length > 0 ? await startVerification(job) : undefined;
   const denied: Denial[] = [];
 
-  async function onStopping(): Promise<StoppingDecision | undefined> {
+  async function collectDenials(): Promise<undefined> {
     denied.push(...safety.takeDenials());
-    if (denied.length === 0 || (await verification?.provesWork())) return undefined;
+    if (denied.length > 0) await verification?.noteWork();
+  }
+
+  function judgeDenials(): StoppingDecision | undefined {
+    denied.push(...safety.takeDenials());
+    if (denied.length === 0 || verification?.provesWork) return undefined;
     const message = `${plural(denied.length, "call")} needed an approval that nobody could give.`;
     return { fail: { stopReason: "blocked", error: { kind: "blocked", message } } };
   }
 
   return {
-    agent: { hooks: [verification?.hooks ?? {}, { onStopping }] },
+    agent: { hooks: [{ onStopping: collectDenials }, verification?.hooks ?? {}, { onStopping: judgeDenials }] },
     finish: () => ({ denied: [...denied.splice(0), ...safety.takeDenials()], verify: verification?.report }),
   };
 };
