@@ -42,6 +42,9 @@ export interface ReplayScript {
   steps: ReplayStep[];
 }
 
+/** These act on the conversation alone, of which a replay has only a part. */
+const CONVERSATION_TOOLS = ["respond_json", "revert_to_state", "update_plan"];
+
 /** Leaves out calls with no stored result: the run was killed, and what they did is unknown. */
 export function replayScript(messages: readonly Message[]): ReplayScript {
   const turns: { reply: AssistantMessage; results: Map<string, ToolResultMessage> }[] = [];
@@ -53,7 +56,7 @@ export function replayScript(messages: readonly Message[]): ReplayScript {
   for (const [index, { reply, results }] of turns.entries()) {
     const content = reply.content.filter((block) => {
       if (block.type !== "toolCall") return block.type === "text";
-      const stored = results.get(block.id);
+      const stored = CONVERSATION_TOOLS.includes(block.name) ? undefined : results.get(block.id);
       if (stored) script.steps.push({ turn: index + 1, call: block, stored });
       return stored !== undefined;
     });

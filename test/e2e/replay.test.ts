@@ -97,3 +97,25 @@ test("the demo needs no key, says that it is scripted, and leaves only its repor
   expect(readdirSync(box.path("tmp")).filter((name) => name.startsWith("phi"))).toEqual([]);
   expect(existsSync(box.home.path(".phi/sessions"))).toBe(false);
 });
+
+test("a session that was compacted, reverted and answered in JSON replays with no flags", async () => {
+  const step = (name) => call("bash", { command: `seq 1500; echo ${name} >> steps` });
+  const script = [
+    step("a"),
+    step("b"),
+    call("revert_to_state", { category: "failure", step: "n2", summary: "A dead end." }),
+    ..."cdefghij".split("").map(step),
+    call("respond_json", { done: true }),
+  ];
+  await using server = modelServer(({ tools }) => (tools.length > 0 ? script.shift() : say("A summary.")));
+  using first = project({ "schema.json": '{"type": "object"}' }, server.env("openai-completions"));
+  const flags = ["--session", "a", "--revert", "--context-window", "8000", "--schema", "schema.json", "--json"];
+  const { events, exitCode } = await first.phi(["run", ...flags, "Work"]);
+  expect(exitCode).toBe(0);
+  expect(events.map(({ type }) => type)).toEqual(expect.arrayContaining(["revert_applied", "compaction_end"]));
+
+  using box = project();
+  const replayed = await box.phi(["replay", first.home.path(".phi/sessions/a"), "--strict"]);
+  expect([replayed.exitCode, replayed.stdout]).toEqual([0, "Replayed 10 tool calls; no result differs.\n"]);
+  expect(box.read("steps")).toBe(first.read("steps"));
+});

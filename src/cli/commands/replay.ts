@@ -26,8 +26,8 @@ import { runCommand } from "./run.ts";
 /** Endings that the stored calls bring about themselves. The session may have gone on after them in another run. */
 const SCRIPTED_ENDINGS: readonly StopReason[] = ["gaveUp", "toolRetryLimit", "requestedByTool", "handoff"];
 
-const MODEL_SIDE = { ...INPUT_SETTINGS, ...MODEL_SETTINGS, ...LIMIT_SETTINGS, ...SESSION_SETTINGS };
-const { cwd, timeout, report, json, result } = SETTINGS;
+const { cwd, timeout, report, json, result, schema, revert } = SETTINGS;
+const MODEL_SIDE = { ...INPUT_SETTINGS, ...MODEL_SETTINGS, ...LIMIT_SETTINGS, ...SESSION_SETTINGS, schema, revert };
 const FLAGS = {
   strict: toggle({ help: "Stop with exit 1 at the first result that differs" }),
   ...{ cwd, timeout, report, json, result },
@@ -81,7 +81,7 @@ export const replayCommand = command({
     const settings = await enterSettings(cli, { ...flags, noSession: true, maxTurns: Infinity });
     const model = playbackModel({ provider: "replay", id: "stored" }, replies);
     const host = cli.host({ model, hooks: [comparison.hooks], renderer: jobRenderer(cli, settings) });
-    await using job = await openJob(settings, host);
+    await using job = await openJob({ ...settings, schema: undefined }, host);
     let ended: JobResult;
     do ended = await job.run(`Replay of ${name}`);
     while (
