@@ -47,6 +47,7 @@ export async function dispatch(current: Command, path: string, rawArgs: readonly
   if (subCommands && !word.startsWith("-")) {
     const load = Object.hasOwn(subCommands, word) ? subCommands[word] : undefined;
     if (load) return dispatch(await load(), `${path} ${word}`, rest, cli);
+    if (word === "help") return dispatch(current, path, [...rest, "--help"], cli);
     if (/\s/.test(word)) throw new UsageError(`To run a prompt, use: phi run "PROMPT"`);
     throw new UsageError(
       `Unknown command ${word}.${didYouMean(word, Object.keys(subCommands)) || ` See ${path} --help.`}`,

@@ -40,6 +40,8 @@ export function parseArguments<Table extends SettingTable>(
     }
     const given = inline ?? (rest[0] === undefined || isFlag(rest[0]) ? undefined : rest.shift());
     if (given === undefined) throw new UsageError(`${name} needs a value: ${name} ${setting.value ?? "VALUE"}.`);
+    if (setting.ifRepeated && key in flags)
+      throw new UsageError(`${name} can be given only once. ${setting.ifRepeated}.`);
     const value = checkValue(setting, given, name);
     flags[key] = setting.kind === "list" ? [flags[key] ?? [], value].flat() : value;
   };

@@ -7,6 +7,7 @@ import { inertJson } from "../render/escape.ts";
 import { jsonRenderer } from "../render/json.ts";
 import { terminalRenderer } from "../render/terminal.ts";
 import type { Cli } from "./cli.ts";
+import { checkOutputFile } from "./output-file.ts";
 
 export type OutputSettings = Partial<Pick<Settings, "json" | "noDeltas" | "quiet" | "result" | "schema">>;
 
@@ -44,10 +45,11 @@ export async function deliverResult(cli: Cli, settings: OutputSettings, result: 
 
 async function saveResult(path: string, result: JobResult): Promise<JobResult> {
   try {
+    checkOutputFile(path);
     await (await import("../workspace/files.ts")).writeFile("/", path, `${JSON.stringify(result)}\n`);
     return result;
   } catch (error) {
-    const message = [result.error?.message, messageOf(error)].filter(Boolean).join(" ");
+    const message = [...new Set([result.error?.message, messageOf(error)])].filter(Boolean).join(" ");
     const verdict = result.exitCode === 0 ? ({ exitCode: 1, outcome: "failed", stopReason: "error" } as const) : {};
     return { ...result, ...verdict, error: { kind: result.error?.kind ?? "output", message } };
   }

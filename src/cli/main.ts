@@ -6,5 +6,5 @@ const [first, ...rest] = process.argv.slice(2);
 // The hidden commands are phi's own child processes, which need nothing of the command line.
 if (first === "__sandbox") await (await import("../safety/sandbox/helper.ts")).main(rest);
 else if (first === "__extension") await (await import("../extensions/runtime.ts")).main(rest);
-else if (first === "--version" || first === "-v") console.log(VERSION);
+else if (["--version", "-v", "version"].includes(first ?? "")) console.log(VERSION);
 else await (await import("./start.ts")).start(process.argv.slice(2));

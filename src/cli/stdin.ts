@@ -1,7 +1,5 @@
 import { fstatSync } from "node:fs";
-import { untilAborted } from "../core/async.ts";
-import { UsageError } from "../core/errors.ts";
-import { formatBytes } from "../core/text.ts";
+import { readToEnd } from "../core/files.ts";
 import type { Cli } from "./cli.ts";
 
 const NOTICE_AFTER_MS = 2000;
@@ -26,14 +24,9 @@ export async function readStdin(cli: Cli, { signal, maxBytes, optional }: StdinO
   using patience =
     optional && stats.isSocket() ? setTimeout(() => void reader.cancel(), SOCKET_PATIENCE_MS) : undefined;
 
-  const chunks: Uint8Array[] = [];
-  for (let size = 0; ;) {
-    const { value } = await untilAborted(reader.read(), signal);
-    if (!value) return Buffer.concat(chunks);
+  const onChunk = (): void => {
     clearTimeout(patience);
     reminder.refresh();
-    chunks.push(value);
-    size += value.length;
-    if (size > maxBytes) throw new UsageError(`Standard input is larger than ${formatBytes(maxBytes)}.`);
-  }
+  };
+  return await readToEnd(reader, { name: "Standard input", signal, maxBytes, onChunk });
 }

@@ -1,7 +1,9 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
+import { untilAborted } from "./async.ts";
 import { errorCode, messageOf, UsageError } from "./errors.ts";
+import { TOO_DEEP } from "./nesting.ts";
 import { decodeText, formatBytes } from "./text.ts";
 import type { Env } from "./types.ts";
 
@@ -55,6 +57,39 @@ export function readUserFile(path: string, maxBytes: number = MAX_SETTINGS_BYTES
   }
 }
 
+/** The same for a file named on the command line, which may be a pipe such as `<(git diff)`. */
+export async function readUserInput(
+  path: string,
+  signal: AbortSignal,
+  maxBytes: number = MAX_SETTINGS_BYTES,
+): Promise<Buffer> {
+  if (!/^\/(dev|proc\/self)\/(fd\/\d+|stdin)$/.test(path) || !existsSync(path) || !statSync(path).isFIFO())
+    return readUserFile(path, maxBytes);
+  return readToEnd(Bun.file(path).stream().getReader(), { name: path, signal, maxBytes });
+}
+
+export interface StreamLimits {
+  name: string;
+  signal: AbortSignal;
+  maxBytes: number;
+  onChunk?: () => void;
+}
+
+export async function readToEnd(
+  reader: { read(): Promise<{ value?: Uint8Array }> },
+  { name, signal, maxBytes, onChunk }: StreamLimits,
+): Promise<Buffer> {
+  const chunks: Uint8Array[] = [];
+  for (let size = 0; ;) {
+    const { value } = await untilAborted(reader.read(), signal);
+    if (!value) return Buffer.concat(chunks);
+    onChunk?.();
+    chunks.push(value);
+    size += value.length;
+    if (size > maxBytes) throw new UsageError(`${name} is larger than ${formatBytes(maxBytes)}.`);
+  }
+}
+
 export function readUserText(path: string, maxBytes?: number): string {
   return userText(readUserFile(path, maxBytes), path);
 }
@@ -67,11 +102,15 @@ export function userText(bytes: Uint8Array, source: string): string {
 
 /** Parses YAML, and so JSON too. `source` names the text in errors. The `failsafe` schema keeps scalars as text. */
 export async function parseYaml(text: string, source: string, options?: { schema: "failsafe" }): Promise<unknown> {
-  const { parse } = await import("yaml");
+  const { yamlValue } = await import("./yaml.ts");
   try {
-    return parse(text, { merge: true, logLevel: "error", ...options });
+    return yamlValue(text, options);
   } catch (error) {
-    const [reason = ""] = messageOf(error).split("\n");
-    throw new UsageError(`${source}: ${reason.replace(/:$/, "")}.`, { cause: error });
+    throw new UsageError(`${source}: ${parseProblem(error)}.`, { cause: error });
   }
+}
+
+/** A parser's error as part of a sentence. Bun's parsers have no limit on nesting but their stack. */
+export function parseProblem(error: unknown): string {
+  return error instanceof RangeError ? TOO_DEEP : messageOf(error).replace(/\.$/, "");
 }

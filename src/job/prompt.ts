@@ -1,6 +1,6 @@
 import { basename, relative } from "node:path";
 import { UsageError } from "../core/errors.ts";
-import { readUserFile, userText } from "../core/files.ts";
+import { readUserInput, userText } from "../core/files.ts";
 import { type InputBlock, textBlock } from "../core/messages.ts";
 
 /** More than any model's window holds. */
@@ -15,8 +15,10 @@ export async function attachment(bytes: Uint8Array, name: string): Promise<Input
   return image ?? textBlock(`<input name=${JSON.stringify(name)}>\n${userText(bytes, name)}\n</input>`);
 }
 
-export function fileAttachments(paths: readonly string[], cwd: string): Promise<InputBlock[]> {
+export function fileAttachments(paths: readonly string[], cwd: string, signal: AbortSignal): Promise<InputBlock[]> {
   return Promise.all(
-    paths.map((path) => attachment(readUserFile(path, MAX_INPUT_BYTES), relative(cwd, path) || basename(path))),
+    paths.map(async (path) =>
+      attachment(await readUserInput(path, signal, MAX_INPUT_BYTES), relative(cwd, path) || basename(path)),
+    ),
   );
 }

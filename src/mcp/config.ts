@@ -1,6 +1,7 @@
 import * as z from "zod";
-import { messageOf, UsageError } from "../core/errors.ts";
-import { readUserText } from "../core/files.ts";
+import { UsageError } from "../core/errors.ts";
+import { parseProblem, readUserText } from "../core/files.ts";
+import { MAX_NESTING, nestsWithin, TOO_DEEP } from "../core/nesting.ts";
 import { type Env, isObject } from "../core/types.ts";
 import { describeIssues, didYouMean } from "../core/validation.ts";
 import { expandVariables } from "../core/variables.ts";
@@ -104,8 +105,9 @@ function parseMcpFile(content: string, source: string): McpServerEntries {
   try {
     file = content.trim() ? Bun.JSONC.parse(content) : {};
   } catch (error) {
-    throw new UsageError(`${source} is not valid JSON: ${messageOf(error)}.`, { cause: error });
+    throw new UsageError(`${source} is not valid JSON: ${parseProblem(error)}.`, { cause: error });
   }
+  if (!nestsWithin(file, MAX_NESTING)) throw new UsageError(`${source}: ${TOO_DEEP}.`);
   if (isObject(file) && Object.keys(file).length === 0) return {};
   const servers = isObject(file) ? (file.mcpServers ?? file.servers) : undefined;
   if (!isObject(servers)) throw new UsageError(`${source} must have the form {"mcpServers": {"NAME": {…}}}.`);

@@ -1,7 +1,7 @@
 import SwaggerParser from "@apidevtools/swagger-parser";
 import type { OpenAPI } from "openapi-types";
 import { messageOf, UsageError } from "../core/errors.ts";
-import { MAX_SETTINGS_BYTES, parseYaml, userText } from "../core/files.ts";
+import { MAX_SETTINGS_BYTES, parseProblem, parseYaml, userText } from "../core/files.ts";
 import { oneLine } from "../core/text.ts";
 import { isObject, type JsonObject } from "../core/types.ts";
 import { digestOf, MAX_SPEC_BYTES, type Source } from "./source.ts";
@@ -54,7 +54,7 @@ async function parse(bytes: Buffer, name: string): Promise<unknown> {
   } catch (error) {
     // The native parsers are over ten times as fast, but do not say where the fault is.
     if (bytes.length <= MAX_SETTINGS_BYTES) return parseYaml(text, name);
-    throw new UsageError(`${name}: ${messageOf(error)}.`, { cause: error });
+    throw new UsageError(`${name}: ${parseProblem(error)}.`, { cause: error });
   }
 }
 

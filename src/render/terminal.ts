@@ -88,7 +88,7 @@ class TerminalRenderer implements Renderer {
         this.#toolCalls++;
         this.#running.set(
           event.toolCallId,
-          `${event.label} ${oneLine(event.detail ?? JSON.stringify(event.args), 100)}`,
+          `${event.label} ${oneLine(event.detail ?? JSON.stringify(event.args), 100)}`.trimEnd(),
         );
         return this.#showRunning();
       case "tool_execution_end":
@@ -99,9 +99,10 @@ class TerminalRenderer implements Renderer {
       case "plan_updated":
         return line(
           "cyan",
-          [`Plan: ${event.objective}`, ...event.plan.map(({ status, step }) => `  ${PLAN_MARKS[status]} ${step}`)].join(
-            "\n",
-          ),
+          [
+            `Plan: ${event.objective}`.trimEnd(),
+            ...event.plan.map(({ status, step }) => `  ${PLAN_MARKS[status]} ${step}`),
+          ].join("\n"),
         );
       case "retry":
         this.#streaming = undefined;
@@ -156,7 +157,10 @@ class TerminalRenderer implements Renderer {
     this.#running.delete(toolCallId);
     this.#showRunning();
     const mark = isError || exitCode ? this.#paint("red", "✗") : this.#paint("green", "✓");
-    const gist = isError ? oneLine(summary, 200) : oneLine(summary.trimStart().split("\n", 1)[0] ?? "", 80);
+    const [firstLine = ""] = summary.trimStart().split("\n", 1);
+    // An API's result starts with the request, which the title has already.
+    const [request = "", status] = firstLine.split(" → ", 2);
+    const gist = isError ? oneLine(summary, 200) : oneLine(status && title.endsWith(request) ? status : firstLine, 80);
     const outcome = exitCode ? `exit ${exitCode}` : gist;
     return this.#screen.line(
       `${inert(prefix)}${mark} ${inert(title)}${outcome && this.#paint("dim", inert(` → ${outcome}`))}`,

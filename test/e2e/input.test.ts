@@ -94,3 +94,12 @@ test("a checkout's .env and bunfig.toml are not loaded", async () => {
   expect((await box.phi(["run", "go"])).exitCode).toBe(0);
   expect(await Bun.file(box.path("planted")).exists()).toBe(false);
 });
+
+test("--file takes a process substitution, within the limits of size and time", async () => {
+  await using server = modelServer([say("Fine.")]);
+  using box = project({}, server.env());
+  expect((await box.shell("phi run compare -f <(echo old) -f <(sleep 0.2; echo new)")).exitCode).toBe(0);
+  expect(server.requests[0].messages[0].text).toMatch(/old\n[^]*new\n[^]*compare$/);
+  expect((await box.shell("phi run go -f <(yes)")).stderr).toContain("is larger than 20 MiB");
+  expect((await box.shell("phi run go --timeout 200ms -f <(sleep 3 2>&-)")).exitCode).toBe(3);
+});

@@ -144,3 +144,13 @@ describe("what the model says stays text", () => {
     expect(shown).not.toMatch(/\x1b\]|\x1b\[31m|\x07|\x9b/);
   });
 });
+
+test.each(["run go --result", "metrics export"])(
+  "phi %s /dev/stdout does not replace the log that it leads to",
+  async (command) => {
+    await using server = modelServer([]);
+    using box = project({ "job.log": "earlier steps\n" }, server.env());
+    expect((await box.shell(`phi ${command} /dev/stdout >> job.log`)).exitCode).toBe(2);
+    expect(box.read("job.log")).toBe("earlier steps\n");
+  },
+);

@@ -14,6 +14,11 @@ test.each([
   [["--file", "missing.txt", "hello"], "missing.txt: no such file or folder."],
   [["-C", "missing", "hello"], "missing: no such file or folder."],
   [["--header", "X-Key: ${UNSET}", "hello"], "uses ${UNSET}, which is not set."],
+  [["--verify", "false", "--verify", "true", "hello"], "--verify can be given only once. Join the commands with &&."],
+  [["--meta", "team", "hello"], '--meta: expected KEY=VALUE, not "team".'],
+  [["--result", "/dev/stdout", "hello"], "Name a file of its own."],
+  [["--report", ".", "hello"], "it is a folder."],
+  [["--patch", "/etc/passwd/fix.patch", "hello"], "not a folder."],
   [["-m", "antropic/x", "hello"], "Did you mean anthropic?"],
 ])("%j is one line and exit 2, in text and in JSON", async (args, message) => {
   await using server = modelServer([]);
@@ -31,7 +36,15 @@ test.each([
   ["json: true", "json is for one run only. Pass --json."],
   ["- model", "must hold settings"],
   ["model: [", "at line 1"],
-  ["system: a\nsystem: b", "unique"],
+  ["system: a\nsystem: b", "the key system is given twice at line 2"],
+  ["system: a\n---\nsystem: b", "a second document starts at line 2"],
+  ["```yaml\nmaxTurns: 3\n```", "Remove the Markdown fence"],
+  ["maxTurns:\u00a03\nsystem: a", "no-break spaces"],
+  ["system: a\rmaxTurns: many\r---\r", "maxTurns: expected a whole number"],
+  [`deny: ${"[".repeat(400_000)}`, "nested more than 200 deep"],
+  ["headers: &a [*a]", "*a is used inside itself"],
+  [`a: &a [${"x,".repeat(50)}]\nb: &b [${"*a,".repeat(50)}]\nc: [${"*b,".repeat(50)}]`, "Excessive alias count"],
+  [Array.from({ length: 95_000 }, (_, index) => `k${index}: 1`).join("\n"), "unknown key k0"],
   [Buffer.from("\uFEFFmaxTurns: 3", "utf16le"), "save it as UTF-8"],
   [`# ${"x".repeat(2 ** 20)}`, "larger than 1 MiB"],
 ])("a bad config names its file and cause (%#)", async (content, message) => {
@@ -95,4 +108,13 @@ test("an unknown command names the nearest", async () => {
     stdout: "",
     stderr: "error: Unknown command rnu. Did you mean run?\n",
   });
+});
+
+test("help and version are understood as commands", async () => {
+  using box = project();
+  expect(await box.phi(["help", "metrics", "list"])).toMatchObject({
+    exitCode: 0,
+    stdout: (await box.phi(["metrics", "list", "--help"])).stdout,
+  });
+  expect((await box.phi(["version"])).stdout).toMatch(/^\d+\.\d+\.\d+\n$/);
 });

@@ -67,10 +67,10 @@ test("dependencies are linked in, and the project's own packages resolve to the 
 });
 
 test.each([
-  ["the patch cannot be written", "echo work > a.txt", "a.txt/out.patch"],
+  ["the patch cannot be written", "echo work > a.txt", "blocked/out.patch"],
   ["the work is in a nested repository", "echo work > a.txt; git init -q sub; echo x > sub/x", "out.patch"],
 ])("the worktree is kept when %s", async (_, command, patch) => {
-  await using server = modelServer([bash(command), say("Done.")]);
+  await using server = modelServer([bash(command), () => (box.write("blocked", ""), say("Done."))]);
   using temp = scratch();
   using box = repository(server, temp);
   const { exitCode, stderr } = await box.phi(["run", "--worktree", "--patch", patch, "go"]);

@@ -27,7 +27,8 @@ test("a file as other clients save it is understood", () => {
 
 test.each([
   ['{"mcpServers": {', "is not valid JSON"],
-  ["[".repeat(200_000), "is not valid JSON"],
+  ["[".repeat(200_000), "nested more than 200 deep"],
+  [`{"x": ${"[".repeat(200)}${"]".repeat(200)}}`, "nested more than 200 deep"],
   ['{"mcpservers": {}}', 'must have the form {"mcpServers"'],
   ['{"mcpServers": {"a": {}}}', "a: give either command or url"],
   ['{"mcpServers": {"a": {"command": "x", "url": "y"}}}', "a: give either command or url"],

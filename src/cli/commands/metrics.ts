@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { UsageError } from "../../core/errors.ts";
 import { didYouMean } from "../../core/validation.ts";
 import { choice, text } from "../../job/settings/schemas.ts";
@@ -10,6 +11,7 @@ import type { Cli } from "../cli.ts";
 import { command, JSON_FLAG } from "../command.ts";
 import { limitOf, LIST_FLAGS, NO_SESSIONS, take, warner } from "../listing.ts";
 import { COMPARED, compareText, listText, showText, summaryText } from "../metrics-text.ts";
+import { checkOutputFile } from "../output-file.ts";
 
 const WORST_FIRST = ["failed", "unfinished", "max_turns", "cancelled", "completed"];
 
@@ -95,6 +97,7 @@ const exportAll = command({
       for await (const piece of exported(cli)) await cli.stdout.write(piece);
       return;
     }
+    checkOutputFile(resolve(cli.cwd, file));
     const { writeFile } = await import("../../workspace/files.ts");
     await writeFile(cli.cwd, file, await new Blob(await Array.fromAsync(exported(cli))).bytes());
   },

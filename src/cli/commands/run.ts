@@ -40,7 +40,7 @@ async function gatherPrompt(input: {
   signal: AbortSignal;
 }): Promise<Prompt | undefined> {
   const { words, settings, cli, signal } = input;
-  const blocks: InputBlock[] = await fileAttachments(settings.files, settings.cwd);
+  const blocks: InputBlock[] = await fileAttachments(settings.files, settings.cwd, signal);
   const optional = words !== "" || settings.commands.length > 0;
   const piped = settings.noStdin
     ? new Uint8Array()

@@ -15,6 +15,7 @@ import { SessionError } from "../../session/store.ts";
 import type { Cli } from "../cli.ts";
 import { command, JSON_FLAG } from "../command.ts";
 import { labelled, limitOf, LIST_FLAGS, localTime, sessionTable, take, warner } from "../listing.ts";
+import { checkOutputFile } from "../output-file.ts";
 
 const RESULT_LINES = 5;
 
@@ -86,7 +87,9 @@ const show = command({
       const { writeReport } = await import("../../job/report.ts");
       const metrics = await new MetricsStore(cli.env, warn).loadOrWarn(id);
       const source = { sessionId: id, cwd: info.cwd, outcome, reason: error?.message, messages, metrics, facts: [] };
-      await writeReport(resolve(cli.cwd, flags.report), source);
+      const path = resolve(cli.cwd, flags.report);
+      checkOutputFile(path);
+      await writeReport(path, source);
     }
     if (flags.json) return cli.printJson({ ...info, outcome, stopReason, error, messages });
     if (flags.report) return;

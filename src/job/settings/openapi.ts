@@ -86,6 +86,7 @@ export const OPENAPI_SETTINGS = {
     help: "Offer the operations of this OpenAPI spec as tools",
     resolvePaths: resolvePlace,
     config: false,
+    ifRepeated: "List several APIs under apis in the config",
   }),
   openapiBaseUrl: option(httpUrl, {
     value: "URL",

@@ -19,6 +19,8 @@ export interface SettingInfo {
   resolvePaths?(value: unknown, absolute: (path: string) => string): unknown;
   /** False leaves `${NAME}` in config values to whoever uses them. */
   expand?: false;
+  /** What to do in place of giving the flag twice, where the last value must not silently replace the first. */
+  ifRepeated?: string;
   /** How help shows the default. */
   shownDefault?: string;
 }
@@ -73,7 +75,10 @@ export function checkValue(setting: Setting, given: unknown, source: string): un
   if (setting.kind === "toggle" && typeof given === "boolean") return given;
   const parsed = setting.schema().safeParse(given);
   if (parsed.success) return parsed.data;
-  throw new UsageError(`${source}: ${describeIssues(parsed.error).replace(/(?<![.?])$/, ".")}`);
+  // One item given for a list has no place in it to name.
+  const issues = describeIssues(parsed.error);
+  const reasons = Array.isArray(given) ? issues : issues.replace(/^0: /, "");
+  throw new UsageError(`${source}: ${reasons.replace(/(?<![.?])$/, ".")}`);
 }
 
 export function withDefaults<Table extends SettingTable>(table: Table, given: Partial<Values<Table>>): Values<Table> {

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { nestsWithin } from "../../core/nesting.ts";
 import { oneLine } from "../../core/text.ts";
 import { isObject, type JsonSchema } from "../../core/types.ts";
 import { describeIssues } from "../../core/validation.ts";
@@ -25,11 +26,6 @@ export interface Listing {
 
 /** Tools are checked one by one: the SDK refuses a whole list for one flaw, even in a field that phi never reads. */
 export const pageSchema = z.object({ tools: z.array(z.unknown()), nextCursor: z.string().nullish() });
-
-function nestsWithin(value: unknown, depth: number): boolean {
-  if (typeof value !== "object" || value === null) return true;
-  return depth > 0 && Object.values(value).every((child) => nestsWithin(child, depth - 1));
-}
 
 const toolSchema = z.object({
   name: z.string().min(1),
