@@ -8,6 +8,15 @@ export function maskingHooks(secrets: Secrets): Hooks {
   /** For each run, streamed text that waits for the next delta to show whether it begins a secret. */
   const held = new Map<string, Delta>();
   let flushed: Delta | undefined;
+  /** Likewise for each tool call. What is left at its end is dropped, as the result has it. */
+  const heldOutput = new Map<string, string>();
+
+  /** The masked text that can be shown now, and the rest. */
+  function divide(unmasked: string): [shown: string, rest: string] {
+    const text = secrets.mask(unmasked);
+    const safe = secrets.unfinishedAt(text);
+    return [text.slice(0, safe), text.slice(safe)];
+  }
 
   function maskDelta(event: EventOf<"message_update">): AgentEvent | undefined {
     const { type, delta } = event.delta;
@@ -17,12 +26,18 @@ export function maskingHooks(secrets: Secrets): Hooks {
       held.set(event.loopId, { type, delta: secrets.mask(delta) });
       return { ...event, delta: waiting };
     }
-    const text = secrets.mask(waiting ? waiting.delta + delta : delta);
-    const safe = secrets.unfinishedAt(text);
-    if (safe < text.length) held.set(event.loopId, { type, delta: text.slice(safe) });
+    const [shown, rest] = divide(waiting ? waiting.delta + delta : delta);
+    if (rest) held.set(event.loopId, { type, delta: rest });
     else if (waiting) held.delete(event.loopId);
-    else if (text === delta) return undefined;
-    return { ...event, delta: { type, delta: text.slice(0, safe) } };
+    else if (shown === delta) return undefined;
+    return { ...event, delta: { type, delta: shown } };
+  }
+
+  function maskOutput(event: EventOf<"tool_execution_update">): AgentEvent {
+    const call = event.loopId + event.toolCallId;
+    const [shown, rest] = divide((heldOutput.get(call) ?? "") + event.partialResult);
+    heldOutput.set(call, rest);
+    return { ...event, partialResult: shown };
   }
 
   return {
@@ -39,6 +54,11 @@ export function maskingHooks(secrets: Secrets): Hooks {
       switch (event.type) {
         case "message_update":
           return event.delta === flushed ? undefined : maskDelta(event);
+        case "tool_execution_update":
+          return maskOutput(event);
+        case "tool_execution_end":
+          heldOutput.delete(event.loopId + event.toolCallId);
+          return secrets.maskData(event);
         case "message_end":
         case "retry":
           held.delete(event.loopId);

@@ -40,12 +40,14 @@ export class OutputCapture implements Disposable {
     this.#totalBytes += chunk.length;
   }
 
-  /** What came since the last call, or the end of that. */
+  /** What came since the last update, or the end of that after a mark, by which masking knows of the cut. */
   takeUpdate(): string {
-    const length = Math.min(this.#totalBytes - this.#updatedBytes, MAX_UPDATE_BYTES);
-    this.#updatedBytes = this.#totalBytes;
+    const fresh = this.#totalBytes - this.#updatedBytes;
+    const length = Math.min(fresh, MAX_UPDATE_BYTES);
     const text = this.#updates.decode(this.#last(length), { stream: true });
-    return isBinary(text) ? "" : showNuls(text);
+    if (isBinary(text)) return "";
+    this.#updatedBytes = this.#totalBytes;
+    return (length < fresh ? `\n[... ${fresh - length} bytes skipped ...]\n` : "") + showNuls(text);
   }
 
   /** Well-formed text of at most `MAX_OUTPUT_BYTES`. */

@@ -1,7 +1,11 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { createSafety } from "../../src/index.ts";
+import * as z from "zod";
+import { joinEnds, oneLine } from "../../src/core/text.ts";
+import { createSafety, defineTool } from "../../src/index.ts";
 import { filterEnv } from "../../src/safety/environment.ts";
+import { call } from "../../src/testing.ts";
+import { OutputCapture } from "../../src/workspace/output.ts";
 import { project } from "../support/phi.ts";
 import { runAgent } from "../support/safety.ts";
 
@@ -82,4 +86,56 @@ test("however a reply is cut into deltas, they add up to its masked text", async
     );
   });
   await fc.assert(property, { seed: 1, numRuns: 200 });
+});
+
+const LONG_SECRET = "Zq8wLr4TbN6vXk2HsJ9dMf3GpY7cAe5U";
+const piecesIn = (text) =>
+  Array.from({ length: LONG_SECRET.length - 7 }, (_, at) => LONG_SECRET.slice(at, at + 8)).filter((piece) =>
+    text.includes(piece),
+  );
+
+test("wherever a label, a result or an update cuts a secret, no telling piece is left", () => {
+  const safety = createSafety({ cwd: "/", env: {}, secrets: [LONG_SECRET] });
+  for (let at = 1; at < LONG_SECRET.length; at++) {
+    const [head, tail] = [LONG_SECRET.slice(0, at), LONG_SECRET.slice(at)].map((end) => Buffer.from(end));
+    using capture = new OutputCapture(() => "/nowhere");
+    capture.add(Buffer.from(LONG_SECRET + "-".repeat(4096 - at)));
+    const cuts = [oneLine(LONG_SECRET, at), joinEnds({ head, tail, totalBytes: 99 }), capture.takeUpdate()];
+    expect(cuts.flatMap((cut) => piecesIn(safety.mask(cut)))).toEqual([]);
+  }
+});
+
+test("a manual that shows how keys begin is not masked", () => {
+  const safety = createSafety({ cwd: "/", env: { A_KEY: `sk-ant-api03-${LONG_SECRET}` } });
+  const text = "export A_KEY=sk-ant-api03-… or sk-ant-api03-...";
+  expect(safety.mask(text)).toBe(text);
+});
+
+test("the cuts of read, grep and the shell leave no piece of a secret", async () => {
+  const across = (cut) => `${"-".repeat(cut - 20)}${LONG_SECRET}--\n`;
+  using box = project({ read: across(16 * 1024), grep: across(500), flood: `${LONG_SECRET} `.repeat(5000) });
+  const steps = [
+    call("read", { path: "read" }),
+    call("grep", { pattern: "^-", path: "grep" }),
+    call("bash", { command: "cat flood" }),
+  ];
+  const { results, events } = await runAgent(box, steps, { secrets: [LONG_SECRET], mode: "full" });
+  for (const result of results.slice(0, 2)) expect(result).toMatch(/\[masked:secret\] ?\[\.\.\. /);
+  expect(results[2]).toContain("bytes cut");
+  expect(piecesIn(JSON.stringify(events))).toEqual([]);
+});
+
+test("a secret that a tool shows bit by bit is masked in its updates", async () => {
+  using box = project();
+  const drip = defineTool({
+    name: "drip",
+    description: "",
+    input: z.object({}),
+    run(_, context) {
+      for (const bit of `a ${LONG_SECRET} b`.match(/.{1,5}/g)) context.update(bit);
+      return "done";
+    },
+  });
+  const { events } = await runAgent(box, [call("drip", {})], { secrets: [LONG_SECRET] }, { tools: [drip] });
+  expect(events.map(({ partialResult }) => partialResult).join("")).toBe("a [masked:secret] b");
 });
