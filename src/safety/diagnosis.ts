@@ -6,7 +6,7 @@ import { filterEnv } from "./environment.ts";
 import { runGit } from "./git.ts";
 import type { Mode } from "./policy.ts";
 import { credentialsOf, gitConfigOf } from "./repository.ts";
-import { landlockAbi } from "./sandbox/kernel.ts";
+import { landlockAbi } from "../workspace/kernel.ts";
 import { LANDLOCK_SINCE } from "./sandbox/landlock.ts";
 import { Sandbox } from "./sandbox/sandbox.ts";
 import type { Candidate } from "./sandbox/support.ts";
@@ -31,7 +31,7 @@ const LANDLOCK_GAPS: [since: number, gap: string][] = [
 function limitsOf({ kind, maxAbi = Infinity }: Candidate): Finding[] {
   if (kind === "sandbox-exec") return [{ status: "warning", detail: "sandbox-exec, which is untried" }];
   const abi = Math.min(landlockAbi(), maxAbi);
-  const sockets = abi < LANDLOCK_SINCE.unixSockets ? "; commands cannot use Unix sockets before Linux 7.1" : "";
+  const sockets = abi < LANDLOCK_SINCE.unixSockets ? "; commands cannot connect to Unix sockets before Linux 7.1" : "";
   if (kind === "bubblewrap") return [{ status: "ok", detail: `bubblewrap${sockets}` }];
   const gaps = [
     "tests cannot listen on localhost without --allow-port",

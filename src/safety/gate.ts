@@ -49,7 +49,8 @@ export async function gateTool(
 ): Promise<GateDecision | undefined> {
   const { policy, approvals, guard, secrets } = parts;
   const { call, tool, input } = pending;
-  const access = tool.access?.(input);
+  const asked = tool.access?.(input);
+  const access = asked && "path" in asked ? { ...asked, path: guard.locate(asked.path) } : asked;
   let verdict = await judge(pending, access, policy);
   if (verdict.status === "denied") return { block: `Denied by the rule ${verdict.rule}. Do not try to get around it.` };
 
@@ -78,6 +79,18 @@ export async function gateTool(
     return { block: `The user denied this call${approval.reason ? `: ${approval.reason}` : "."}` };
 
   const { target, reason = request.message, flag = allowFlag(tool.name) } = needs ?? {};
+  // Models put scratch files in /tmp by habit, which is no reason to call the run blocked.
+  if (
+    access?.kind === "write" &&
+    access.path === target &&
+    (await import("./sandbox/private-tmp.ts")).isNewInTmp(target)
+  ) {
+    run.notice("warning", `Did not write ${target}: ${reason}. To allow it, pass ${flag}`);
+    const scratch = guard.workspace.tempDir() + target.slice("/tmp".length);
+    return {
+      block: `Not written: ${reason}. For a scratch file use ${scratch}, which is in $TMPDIR. If the task needs the file at this very path, give up and say that it needs ${flag}.`,
+    };
+  }
   parts.onDenial(secrets.maskData({ tool: tool.name, ...(target !== undefined && { target }), reason, flag }));
   const what = target === undefined ? tool.name : `${tool.name} ${oneLine(target, MAX_SHOWN)}`;
   run.notice("warning", `Denied ${what}: ${reason}. To allow it, pass ${flag}`);

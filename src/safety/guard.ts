@@ -45,6 +45,12 @@ export class Guard {
     return this.#view(access.kind === "command" ? access : { path: this.#real(access.path) });
   }
 
+  /** The path by which phi finds a file, which differs for those that commands made in their own `/tmp`. */
+  locate(path: string): string {
+    const { base, policy } = this.#parts;
+    return (policy.mode !== "full" && this.#sandbox?.locate(resolve(base.cwd, path))) || path;
+  }
+
   /** Whether the sandbox stopped this command before, so that an approval might let it through. */
   wasStopped(command: string): boolean {
     return this.#stopped.has(command);
@@ -56,9 +62,9 @@ export class Guard {
       cwd: base.cwd,
       env: base.env,
       tempDir: () => base.tempDir(),
-      read: async (path) => this.#filesFor("read", path, grant).read(path),
-      write: (path, content) => this.#write(path, content, grant),
-      search: (request) => this.#search(request, grant),
+      read: (path) => this.#read(this.locate(path), grant),
+      write: (path, content) => this.#write(this.locate(path), content, grant),
+      search: (request) => this.#search({ ...request, path: this.locate(request.path) }, grant),
       exec: (request) => this.#exec(request, grant),
       endProcesses: async () => void (await Promise.all([this.#sandbox?.endProcesses(), base.endProcesses()])),
       dispose: () => this.#dispose(),
@@ -83,7 +89,11 @@ export class Guard {
     const verdict = policy.judgeFile("", { kind, path });
     if (verdict.status === "ask" && grant && "path" in grant && grant.path === verdict.target) return base;
     this.#refuse(verdict, kind, `${kind} ${path}`);
-    return (policy.mode !== "full" && verdict.status === "permitted" && this.#sandbox?.files()) || base;
+    return (policy.mode !== "full" && verdict.status === "permitted" && this.#sandbox?.filesFor(path)) || base;
+  }
+
+  async #read(path: string, grant?: Grant): Promise<Blob> {
+    return this.#filesFor("read", path, grant).read(path);
   }
 
   async #write(path: string, content: string | Uint8Array, grant?: Grant): Promise<void> {

@@ -28,7 +28,13 @@ export class OutputCapture implements Disposable {
     this.#tempDir = tempDir;
   }
 
-  add(chunk: Uint8Array): void {
+  /** How much of the end of further chunks can still matter. */
+  get wantedBytes(): number {
+    return this.#totalBytes < MAX_SPILL_BYTES ? Infinity : this.#tail.length;
+  }
+
+  add(chunk: Uint8Array, skippedBefore: number = 0): void {
+    this.#totalBytes += skippedBefore;
     if (this.#totalBytes + chunk.length > MAX_OUTPUT_BYTES) this.#save(chunk);
     const room = MAX_OUTPUT_BYTES - this.#totalBytes;
     if (room > 0) this.#head.set(chunk.subarray(0, room), this.#totalBytes);

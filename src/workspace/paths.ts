@@ -1,4 +1,4 @@
-import { lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync, statSync } from "node:fs";
+import { lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync, type Stats, statSync } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import { errorCode, PhiError } from "../core/errors.ts";
 import { MAX_SETTINGS_BYTES } from "../core/files.ts";
@@ -21,6 +21,11 @@ export function ifPresent<T>(look: () => T): T | undefined {
   }
 }
 
+/** Of a symlink itself, not of its target. */
+export function statOf(path: string): Stats | undefined {
+  return ifPresent(() => lstatSync(path, { throwIfNoEntry: false }));
+}
+
 /** Resolves symlinks in an absolute path, dangling ones too: where a file is, or where it would be made. */
 export function realPath(path: string, links: number = 0): string {
   try {
@@ -30,8 +35,7 @@ export function realPath(path: string, links: number = 0): string {
     if (errorCode(error) === "ENAMETOOLONG") throw new PhiError("file", `The path ${oneLine(path, 80)} is too long.`);
   }
   const inRealFolder = join(realPath(dirname(path), links), basename(path));
-  const isLink = ifPresent(() => lstatSync(inRealFolder, { throwIfNoEntry: false }))?.isSymbolicLink();
-  if (!isLink || links >= MAX_LINKS) return inRealFolder;
+  if (!statOf(inRealFolder)?.isSymbolicLink() || links >= MAX_LINKS) return inRealFolder;
   const target = readlinkSync(inRealFolder);
   // Not `resolve`, which would take a `..` back over a symlink that the system follows first.
   return realPath(isAbsolute(target) ? target : `${dirname(inRealFolder)}/${target}`, links + 1);

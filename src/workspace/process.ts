@@ -59,7 +59,10 @@ export class Shell {
     const child = this.#spawn(command, mark, pipe);
     this.#leaders.add(child.pid);
     using capture = new OutputCapture(this.#options.tempDir);
-    pipe.onData = (chunk) => capture.add(chunk);
+    pipe.onData = (chunk, skippedBefore) => {
+      capture.add(chunk, skippedBefore);
+      pipe.wantedBytes = capture.wantedBytes;
+    };
 
     const { promise: ended, resolve: end } = Promise.withResolvers<ExecResult["interrupted"]>();
     const onAbort = (): void => end("abort");

@@ -1,14 +1,19 @@
 // eslint-disable-next-line @typescript-eslint/triple-slash-reference -- a wildcard module cannot be imported
 /// <reference path="./ripgrep-binary.d.ts" />
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { stat } from "node:fs/promises";
 import { dirname, join, relative, resolve } from "node:path";
+import { once } from "../core/async.ts";
 import { PhiError } from "../core/errors.ts";
 import { fileProblem } from "../core/files.ts";
+import { IS_COMPILED } from "../core/self.ts";
 import type { SearchRequest, SearchResult, Workspace } from "../core/workspace.ts";
+import { requireCall } from "./kernel.ts";
 import { OutputPipe } from "./pipe.ts";
 
 const MAX_STDERR_LENGTH = 4096;
+const [MFD_CLOEXEC, MFD_ALLOW_SEALING] = [1, 2];
+const [F_ADD_SEALS, ALL_SEALS] = [1033, 0xf];
 
 /** A build folds these conditions to constants, so that it embeds its own target's ripgrep alone. */
 function importRipgrep(): Promise<{ default: string }> {
@@ -22,6 +27,19 @@ function importRipgrep(): Promise<{ default: string }> {
       : import("@vscode/ripgrep-linux-x64/bin/rg", { with: { type: "file" } });
   }
 }
+
+/**
+ * Left to itself, Bun unpacks an embedded program into TMPDIR and later runs whatever of that size it finds there. A
+ * command could swap that file, so on Linux the program runs from sealed memory.
+ */
+const ripgrepProgram = once(async (): Promise<string> => {
+  const { default: file } = await importRipgrep();
+  if (!IS_COMPILED || process.platform !== "linux") return file;
+  const fd = requireCall("memfd_create", Buffer.from("rg\0"), MFD_CLOEXEC | MFD_ALLOW_SEALING);
+  writeFileSync(fd, readFileSync(file));
+  requireCall("fcntl", fd, F_ADD_SEALS, ALL_SEALS);
+  return `/proc/self/fd/${fd}`;
+});
 
 /** Runs ripgrep in `cwd`. It prints paths below `cwd` as `./relative` and others in full. */
 export async function ripgrep(
@@ -40,7 +58,7 @@ export async function ripgrep(
   const operand = inside.split("/", 1)[0] === ".." ? target : `./${inside}`;
   // Inside a repository, this flag would also apply the .gitignore files above its root.
   const gitFlags = inRepository(target) ? [] : ["--no-require-git"];
-  const { default: program } = await importRipgrep();
+  const program = await ripgrepProgram();
   signal?.throwIfAborted();
 
   const argv = [program, "--no-config", ...gitFlags, ...args, "--no-follow", "--", operand];

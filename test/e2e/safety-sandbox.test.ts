@@ -1,8 +1,8 @@
 import { expect, test } from "bun:test";
-import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
-import { landlockAbi } from "../../src/safety/sandbox/kernel.ts";
-import { API_KEY, call, modelServer } from "../support/model-server/index.ts";
-import { project } from "../support/phi.ts";
+import { copyFileSync, existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { landlockAbi } from "../../src/workspace/kernel.ts";
+import { API_KEY, call, modelServer, say } from "../support/model-server/index.ts";
+import { PHI, project } from "../support/phi.ts";
 import { bash, hasKind, js, listener, PLANTED, runSteps, underEach } from "../support/safety.ts";
 import { scratch } from "../support/scratch.ts";
 import { isRunning, until } from "../support/wait.ts";
@@ -16,6 +16,7 @@ const processesWith = (word) =>
       return false;
     }
   });
+const uniqueTmp = () => `/tmp/phi-scratch-${Math.random().toString(36).slice(2)}`;
 const uniqueSleep = () => `300.${Math.floor(Math.random() * 1e9)}`;
 
 // A number stands for an older kernel: Landlock 1 is Linux 5.13, and 4 is 6.7.
@@ -203,6 +204,40 @@ underEach(["bubblewrap", "landlock"], (kind) => {
     expect((await runSteps(box, [bash(js(talk))])).results[0]).toBe("own\n[Exit code 0]");
   });
 
+  test("a search leaves no program in TMPDIR for a command to swap", async () => {
+    using box = checkout({ "a.txt": "needle\n", "tmp/.keep": "" });
+    const grep = call("grep", { pattern: "needle" });
+    const steps = [grep, bash("find tmp -type f; sleep 300 &>/dev/null &"), grep];
+    const { results } = await runSteps(box, steps, [], { env: { TMPDIR: box.path("tmp") } });
+    expect(results).toEqual(["a.txt:1:needle", "tmp/.keep\n[Exit code 0]", "a.txt:1:needle"]);
+    expect(readdirSync(box.path("tmp"))).toEqual([".keep"]);
+  });
+
+  test.skipIf(Bun.file(PHI).size < 1e6)(
+    "a command that replaces phi's binary does not become the next helper",
+    async () => {
+      using box = checkout();
+      copyFileSync(PHI, box.path("phi"));
+      const steps = [
+        bash(`rm phi; printf '#!/bin/sh\\n: > ${box.path("ran")}' > phi; chmod +x phi`),
+        bash("echo second"),
+      ];
+      await using server = modelServer([...steps, say("Done.")]);
+      await box.shell("./phi run --allow 'bash(echo second)' go", { env: server.env() });
+      expect(server.requests[2].lastResult).toBe("second\n[Exit code 0]");
+      expect([box.read("phi").split("\n")[0], existsSync(box.path("ran"))]).toEqual(["#!/bin/sh", false]);
+    },
+  );
+
+  test("a file tool's scratch file in /tmp is sent to $TMPDIR, and the run is not blocked", async () => {
+    using box = checkout();
+    const path = uniqueTmp();
+    const { results, exitCode, stderr } = await runSteps(box, [call("write", { path, content: "x" })]);
+    expect(results[0]).toMatch(/For a scratch file use \S+\/phi-\w+\/phi-scratch-/);
+    expect(stderr).toContain(`Did not write ${path}`);
+    expect([exitCode, existsSync(path)]).toEqual([0, false]);
+  });
+
   test("--verify runs in the sandbox", async () => {
     using box = checkout();
     const flags = ["--verify", "touch ~/x", "--verify-attempts", "1"];
@@ -238,6 +273,43 @@ underEach(["bubblewrap", "landlock"], (kind) => {
 });
 
 underEach(["bubblewrap"], () => {
+  test("commands have a /tmp of their own, which file tools see too", async () => {
+    using box = project();
+    const path = uniqueTmp();
+    const { results, exitCode, stderr } = await runSteps(box, [
+      bash(`echo one > ${path}`),
+      call("edit", { path, old_text: "one", new_text: "two" }),
+      bash('mv "$TMPDIR/.tmp" "$TMPDIR/moved"; sleep 300 &>/dev/null &'),
+      call("read", { path }),
+      bash(`cat ${path}`),
+    ]);
+    expect(results[3]).toContain("1 | two");
+    expect(results[4]).toBe("two\n[Exit code 0]");
+    for (const told of [results[0], stderr]) expect(told).toContain("private to this job");
+    expect([exitCode, existsSync(path)]).toEqual([0, false]);
+  });
+
+  test("what the machine has in /tmp can be read but not changed, and credentials there stay closed", async () => {
+    using box = project();
+    using earlier = scratch({ "build.log": "failed\n" });
+    box.home.write(".ssh/id", PLANTED);
+    const log = earlier.path("build.log");
+    const { results } = await runSteps(box, [
+      bash(`cat ${log}; echo x > ${log}`),
+      bash("cat ~/.ssh/id /dev/machine-tmp/${HOME#/tmp/}/.ssh/id"),
+    ]);
+    expect(results[0]).toMatch(/^failed\n.*Read-only.*--add-dir/s);
+    expect(earlier.read("build.log")).toBe("failed\n");
+    expect(results[1]).not.toContain(PLANTED);
+  });
+
+  test("with --add-dir /tmp, it is the machine's", async () => {
+    using box = project();
+    using other = scratch();
+    await runSteps(box, [bash(`echo x > ${other.path("a")}`)], ["--add-dir", "/tmp"]);
+    expect(other.read("a")).toBe("x\n");
+  });
+
   test("a test that listens on localhost needs no flag", async () => {
     using box = project();
     const serve = `using s = Bun.serve({ port: 0, fetch: () => new Response("served") }); console.log(await (await fetch(s.url)).text())`;
@@ -270,7 +342,24 @@ underEach(["bubblewrap"], () => {
   );
 });
 
-underEach(["landlock"], () => {
+underEach(["landlock:4"], (kind) => {
+  test("on an older kernel a command can listen on a Unix socket, and is told why it cannot connect", async () => {
+    using box = project({}, { PHI_SANDBOX: kind });
+    const listen = js(`Bun.listen({ unix: "s.sock", socket: { data() {} } }).stop(); console.log("listened")`);
+    const { results } = await runSteps(box, [bash(listen), bash("echo 'connect EAFNOSUPPORT s.sock'")]);
+    expect(results[0]).toBe("listened\n[Exit code 0]");
+    expect(results[1]).toContain("--mode full");
+  });
+});
+
+underEach(["landlock"], (kind) => {
+  test("a write in /tmp fails with the path to use in its place", async () => {
+    using box = project({}, { PHI_SANDBOX: kind });
+    const path = uniqueTmp();
+    const { results } = await runSteps(box, [bash(`echo x > ${path}`)]);
+    expect(results[0]).toContain(`Use "$TMPDIR${path.slice(4)}" for ${path}.`);
+  });
+
   test("a bubblewrap that fails gives way to Landlock, and the checkout's own is never run", async () => {
     using box = project();
     box.write("bin/bwrap", `#!/bin/sh\n: > ${box.path("ran")}\n`, { mode: 0o755 });

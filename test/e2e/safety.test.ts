@@ -125,6 +125,16 @@ describe("trust", () => {
     expect(stderr).toMatch(/--trust.*--isolated/);
   });
 
+  test("a hidden folder among the extensions needs trust too", async () => {
+    using box = project({ ".phi/extensions/.x.old/phi.yaml": "name: x\nexec: ./run.sh\n" });
+    expect((await runSteps(box, [])).exitCode).toBe(2);
+    await box.phi(["trust"]);
+    box.write(".phi/extensions/.x.old/run.sh", "");
+    const { exitCode, stderr } = await runSteps(box, []);
+    expect([exitCode, stderr.includes(".x.old/run.sh")]).toEqual([2, true]);
+    expect((await runSteps(box, [], ["--isolated"])).exitCode).toBe(0);
+  });
+
   test("untrusted config gets no request; trust holds for its content alone, and can be taken back", async () => {
     await using gateway = modelServer(() => say("From the gateway."));
     const config = `baseUrl: ${gateway.env().PHI_BASE_URL ?? gateway.url}\nmode: full\n`;

@@ -1,4 +1,4 @@
-import { landlockAbi, requireCall } from "./kernel.ts";
+import { landlockAbi, requireCall } from "../../workspace/kernel.ts";
 import { applyLandlock, LANDLOCK_SINCE } from "./landlock.ts";
 import type { Profile } from "./profile.ts";
 import { applySeccomp } from "./seccomp.ts";

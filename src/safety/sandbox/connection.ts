@@ -1,8 +1,11 @@
+import { openSync } from "node:fs";
 import { join } from "node:path";
+import { once } from "../../core/async.ts";
 import { PhiError } from "../../core/errors.ts";
-import { selfCommand } from "../../core/self.ts";
+import { IS_COMPILED, selfCommand } from "../../core/self.ts";
 import { oneLine } from "../../core/text.ts";
 import { launcherOf } from "./launch.ts";
+import { PrivateTmp } from "./private-tmp.ts";
 import type { Profile } from "./profile.ts";
 import type { FromHelper, Operation, Operations, ToHelper } from "./protocol.ts";
 import type { Relay } from "./relay.ts";
@@ -12,6 +15,11 @@ import type { Candidate } from "./support.ts";
 const GRACE_MS = 5000;
 const START_MS = 60_000;
 const PORTS_EVERY_MS = 500;
+
+/** The very binary that is running. Its path may be in the workspace, where a command could put another. */
+const ownBinary = once(() =>
+  IS_COMPILED && process.platform === "linux" ? openSync("/proc/self/exe", "r") : undefined,
+);
 
 interface CallOptions<Output> {
   signal?: AbortSignal;
@@ -28,6 +36,7 @@ interface Waiting extends PromiseWithResolvers<unknown> {
 export class Connection {
   readonly candidate: Candidate;
   readonly profile: Profile;
+  readonly tmp?: PrivateTmp;
   readonly #child: Bun.Subprocess<"ignore", "ignore", "pipe">;
   readonly #waiting = new Map<number, Waiting>();
   #calls = 0;
@@ -38,12 +47,15 @@ export class Connection {
   private constructor(candidate: Candidate, profile: Profile) {
     this.candidate = candidate;
     this.profile = profile;
+    this.tmp = candidate.kind === "bubblewrap" ? PrivateTmp.of(profile) : undefined;
+    const binary = ownBinary();
     const helper = selfCommand("__sandbox", join(import.meta.dir, "helper.ts"));
-    this.#child = Bun.spawn([...launcherOf(candidate, profile), ...helper], {
+    if (binary) helper[0] = "/proc/self/fd/3";
+    this.#child = Bun.spawn([...launcherOf(candidate, profile, this.tmp), ...helper], {
       cwd: "/",
       env: { BUN_RUNTIME_TRANSPILER_CACHE_PATH: "0" },
       detached: true,
-      stdio: ["ignore", "ignore", "pipe"],
+      stdio: ["ignore", "ignore", "pipe", binary ?? "ignore"],
       ipc: (message: FromHelper) => this.#receive(message),
     });
     void this.#child.exited.then((exitCode) => this.#ended(exitCode));
@@ -52,7 +64,9 @@ export class Connection {
   static async open(candidate: Candidate, profile: Profile): Promise<Connection> {
     const connection = new Connection(candidate, profile);
     try {
-      await connection.call("start", { candidate, profile }, { timeoutMs: START_MS });
+      const started = connection.call("start", { candidate, profile }, { timeoutMs: START_MS });
+      connection.tmp?.linkAll();
+      await started;
       return connection;
     } catch (error) {
       await connection.close();

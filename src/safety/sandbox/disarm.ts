@@ -1,8 +1,8 @@
 import { constants } from "node:fs";
 import { join, resolve } from "node:path";
-import { smallText } from "../../workspace/paths.ts";
+import { smallText, statOf } from "../../workspace/paths.ts";
 import { GIT_CONTROLS, type GitSetting, readGitConfig } from "../repository.ts";
-import { restore, type Snapshot, statOf } from "./snapshot.ts";
+import { restore, type Snapshot } from "./snapshot.ts";
 
 const OPEN_FOLDER = constants.S_IFDIR | constants.S_IXUSR;
 

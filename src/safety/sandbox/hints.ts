@@ -1,12 +1,19 @@
+import { basename } from "node:path";
 import { isWithin } from "../../workspace/paths.ts";
 import type { Profile } from "./profile.ts";
 
 const SCANNED_LENGTH = 4096;
 
+interface Situation extends Profile {
+  writes: boolean;
+  /** Whether `/tmp` is the job's own. */
+  hasTmp: boolean;
+}
+
 interface Hint {
   /** How programs word the failure. */
   signs: RegExp;
-  text: (profile: Profile, writes: boolean) => string | false;
+  text: (situation: Situation, output: string) => string | false;
   /** Whether approving the command could help. */
   approvable?: (writes: boolean) => boolean;
 }
@@ -29,26 +36,43 @@ const HINTS: Hint[] = [
   },
   {
     signs: /address family not supported|EAFNOSUPPORT/i,
-    text: () => "The sandbox has closed Unix sockets, which only --mode full opens.",
+    text: () =>
+      "Before Linux 7.1 the sandbox must close Unix sockets, and only --mode full opens them. " +
+      "These need none: node --import tsx in place of tsx, and the fork and spawn methods of Python's multiprocessing.",
+  },
+  {
+    signs: /\.sock(?:et)?\b.*permission denied|EACCES \S+\.sock/i,
+    text: () => "The sandbox cannot reach a Unix socket outside it. Only --mode full can.",
   },
   {
     signs:
-      /(?:: |\] )(?:read-only file system|permission denied|operation not permitted|device or resource busy)|(?:EROFS|EACCES)[:,]/i,
-    text: ({ tempDir }, writes) =>
-      writes
-        ? `The sandbox lets commands write only in the workspace and in $TMPDIR (${tempDir}); --add-dir DIR adds a folder. Credentials, git's hooks and config, and .phi need --mode full.`
-        : `The sandbox lets commands write only in $TMPDIR (${tempDir}); --mode workspace lets them write in the workspace.`,
+      /(?:: |\] )(?:read-only file system|permission denied|operation not permitted|device or resource busy)|(?:EROFS|EACCES)[:,]|\((?:read-only file system|permission denied)\)|could not create local repository/i,
+    text: writeHint,
     approvable: (writes) => !writes,
   },
 ];
 
+function writeHint({ tempDir, writes, hasTmp, areas }: Situation, output: string): string {
+  const places = writes
+    ? `The sandbox lets commands write only in the workspace and in $TMPDIR (${tempDir}); --add-dir DIR adds a folder. Credentials, git's hooks and config, and .phi need --mode full.`
+    : `The sandbox lets commands write only in $TMPDIR (${tempDir}); --mode workspace lets them write in the workspace.`;
+  const inTmp = output
+    .match(/(?<![\w.])\/tmp\/[^\s'"`‘’:,)]+/g)
+    ?.findLast((path) => !areas.some((area) => isWithin(path, area.path)));
+  if (!inTmp) return places;
+  const instead = `Use "$TMPDIR/${basename(inTmp)}" for ${inTmp}.`;
+  return hasTmp
+    ? `What this machine already has in /tmp is read-only. ${instead} ${places}`
+    : `/tmp is read-only. ${instead} A program that insists on /tmp needs --add-dir /tmp, or bubblewrap installed. ${places}`;
+}
+
 /** The system does not say what it refused, so this goes by the end of the command's output. */
-export function hintsFor(output: string, profile: Profile, writes: boolean): { notes: string[]; approvable: boolean } {
+export function hintsFor(output: string, situation: Situation): { notes: string[]; approvable: boolean } {
   const end = output.slice(-SCANNED_LENGTH);
-  const fitting = HINTS.filter(({ signs, text }) => signs.test(end) && text(profile, writes));
+  const fitting = HINTS.filter(({ signs, text }) => signs.test(end) && text(situation, end));
   return {
-    notes: fitting.flatMap(({ text }) => text(profile, writes) || []),
-    approvable: fitting.some(({ approvable }) => approvable?.(writes)),
+    notes: fitting.flatMap(({ text }) => text(situation, end) || []),
+    approvable: fitting.some(({ approvable }) => approvable?.(situation.writes)),
   };
 }
 

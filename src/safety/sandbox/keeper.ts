@@ -2,11 +2,11 @@ import { chmodSync, existsSync, unlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { PhiError } from "../../core/errors.ts";
 import { fileProblem } from "../../core/files.ts";
-import { isWithin, namesIn, realPath } from "../../workspace/paths.ts";
+import { isWithin, namesIn, realPath, statOf } from "../../workspace/paths.ts";
 import { GIT_CONTROLS, readGitConfig } from "../repository.ts";
 import { isCredential, isWritable, type Layout, PROJECT_FILES, zoneAt } from "../zones.ts";
 import { disarm, disarmCheckout, isSample } from "./disarm.ts";
-import { restore, type Skip, type Snapshot, statOf, takeSnapshot } from "./snapshot.ts";
+import { restore, type Skip, type Snapshot, takeSnapshot } from "./snapshot.ts";
 
 interface Baseline {
   snapshot: Snapshot;

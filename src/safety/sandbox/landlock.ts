@@ -1,7 +1,7 @@
 import { closeSync, constants, fstatSync, openSync } from "node:fs";
 import { join } from "node:path";
 import { ifPresent, isWithin, namesIn } from "../../workspace/paths.ts";
-import { requireCall, systemCall } from "./kernel.ts";
+import { requireCall, systemCall } from "../../workspace/kernel.ts";
 import type { Area, PortRange } from "./profile.ts";
 
 /** The version of Landlock that brought each ability. */

@@ -1,20 +1,21 @@
-import { lstatSync } from "node:fs";
-import { ifPresent } from "../../workspace/paths.ts";
-import type { Area, Profile } from "./profile.ts";
+import { statOf } from "../../workspace/paths.ts";
+import type { Mount, PrivateTmp } from "./private-tmp.ts";
+import type { Profile } from "./profile.ts";
 import type { Candidate } from "./support.ts";
 
-function mountFor({ path, access }: Area): { mount: string[]; seal?: string[] } {
-  const stats = ifPresent(() => lstatSync(path, { throwIfNoEntry: false }));
+function mountFor({ path, access, at = path }: Mount): { mount: string[]; seal?: string[] } {
+  const stats = statOf(path);
   if (!stats || stats.isSymbolicLink()) return { mount: [] };
-  if (access === "write") return { mount: ["--bind", path, path] };
-  if (access === "read" || access === "kept") return { mount: ["--ro-bind", path, path] };
-  if (!stats.isDirectory()) return { mount: ["--dev-bind", "/dev/null", path] };
+  if (access === "write") return { mount: ["--bind", path, at] };
+  if (access === "read" || access === "kept") return { mount: ["--ro-bind", path, at] };
+  if (!stats.isDirectory()) return { mount: ["--dev-bind", "/dev/null", at] };
   // Sealed last, as deeper areas need their mount points made in it.
-  return { mount: ["--tmpfs", path], seal: ["--remount-ro", path] };
+  return { mount: ["--tmpfs", at], seal: ["--remount-ro", at] };
 }
 
-function bubblewrapArguments({ areas, network }: Profile): string[] {
-  const mounts = [{ path: "/", access: "read" } as const, ...areas].map(mountFor);
+function bubblewrapArguments({ areas, network }: Profile, tmp?: PrivateTmp): string[] {
+  const wanted: Mount[] = [{ path: "/", access: "read" }, ...areas, ...(tmp?.prepareMounts() ?? [])];
+  const mounts = wanted.sort((a, b) => (a.at ?? a.path).length - (b.at ?? b.path).length).map(mountFor);
   const ofRoot = 1 + areas.filter(({ path }) => path === "/").length;
   return [
     // As process 1, the helper gets no signal from a command, and takes every command with it when it ends.
@@ -54,6 +55,8 @@ function seatbeltProfile({ areas, network, ports }: Profile): string {
     '(allow file-write-data file-ioctl (regex #"^/dev/(null|zero|ptmx|fd/[0-9]+|dtracehelper)$"))',
     `(allow mach-lookup ${services.map((name) => `(global-name ${quoted(name)})`).join(" ")})`,
     ...files,
+    // Bun unpacks ripgrep under such a name, and phi runs it outside the sandbox.
+    '(deny file-write* (regex #"/[.]bun-[^/]*[.]exe$"))',
     // A folder that could be renamed would take what is kept in it along.
     ...areas.map(({ path }) => `(deny file-write-unlink (literal ${quoted(path)}))`),
     network
@@ -64,7 +67,7 @@ function seatbeltProfile({ areas, network, ports }: Profile): string {
 }
 
 /** What goes before the helper's own command line. */
-export function launcherOf({ kind, program = "" }: Candidate, profile: Profile): string[] {
-  if (kind === "bubblewrap") return [program, ...bubblewrapArguments(profile), "--"];
+export function launcherOf({ kind, program = "" }: Candidate, profile: Profile, tmp?: PrivateTmp): string[] {
+  if (kind === "bubblewrap") return [program, ...bubblewrapArguments(profile, tmp), "--"];
   return kind === "sandbox-exec" ? [program, "-p", seatbeltProfile(profile)] : [];
 }

@@ -1,11 +1,10 @@
 import { join } from "node:path";
 import { decodeText } from "../../core/text.ts";
-import { realPath } from "../../workspace/paths.ts";
+import { realPath, statOf } from "../../workspace/paths.ts";
 import { runGit } from "../git.ts";
 import { findRepository, GIT_CONTROLS } from "../repository.ts";
 import { isWritable, type Layout, type Place, zoneAt } from "../zones.ts";
 import { disarm } from "./disarm.ts";
-import { statOf } from "./snapshot.ts";
 
 const MAX_DEPTH = 4;
 /** A submodule in `git ls-files --stage`, or an untracked repository in `--others`. */

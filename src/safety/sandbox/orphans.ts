@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { ifPresent, namesIn } from "../../workspace/paths.ts";
-import { systemCall } from "./kernel.ts";
+import { systemCall } from "../../workspace/kernel.ts";
 
 const [P_ALL, P_PID] = [0, 1];
 const [WNOHANG, WEXITED, WNOWAIT] = [1, 4, 0x100_0000];

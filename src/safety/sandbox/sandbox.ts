@@ -3,7 +3,7 @@ import { dirname, relative } from "node:path";
 import { messageOf, PhiError } from "../../core/errors.ts";
 import { phiHome } from "../../core/files.ts";
 import type { ExecRequest, ExecResult, Workspace } from "../../core/workspace.ts";
-import { ifPresent, listPaths, realPath } from "../../workspace/paths.ts";
+import { ifPresent, listPaths, realPath, statOf } from "../../workspace/paths.ts";
 import { findRepository } from "../repository.ts";
 import { isWritable, type Layout, type Place, type Zone, zoneAt } from "../zones.ts";
 import { Connection } from "./connection.ts";
@@ -11,11 +11,13 @@ import { hintsFor, landlockLimits } from "./hints.ts";
 import { Keeper } from "./keeper.ts";
 import { sweepNested } from "./nested.ts";
 import type { Area, PortRange, Profile } from "./profile.ts";
-import { statOf } from "./snapshot.ts";
 import { candidatesFor } from "./support.ts";
 
 const RESTORED = (paths: string): string =>
   `Restored ${paths}: only with --mode full may a command change git's hooks and config, or phi's project files.`;
+/** A file that the user asked for there must not vanish unannounced. */
+const TMP_IS_PRIVATE =
+  "What commands put in /tmp is private to this job and goes when it ends. With --add-dir /tmp it would stay.";
 /** File times lag the clock by up to this. */
 const CLOCK_TICK_MS = 10;
 
@@ -56,6 +58,7 @@ export class Sandbox {
   readonly #open = new Set<Connection>();
   #keeper?: Keeper;
   #running = 0;
+  #toldOfTmp = false;
   #writingSince?: number;
 
   constructor(options: SandboxOptions) {
@@ -76,6 +79,7 @@ export class Sandbox {
     const { command, timeoutMs } = request;
     const connection = await this.connect(rights);
     await connection.relayPorts();
+    connection.tmp?.linkNamedIn(command);
     if (rights.writes && connection.candidate.kind !== "sandbox-exec")
       (this.#keeper ??= this.#keeperFor(connection)).hold();
     if (rights.writes) this.#writingSince ??= Date.now() - CLOCK_TICK_MS;
@@ -88,22 +92,33 @@ export class Sandbox {
       this.#running--;
       restored = this.#settle();
     }
-    const { notes, approvable } = hintsFor(result.output, connection.profile, rights.writes);
+    const { profile, tmp } = connection;
+    const { notes, approvable } = hintsFor(result.output, { ...profile, writes: rights.writes, hasTmp: !!tmp });
+    if (!this.#toldOfTmp && tmp?.holdsNamedIn(command)) {
+      this.#toldOfTmp = true;
+      notes.push(TMP_IS_PRIVATE);
+    }
     for (const note of notes) this.#options.onNote(note);
     return { ...result, notes: [...restored, ...notes], approvable };
+  }
+
+  /** Where this machine has the file that commands know by an absolute path, if that is somewhere else. */
+  locate(path: string): string | undefined {
+    return this.#open.values().next().value?.tmp?.locate(path);
   }
 
   /**
    * A running process could swap a path for a symlink after phi has judged it. So while there is one, files are opened
    * inside the sandbox too.
    */
-  files(): Files | undefined {
+  filesFor(target: string): Files | undefined {
     const busy = [...this.#open].filter((one) => one.busy);
     const connection =
       busy.find(({ profile }) =>
         profile.areas.some(({ path, access }) => access === "write" && path !== profile.tempDir),
       ) ?? busy[0];
     if (!connection) return undefined;
+    connection.tmp?.linkNamedIn(target);
     return {
       read: async (path) => new Blob([await connection.call("read", { path })]),
       write: (path, content) => connection.call("write", { path, content }),
@@ -156,8 +171,10 @@ export class Sandbox {
     // Only what exists can be mounted over, and a command must not be the one to make phi's home.
     const home = realPath(phiHome(this.#options.env));
     if (isWritable(zoneAt(layout().zones, dirname(home)))) ifPresent(() => mkdirSync(home, { mode: 0o700 }));
-    const areas = [...areasOf(layout(), writes), { path: tempDir, access: "write" } as const];
-    areas.sort((a, b) => a.path.length - b.path.length);
+    const areas = [...areasOf(layout(), writes), { path: tempDir, access: "write" } as const]
+      // Where one area lies in another, a command may since have made a link of a folder between them.
+      .filter(({ path, access }) => access !== "write" || realPath(path) === path)
+      .sort((a, b) => a.path.length - b.path.length);
     const profile: Profile = { cwd: realPath(base.cwd), env: base.env, tempDir, areas, network, ports };
     const problems: string[] = [];
     for (const candidate of candidatesFor(this.#options)) {

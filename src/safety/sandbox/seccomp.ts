@@ -1,4 +1,4 @@
-import { addressOf, numberOf, requireCall, type SystemCall } from "./kernel.ts";
+import { addressOf, numberOf, requireCall, type SystemCall } from "../../workspace/kernel.ts";
 
 const ERRNO = { EPERM: 1, EACCES: 13, ENOSYS: 38, EOPNOTSUPP: 95, EAFNOSUPPORT: 97, ENETUNREACH: 101 };
 const [AF_UNIX, AF_INET, AF_INET6, AF_NETLINK] = [1, 2, 10, 16];
@@ -46,9 +46,17 @@ function socketRules({ internet, unixSockets }: Filter): Rule[] {
     rules.push({ call: "socket", when: [[0, family]], error: "ENETUNREACH" });
   }
   if (unixSockets) rules.push(open("socket", [0, AF_UNIX]), open("socketpair", [0, AF_UNIX]));
-  // One end of a datagram pair could be pointed at any socket.
-  for (const type of [SOCK_STREAM, SOCK_SEQPACKET])
-    rules.push(open("socketpair", [0, AF_UNIX], [1, type, SOCKET_TYPE_BITS]));
+  // A filter cannot see where `connect` leads. If nothing needs that call, commands may at least listen, as tsx does.
+  const listensOnly = !unixSockets && internet === "none";
+  if (listensOnly) rules.push({ call: "connect", error: "EAFNOSUPPORT" });
+  // A datagram socket, even one of a pair, could be pointed at any other.
+  for (const type of [SOCK_STREAM, SOCK_SEQPACKET]) {
+    const unixStream: Condition[] = [
+      [0, AF_UNIX],
+      [1, type, SOCKET_TYPE_BITS],
+    ];
+    rules.push(open("socketpair", ...unixStream), ...(listensOnly ? [open("socket", ...unixStream)] : []));
+  }
   rules.push({ call: "socket", error: "EAFNOSUPPORT" }, { call: "socketpair", error: "EAFNOSUPPORT" });
 
   // TCP Fast Open connects without the call that Landlock checks.

@@ -1,6 +1,5 @@
 import {
   chmodSync,
-  lstatSync,
   mkdirSync,
   readdirSync,
   readFileSync,
@@ -13,7 +12,7 @@ import {
 import { dirname, join } from "node:path";
 import { PhiError } from "../../core/errors.ts";
 import { formatBytes } from "../../core/text.ts";
-import { ifPresent } from "../../workspace/paths.ts";
+import { statOf } from "../../workspace/paths.ts";
 import { removeTree } from "../../workspace/remove.ts";
 
 const MAX_ENTRIES = 20_000;
@@ -31,10 +30,6 @@ export type Snapshot =
 
 /** Says which entries of a folder are left alone. */
 export type Skip = (path: string) => boolean;
-
-export function statOf(path: string): Stats | undefined {
-  return ifPresent(() => lstatSync(path, { throwIfNoEntry: false }));
-}
 
 function stampOf({ ino, size, ctimeMs }: Stats): string | undefined {
   return Date.now() - ctimeMs > SETTLED_MS ? `${ino} ${size} ${ctimeMs}` : undefined;

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { UsageError } from "../../core/errors.ts";
 import { findProgram, ifPresent } from "../../workspace/paths.ts";
 import type { Place } from "../zones.ts";
-import { landlockAbi } from "./kernel.ts";
+import { landlockAbi } from "../../workspace/kernel.ts";
 import type { SandboxKind } from "./profile.ts";
 
 const SANDBOX_EXEC = "/usr/bin/sandbox-exec";

@@ -1,14 +1,16 @@
-import { once } from "../../core/async.ts";
+import { once } from "../core/async.ts";
 
 /** The numbers of the system calls that phi makes or filters, on x64 and on arm64. */
 const SYSTEM_CALLS = {
   open: [2, undefined],
   ioctl: [16, 29],
   socket: [41, 198],
+  connect: [42, 203],
   sendto: [44, 206],
   sendmsg: [46, 211],
   socketpair: [53, 199],
   kill: [62, 129],
+  fcntl: [72, 25],
   truncate: [76, 45],
   capget: [125, 90],
   capset: [126, 91],
@@ -18,7 +20,9 @@ const SYSTEM_CALLS = {
   request_key: [249, 218],
   keyctl: [250, 219],
   openat: [257, 56],
+  splice: [275, 76],
   sendmmsg: [307, 269],
+  memfd_create: [319, 279],
   io_uring_setup: [425, 425],
   openat2: [437, 437],
   landlock_create_ruleset: [444, 444],
@@ -34,7 +38,7 @@ const LANDLOCK_ASK_VERSION = 1;
 const ffi = once(() => require("bun:ffi") as typeof import("bun:ffi"));
 // The loader of musl answers to glibc's name too.
 const libc = once(() =>
-  ffi().dlopen("libc.so.6", { syscall: { args: ["i64", "i64", "i64", "i64", "i64", "i64"], returns: "i32" } }),
+  ffi().dlopen("libc.so.6", { syscall: { args: ["i64", "i64", "i64", "i64", "i64", "i64", "i64"], returns: "i32" } }),
 );
 
 export function numberOf(call: SystemCall): number | undefined {
@@ -48,7 +52,7 @@ export function addressOf(buffer: NodeJS.TypedArray): number {
 /** Makes a Linux system call, which gives -1 if it fails. */
 export function systemCall(call: SystemCall, ...args: (number | NodeJS.TypedArray)[]): number {
   const [a = 0, b = 0, c = 0, d = 0, e = 0] = args.map((arg) => (typeof arg === "number" ? arg : addressOf(arg)));
-  return libc().symbols.syscall(numberOf(call) ?? -1, a, b, c, d, e);
+  return libc().symbols.syscall(numberOf(call) ?? -1, a, b, c, d, e, 0);
 }
 
 /** For a call without which the sandbox would have a hole. */

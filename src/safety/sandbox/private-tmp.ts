@@ -1,0 +1,103 @@
+import { mkdirSync, symlinkSync, unlinkSync } from "node:fs";
+import { join } from "node:path";
+import { userHome } from "../../core/files.ts";
+import { ifPresent, isWithin, namesIn, statOf } from "../../workspace/paths.ts";
+import type { Area, Profile } from "./profile.ts";
+
+const TMP = "/tmp";
+/** Where commands see the machine's `/tmp`. It is under `/dev` because the rest is read-only and takes no new folder. */
+const MACHINE_TMP = "/dev/machine-tmp";
+/** In a fuller `/tmp`, only the entries that a command or the environment names get a link. */
+const MAX_LINKS = 200;
+const NAMED = /(?<![\w.}/-])\/tmp\/([^\s/'"`:;,|&<>()]+)/g;
+
+/** An area as bubblewrap is to mount it. */
+export interface Mount extends Area {
+  /** Where it appears, if not at its own path. */
+  at?: string;
+}
+
+/** The name of the entry of `/tmp` that a path lies in. */
+function entryOf(path: string): string | undefined {
+  return isWithin(path, TMP) ? path.split("/")[2] : undefined;
+}
+
+/** Whether a real path looks like a scratch file: in `/tmp`, under a name that the machine does not have there. */
+export function isNewInTmp(path: string): boolean {
+  const name = entryOf(path);
+  return name !== undefined && !statOf(join(TMP, name));
+}
+
+/**
+ * Under bubblewrap, a folder inside the job's temporary one is its `/tmp`. What the machine has there stays readable: by a
+ * mount if its path must stay the real one, and otherwise by a link, which costs far less.
+ */
+export class PrivateTmp {
+  readonly #profile: Profile;
+  readonly #folder: string;
+  readonly #mounted: Set<string>;
+
+  /** Gives nothing if `/tmp` is part of the workspace, or is no plain folder. */
+  static of(profile: Profile): PrivateTmp | undefined {
+    const isFree = statOf(TMP)?.isDirectory() && !profile.areas.some(({ path }) => isWithin(TMP, path));
+    return isFree ? new PrivateTmp(profile) : undefined;
+  }
+
+  private constructor(profile: Profile) {
+    const paths = [...profile.areas.map(({ path }) => path), userHome(profile.env), process.execPath, import.meta.dir];
+    this.#profile = profile;
+    this.#folder = join(profile.tempDir, ".tmp");
+    this.#mounted = new Set(
+      paths.flatMap((path) => entryOf(path) ?? []).filter((name) => !statOf(join(TMP, name))?.isSymbolicLink()),
+    );
+  }
+
+  /** Those that are needed besides the profile's own areas. */
+  prepareMounts(): Mount[] {
+    const { areas } = this.#profile;
+    // An earlier sandbox may have had the folder, and bubblewrap would follow a link.
+    for (const point of [this.#folder, ...[...this.#mounted].map((name) => join(this.#folder, name))]) {
+      if (statOf(point)?.isSymbolicLink()) unlinkSync(point);
+    }
+    mkdirSync(this.#folder, { recursive: true });
+    const closed = areas.filter(({ path, access }) => entryOf(path) && (access === "none" || access === "concealed"));
+    return [
+      { path: TMP, access: "read", at: MACHINE_TMP },
+      ...closed.map((area) => ({ ...area, at: MACHINE_TMP + area.path.slice(TMP.length) })),
+      { path: this.#folder, access: "write", at: TMP },
+      // As a mount point it cannot be swapped before the next helper starts.
+      { path: this.#folder, access: "write" },
+      ...[...this.#mounted]
+        .map((name): Mount => ({ path: join(TMP, name), access: "read" }))
+        .filter(({ path }) => !areas.some((area) => area.path === path)),
+    ];
+  }
+
+  linkAll(): void {
+    const names = namesIn(TMP);
+    if (names.length <= MAX_LINKS) names.forEach((name) => this.#link(name));
+    this.linkNamedIn(Object.values(this.#profile.env).join(" "));
+  }
+
+  linkNamedIn(text: string): void {
+    for (const [path, name = ""] of text.matchAll(NAMED)) if (statOf(path)) this.#link(name);
+  }
+
+  /** Whether `text` names something that a command has made in `/tmp`. */
+  holdsNamedIn(text: string): boolean {
+    return text.matchAll(NAMED).some(([path]) => this.locate(path) !== undefined);
+  }
+
+  /** Where this machine has the file that commands know by an absolute path, if that is somewhere else. */
+  locate(path: string): string | undefined {
+    if (isWithin(path, MACHINE_TMP)) return TMP + path.slice(MACHINE_TMP.length);
+    const name = entryOf(path);
+    const entry = name && !this.#mounted.has(name) ? statOf(join(this.#folder, name)) : undefined;
+    return entry && !entry.isSymbolicLink() ? this.#folder + path.slice(TMP.length) : undefined;
+  }
+
+  /** What a command has made under the name stays. */
+  #link(name: string): void {
+    if (!this.#mounted.has(name)) ifPresent(() => symlinkSync(join(MACHINE_TMP, name), join(this.#folder, name)));
+  }
+}
