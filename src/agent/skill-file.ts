@@ -1,6 +1,6 @@
 import { basename, dirname } from "node:path";
-import { messageOf, UsageError } from "../core/errors.ts";
-import { readUserText } from "../core/files.ts";
+import { UsageError } from "../core/errors.ts";
+import { parseProblem, readUserText } from "../core/files.ts";
 import { oneLine } from "../core/text.ts";
 import { isObject, type JsonObject } from "../core/types.ts";
 
@@ -40,14 +40,14 @@ export function readSkill(location: string, warn: (message: string) => void): Sk
 }
 
 function frontMatterOf(text: string, location: string): JsonObject {
-  const [, yaml] = /^---[ \t]*\n([^]*?)(?<=\n)---[ \t]*(\n|$)/.exec(text.replaceAll("\r\n", "\n").trimStart()) ?? [];
+  const [, yaml] = /^---[ \t]*\n([^]*?)(?<=\n)---[ \t]*(\n|$)/.exec(text.replace(/\r\n?/g, "\n").trimStart()) ?? [];
   if (yaml === undefined) throw new UsageError(`${location} does not start with front matter between "---" lines.`);
   try {
     const entries = yaml.split(/\n(?=\S)/).map(quotePlainValue);
     const parsed = Bun.YAML.parse(entries.join("\n"));
     return isObject(parsed) ? parsed : {};
   } catch (error) {
-    throw new UsageError(`${location}: ${messageOf(error)}.`, { cause: error });
+    throw new UsageError(`${location}: ${parseProblem(error)}.`, { cause: error });
   }
 }
 

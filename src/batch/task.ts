@@ -1,6 +1,7 @@
 import { isAbsolute } from "node:path";
 import * as z from "zod";
 import { UsageError } from "../core/errors.ts";
+import { MAX_NESTING, nestsWithin } from "../core/nesting.ts";
 import { oneLine } from "../core/text.ts";
 import { isObject, type JsonObject, type JsonSchema } from "../core/types.ts";
 import { describeIssues, didYouMean } from "../core/validation.ts";
@@ -12,7 +13,6 @@ import { parseRule } from "../safety/rules.ts";
 
 /** With its escapes and `.patch`, an id has to fit in a file name. */
 const MAX_ID_BYTES = 240;
-const MAX_NESTING = 200;
 
 /** The settings that a task may give, under their config keys. */
 export const TASK_SETTINGS = [
@@ -79,7 +79,7 @@ const FIELDS = [...Object.keys(ownFields.shape), "schema", ...TASK_SETTINGS];
 /** Checks a task as it is written, with its schema inline. A null field counts as absent. */
 export function parseTask(value: unknown): Task {
   if (!isObject(value)) throw new UsageError('Expected a task, such as {"id": "a", "prompt": "…"}.');
-  if (nestsDeeper(value, MAX_NESTING)) throw new UsageError(`The task is nested more than ${MAX_NESTING} deep.`);
+  if (!nestsWithin(value, MAX_NESTING)) throw new UsageError(`The task is nested more than ${MAX_NESTING} deep.`);
   const given = Object.fromEntries(Object.entries(value).filter(([, field]) => field !== null));
   const unknown = Object.keys(given).find((key) => !FIELDS.includes(key));
   if (unknown !== undefined) throw unknownField(oneLine(unknown, 60));
@@ -96,11 +96,6 @@ export function parseTask(value: unknown): Task {
   settings.deny?.forEach(parseRule);
   const schema = "schema" in given ? checkAnswerSchema(given.schema, "schema") : undefined;
   return { ...own.data, schema, settings };
-}
-
-function nestsDeeper(value: unknown, levels: number): boolean {
-  if (typeof value !== "object" || value === null) return false;
-  return levels === 0 || Object.values(value).some((child) => nestsDeeper(child, levels - 1));
 }
 
 function unknownField(name: string): UsageError {

@@ -53,7 +53,7 @@ export class Cli {
   /** What a job needs of the process, with what the command adds. */
   host(more: Partial<JobHost> = {}): JobHost {
     const { env, cwd, notice, signal } = this;
-    return { env, cwd, notice, signal, ...more };
+    return { env, cwd, notice, signal, logFiles: ["/dev/stdout", "/dev/stderr"], ...more };
   }
 
   /** Prints a line on stdout: exactly, unless a terminal or a CI runner may be reading. */

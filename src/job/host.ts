@@ -31,6 +31,8 @@ export interface JobHost {
   cwd: string;
   /** For what comes up outside a run; within one, notices are events. */
   notice(notice: Notice): void;
+  /** Files that the program writes its own output to. In a checkout, they are no part of a job's changes. */
+  logFiles?: readonly string[];
   signal?: AbortSignal;
   renderer?: Renderer;
   hooks?: readonly Hooks[];

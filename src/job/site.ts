@@ -42,7 +42,7 @@ export async function prepareSite(job: SiteSetup): Promise<Site> {
 
   const tempDir = settings.setup && (await runSetup(settings.setup, cwd, job));
   if (!checkout) return { cwd, tempDir };
-  const snapshots = resources.use(new Snapshots(checkout));
+  const snapshots = resources.use(new Snapshots(checkout, [phiHome(host.env), ...(host.logFiles ?? [])]));
   const start = await snapshots.take(signal).catch(unlessOptional);
   if (!start) return { cwd, tempDir };
 

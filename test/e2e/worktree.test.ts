@@ -122,3 +122,15 @@ test("--setup gets no configured key, and the job finds what it left in its temp
   await box.phi(["run", ...flags, "go"]);
   expect(server.requests[1].lastResult).toStartWith("got []");
 });
+
+test("phi's own logs and sessions in the checkout are no changes, and so prove no work", async () => {
+  const denied = call("write", { path: "../outside.txt", content: "x" });
+  await using server = modelServer([denied, say("Done."), bash("echo work > a.txt"), say("Done.")]);
+  using box = project({}, { ...server.env(), PHI_HOME: "state" });
+  box.commit();
+  const run = "phi run go --json --verify true --patch out.patch > 'events*.jsonl' 2> log.txt";
+  expect((await box.shell(run)).exitCode).toBe(5);
+  expect(box.read("out.patch")).toBe("");
+  expect((await box.shell(run)).exitCode).toBe(0);
+  expect(box.read("out.patch").match(/^diff .*/gm)).toEqual(["diff --git a/a.txt b/a.txt"]);
+});

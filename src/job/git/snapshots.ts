@@ -1,7 +1,8 @@
 import { cpSync, existsSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import type { Env } from "../../core/types.ts";
+import { isWithin, realPath } from "../../workspace/paths.ts";
 import type { Checkout } from "./checkout.ts";
 
 const SUBMODULE_MODE = "160000";
@@ -20,9 +21,15 @@ export class Snapshots implements Disposable {
   readonly #checkout: Checkout;
   readonly #folder: string;
   readonly #env: Env;
+  readonly #pathspecs: string[];
 
-  constructor(checkout: Checkout) {
+  /** Changes to the files and folders in `leftOut` are in no comparison or patch. */
+  constructor(checkout: Checkout, leftOut: readonly string[] = []) {
     this.#checkout = checkout;
+    this.#pathspecs = leftOut
+      .map((path) => realPath(path))
+      .filter((path) => path !== checkout.root && isWithin(path, checkout.root))
+      .map((path) => `:(exclude,literal)${relative(checkout.root, path)}`);
     this.#folder = mkdtempSync(join(checkout.env.TMPDIR || tmpdir(), "phi-git-"));
     const [objects, index, realIndex] = [
       join(this.#folder, "objects"),
@@ -57,7 +64,11 @@ export class Snapshots implements Disposable {
 
   async compare(from: string, to: string): Promise<Difference> {
     const records =
-      from === to ? [] : await this.#checkout.records(["diff-tree", "-r", "-z", from, to], { env: this.#env });
+      from === to
+        ? []
+        : await this.#checkout.records(["diff-tree", "-r", "-z", from, to, "--", ...this.#pathspecs], {
+            env: this.#env,
+          });
     const modes = records.filter((_, index) => index % 2 === 0).flatMap((record) => record.slice(1).split(" ", 2));
     return {
       paths: records.filter((_, index) => index % 2 === 1),
@@ -66,9 +77,12 @@ export class Snapshots implements Disposable {
   }
 
   patch(from: string, to: string): Promise<Uint8Array> {
-    return this.#checkout.bytes(["diff-tree", "-r", "--patch", "--binary", "--find-renames", from, to], {
-      env: this.#env,
-    });
+    return this.#checkout.bytes(
+      ["diff-tree", "-r", "--patch", "--binary", "--find-renames", from, to, "--", ...this.#pathspecs],
+      {
+        env: this.#env,
+      },
+    );
   }
 
   [Symbol.dispose](): void {
