@@ -9,7 +9,7 @@ export const bash = defineTool({
   description:
     "Run a shell command and get its output and exit code. Each call is a new shell in the working directory, " +
     "with no stdin or terminal. Long output is cut in the middle and saved to a file. " +
-    "Start a server with `cmd >log 2>&1 &`; it lives until phi exits.",
+    "Start a server with `cmd >log 2>&1 &`; it lives until the run ends.",
   input: z.object({
     command: z.string().min(1),
     timeout: z.number().positive().max(MAX_TIMEOUT_SECONDS).default(120).describe("Seconds"),

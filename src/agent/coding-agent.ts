@@ -66,7 +66,6 @@ export function codingAgent(options: CodingAgentOptions = {}): AgentBuilder {
       () => appendSystem,
     ],
     tools: attended ? tools : [...tools, giveUp],
-    keepProcesses: attended,
     compaction: { summarize: summarizeWithModel },
     limits: CODING_LIMITS,
     retry: { retries: CODING_RETRIES },

@@ -50,8 +50,6 @@ export interface AgentOptions extends LoopOptions, WorkspaceOptions, ContextOpti
   /** The form of every run's final answer. */
   output?: OutputOption;
   renderer?: Renderer;
-  /** What commands leave running lasts until the agent is disposed of, rather than until the run ends. */
-  keepProcesses?: boolean;
   steeringMode?: QueueMode;
   followUpMode?: QueueMode;
   sessionId?: string;

@@ -96,7 +96,7 @@ export class Runner {
       try {
         const summary = await this.#run(conversation, { ...plan, signal }, onEvent);
         this.#active = { ...active, run: undefined };
-        if (!this.#options.keepProcesses) await this.safety.workspace.endProcesses();
+        await this.safety.workspace.endProcesses();
         await this.#render(summary);
         return toResult(summary);
       } finally {

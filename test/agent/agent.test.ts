@@ -31,7 +31,6 @@ import {
   tool,
 } from "../support/agent.ts";
 import { scratch } from "../support/scratch.ts";
-import { sleeper, until } from "../support/wait.ts";
 
 describe("a run", () => {
   test("can be read as events, left early, or only awaited", async () => {
@@ -360,18 +359,4 @@ test("the error that a run ends with is masked for hooks and the caller alike", 
   await using agent = new Agent({ model, hooks: [hooks] });
   seen.push((await agent.prompt("Go").result).error);
   expect(seen.map(({ message }) => message)).toEqual(Array(3).fill("Bad key [masked:secret]"));
-});
-
-test.each([false, true])("with a person attending (%p), background processes outlast the run", async (attended) => {
-  const sleep = sleeper();
-  using folder = scratch();
-  const started = async () => (await until(() => sleep.pids().length), say("Up."));
-  const model = scripted(call("bash", { command: `${sleep.command} &` }), started);
-  const options = { model, cwd: folder.dir, env: { PATH: process.env.PATH, HOME: folder.dir } };
-  {
-    await using agent = codingAgent({ attended, isolated: true }).options(options).build();
-    expect((await agent.prompt("Start it").result).text).toBe("Up.");
-    expect(sleep.pids()).toHaveLength(attended ? 1 : 0);
-  }
-  await until(() => sleep.pids().length === 0);
 });
