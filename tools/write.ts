@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { textBlock } from "../src/core/messages.ts";
+import { plural } from "../src/core/text.ts";
 import { defineTool } from "../src/core/tool.ts";
 
 export const write = defineTool({
@@ -14,6 +15,6 @@ export const write = defineTool({
     const after = Buffer.from(content);
     const details = await diffDetails(path, before, new Blob([after]));
     await workspace.write(path, after);
-    return { content: [textBlock(`Wrote ${after.length} bytes to ${path}`)], details };
+    return { content: [textBlock(`Wrote ${plural(after.length, "byte")} to ${path}`)], details };
   },
 });

@@ -1,4 +1,5 @@
 import { fstatSync } from "node:fs";
+import { UsageError } from "../core/errors.ts";
 import { readToEnd } from "../core/files.ts";
 import type { Cli } from "./cli.ts";
 
@@ -16,6 +17,7 @@ export interface StdinOptions {
 export async function readStdin(cli: Cli, { signal, maxBytes, optional }: StdinOptions): Promise<Uint8Array> {
   const stats = fstatSync(0);
   if (stats.isCharacterDevice()) return new Uint8Array();
+  if (stats.isDirectory()) throw new UsageError("Standard input is a folder. To work in it, pass --cwd.");
 
   const message = "Waiting for standard input to end. If there is none to come, pass --no-stdin.";
   using reminder = setTimeout(() => cli.notice({ level: "warning", message }), NOTICE_AFTER_MS);

@@ -24,6 +24,18 @@ function draftOf({ $schema }: JsonSchema): "4" | "7" | "2020-12" {
   return $schema.includes("draft-04") ? "4" : "7";
 }
 
+/** Parsing has changed the last digits of these, so that a long id would name something else. */
+function* roundedIntegers(value: unknown, where: string): Generator<string> {
+  if (typeof value === "object" && value !== null)
+    for (const [key, child] of Object.entries(value)) yield* roundedIntegers(child, `${where}/${key}`);
+  else if (
+    typeof value === "number" &&
+    Math.abs(value) > Number.MAX_SAFE_INTEGER &&
+    Number(value.toPrecision(15)) !== value
+  )
+    yield `${where}: This number has too many digits to be kept exactly. Give it as a string, if the schema allows`;
+}
+
 /** For schemas that come from outside: tools of other programs, and `--schema`. */
 export async function compileJsonSchema(schema: JsonSchema): Promise<SchemaCheck> {
   const { Validator } = await import("@cfworker/json-schema");
@@ -31,7 +43,7 @@ export async function compileJsonSchema(schema: JsonSchema): Promise<SchemaCheck
   const validator = new Validator(structuredClone(schema), draftOf(schema), false);
   return (value) => {
     const { valid, errors } = validator.validate(value);
-    if (valid) return undefined;
+    if (valid) return joinReasons([...roundedIntegers(value, "#")]) || undefined;
     // A failure is also reported by each schema around it; the innermost ones say what is wrong.
     const innermost = errors.filter(
       (outer, i) => !errors[i + 1]?.keywordLocation.startsWith(`${outer.keywordLocation}/`),

@@ -2,6 +2,7 @@ import SwaggerParser from "@apidevtools/swagger-parser";
 import type { OpenAPI } from "openapi-types";
 import { messageOf, UsageError } from "../core/errors.ts";
 import { MAX_SETTINGS_BYTES, parseProblem, parseYaml, userText } from "../core/files.ts";
+import { jsonNestsWithin, MAX_NESTING, TOO_DEEP } from "../core/nesting.ts";
 import { oneLine } from "../core/text.ts";
 import { isObject, type JsonObject } from "../core/types.ts";
 import { digestOf, MAX_SPEC_BYTES, type Source } from "./source.ts";
@@ -49,8 +50,10 @@ export function follow(document: Document, value: unknown): JsonObject {
 
 async function parse(bytes: Buffer, name: string): Promise<unknown> {
   const text = userText(bytes, name);
+  const isJson = /^\s*\{\s*"/.test(text);
+  if (isJson && !jsonNestsWithin(text, MAX_NESTING)) throw new UsageError(`${name}: ${TOO_DEEP}.`);
   try {
-    return /^\s*\{\s*"/.test(text) ? JSON.parse(text) : Bun.YAML.parse(text);
+    return isJson ? JSON.parse(text) : Bun.YAML.parse(text);
   } catch (error) {
     // The native parsers are over ten times as fast, but do not say where the fault is.
     if (bytes.length <= MAX_SETTINGS_BYTES) return parseYaml(text, name);

@@ -3,12 +3,16 @@ import { UsageError } from "../core/errors.ts";
 import { OUTCOMES } from "../core/events.ts";
 import { readUserFile } from "../core/files.ts";
 import { messageSchema } from "../core/message-schema.ts";
+import { jsonNestsWithin } from "../core/nesting.ts";
 import { decodeText, plural } from "../core/text.ts";
 import { isObject, type JsonObject } from "../core/types.ts";
 import { SESSION_FORMAT, type SessionRecord } from "./records.ts";
 import type { StoredSession } from "./store.ts";
 
 const MAX_LOG_BYTES = 1024 ** 3;
+const MAX_RECORD_NESTING = 1000;
+/** However deep a shorter line goes, it is cheap to parse. */
+const LONG_LINE = 1024 ** 2;
 
 const stamped = z.object({ timestamp: z.number().min(0).max(8.64e15) });
 const origin = stamped.extend({ agentId: z.string().optional(), cwd: z.string().optional() });
@@ -28,6 +32,7 @@ const RECORD_SCHEMAS = new Map<unknown, z.ZodType>(
 );
 
 function parseLine(line: string): JsonObject | undefined {
+  if (line.length > LONG_LINE && !jsonNestsWithin(line, MAX_RECORD_NESTING)) return undefined;
   try {
     const value: unknown = JSON.parse(line);
     return isObject(value) && typeof value.type === "string" ? value : undefined;

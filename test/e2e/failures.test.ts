@@ -94,6 +94,7 @@ describe.concurrent("exit codes", () => {
     ["a provider that stays unavailable", () => fail(529, AT_ONCE), [], 75, "error", 11],
     ["a refusal", [reply({ text: "No.", stop: "refusal" })], [], 1, "guardRail", 1],
     ["an answer that is cut off", [say("Half", { stop: "length" })], [], 1, "length", 1],
+    ["a first reply with nothing in it", [reply({})], [], 1, "error", 1],
     ["give_up", [call("give_up", { reason: "No access." })], [], 1, "gaveUp", 1],
     ["one call that keeps failing", () => call("read", { path: "missing" }), [], 1, "toolRetryLimit", 4],
     ["--max-turns", forever, ["--max-turns", "2"], 3, "maxTurns", 2],

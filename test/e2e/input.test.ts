@@ -44,6 +44,7 @@ describe.concurrent("standard input", () => {
   test.each([
     ["endless", "yes | phi run go; exit ${PIPESTATUS[1]}", "larger than 20 MiB"],
     ["binary", "head -c 100 /dev/zero | phi run go", "not UTF-8 text"],
+    ["a folder", "phi run go < .", "Standard input is a folder"],
     ["empty, with no prompt", "echo | phi run", "There is no prompt"],
   ])("input that is %s is a usage error", async (_, script, message) => {
     await using server = modelServer([]);

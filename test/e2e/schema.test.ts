@@ -23,6 +23,14 @@ describe.each([
   ],
   ["a tool", "openai-completions", (value) => call("respond_json", value)],
 ])("through %s", (_, protocol, answer) => {
+  test("an integer that parsing would round is sent back, not printed with other digits", async () => {
+    const raw = (json) => (protocol === "anthropic-messages" ? say(json) : call("respond_json", json));
+    const steps = [raw('{"label":"bug","rank":12345678901234567891}'), raw('{"label":"bug","rank":1e18}')];
+    const { stdout, requests } = await run(steps, { protocol });
+    expect(requests[1].messages.at(-1).text).toContain("#/rank: This number has too many digits");
+    expect(stdout).toBe('{"label":"bug","rank":1000000000000000000}\n');
+  });
+
   test("tools stay usable, a mismatch goes back, and stdout holds the checked value alone", async () => {
     const steps = [call("read", { path: "report.txt" }), answer({ label: "bug", rank: 0 }), answer({ label: "bug" })];
     const { exitCode, stdout, requests } = await run(steps, { protocol });

@@ -63,6 +63,7 @@ test.each([
   ["YAML with a BOM and CRLF", `\uFEFF${Bun.YAML.stringify(PETS, null, 2).replaceAll("\n", "\r\n")}`],
   ["JSON with a BOM and blank lines", `\uFEFF\n\n${JSON.stringify(PETS)}\n\n`],
   ["YAML between document marks", `---\n${Bun.YAML.stringify(PETS, null, 2)}\n---\n`],
+  ["JSON with brackets in its texts", JSON.stringify({ ...PETS, "x-a": "\\", "x-b": `"${"[".repeat(300)}` })],
   ["numbers for versions", JSON.stringify({ ...PETS, openapi: 3.1, info: { version: 1 } })],
 ])("%s loads", async (_, content) => {
   using dir = scratch({ "API.TXT": content });
@@ -76,7 +77,7 @@ test.each([
   ["openapi: 4.0.0", "is version 4.0.0"],
   ["openapi: 3.0.0\npaths:\n  - a\n b: [", "line 4"],
   [Buffer.from("openapi: 3.0.0", "utf16le"), "save it as UTF-8"],
-  [`{"openapi": "3.0.0", "x": ${"[".repeat(20_000)}${"]".repeat(20_000)}}`, "nested"],
+  [`{"openapi": "3.0.0", "x": ${"[".repeat(20_000)}${"]".repeat(20_000)}}`, "nested more than 200 deep"],
 ])("bad file %# is refused in one line", async (content, cause) => {
   using dir = scratch({ spec: content });
   const error = await load(dir.path("spec")).catch((thrown) => thrown);

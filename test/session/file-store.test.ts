@@ -30,6 +30,10 @@ test("records come back as appended, from files that only the owner can read", a
 
 test.each([
   ["half a record", '{"type":"message","message":{"role":"us'],
+  [
+    "a record of endless depth",
+    `{"type":"note","timestamp":1,"kind":"x","data":${"[".repeat(1e6)}${"]".repeat(1e6)}}\n`,
+  ],
   ["a run of NULs", "\0".repeat(4096)],
   ["a record of the wrong shape", '{"type":"message","timestamp":1,"message":{"role":"user"}}\n'],
 ])("%s is skipped with a warning, and the next record stands alone", async (_name, damage) => {

@@ -8,6 +8,7 @@ import { playbackModel } from "../../session/replay.ts";
 import { command } from "../command.ts";
 import { DEMO_FILES, DEMO_PROMPT, DEMO_REPLIES, DEMO_VERIFY } from "../demo-project.ts";
 import { deliverResult, jobRenderer } from "../job-output.ts";
+import { checkOutputFile } from "../output-file.ts";
 
 const { json, report, mode } = SETTINGS;
 
@@ -35,6 +36,7 @@ export const demoCommand = command({
       },
       cli.host(),
     );
+    if (settings.report) checkOutputFile(settings.report);
     cli.notice({ level: "info", message: INTRODUCTION });
     const model = playbackModel({ provider: "demo", id: "scripted" }, DEMO_REPLIES);
     const result = await runJob(settings, DEMO_PROMPT, cli.host({ model, renderer: jobRenderer(cli, settings) }));

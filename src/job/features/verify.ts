@@ -1,8 +1,23 @@
 import type { Denial } from "../../core/approval.ts";
+import type { Ending } from "../../core/events.ts";
 import type { StoppingDecision } from "../../core/hooks.ts";
 import { plural } from "../../core/text.ts";
 import type { Feature, JobSetup } from "../feature.ts";
+import { type JobResult, verdictOf } from "../result.ts";
 import type { Verification } from "../verification.ts";
+
+const NOTHING_DONE: Ending = {
+  stopReason: "error",
+  error: {
+    kind: "empty_reply",
+    message: "The model gave no answer and called no tool. Try again, or with another model.",
+  },
+};
+
+/** To a script, an empty review with exit 0 would read as "no findings". */
+function didNothing({ stopReason, turns, text }: JobResult): boolean {
+  return stopReason === "stop" && turns === 1 && !text.trim();
+}
 
 async function startVerification(job: JobSetup): Promise<Verification> {
   const { settings, safety, host } = job;
@@ -36,6 +51,10 @@ export const verifyFeature: Feature = async (job) => {
 
   return {
     agent: { hooks: [{ onStopping: collectDenials }, verification?.hooks ?? {}, { onStopping: judgeDenials }] },
-    finish: () => ({ denied: [...denied.splice(0), ...safety.takeDenials()], verify: verification?.report }),
+    finish: (result) => ({
+      ...(!settings.verify && !job.host.model && didNothing(result) && verdictOf(NOTHING_DONE)),
+      denied: [...denied.splice(0), ...safety.takeDenials()],
+      verify: verification?.report,
+    }),
   };
 };
