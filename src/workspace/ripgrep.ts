@@ -8,11 +8,11 @@ import { PhiError } from "../core/errors.ts";
 import { fileProblem } from "../core/files.ts";
 import { IS_COMPILED } from "../core/self.ts";
 import type { SearchRequest, SearchResult, Workspace } from "../core/workspace.ts";
-import { requireCall } from "./kernel.ts";
+import { requireCall, systemCall } from "./kernel.ts";
 import { OutputPipe } from "./pipe.ts";
 
 const MAX_STDERR_LENGTH = 4096;
-const [MFD_CLOEXEC, MFD_ALLOW_SEALING] = [1, 2];
+const [MFD_CLOEXEC, MFD_ALLOW_SEALING, MFD_EXEC] = [1, 2, 0x10];
 const [F_ADD_SEALS, ALL_SEALS] = [1033, 0xf];
 
 /** A build folds these conditions to constants, so that it embeds its own target's ripgrep alone. */
@@ -35,7 +35,10 @@ function importRipgrep(): Promise<{ default: string }> {
 const ripgrepProgram = once(async (): Promise<string> => {
   const { default: file } = await importRipgrep();
   if (!IS_COMPILED || process.platform !== "linux") return file;
-  const fd = requireCall("memfd_create", Buffer.from("rg\0"), MFD_CLOEXEC | MFD_ALLOW_SEALING);
+  const [name, flags] = [Buffer.from("rg\0"), MFD_CLOEXEC | MFD_ALLOW_SEALING];
+  // Hardened kernels need the last flag, and those before 6.3 refuse it.
+  let fd = systemCall("memfd_create", name, flags | MFD_EXEC);
+  if (fd < 0) fd = requireCall("memfd_create", name, flags);
   writeFileSync(fd, readFileSync(file));
   requireCall("fcntl", fd, F_ADD_SEALS, ALL_SEALS);
   return `/proc/self/fd/${fd}`;

@@ -77,6 +77,11 @@ export function scratchEnv({ cwd, env, tempDir, areas }: Profile): Env {
   return { ...Object.fromEntries(caches), NPM_CONFIG_CACHE: undefined, TMPDIR: tempDir, TMP: tempDir, TEMP: tempDir };
 }
 
+/** Java ignores TMPDIR. Options of the user's own come later, and so win. */
+export function javaEnv({ env, tempDir }: Profile): Env {
+  return { JAVA_TOOL_OPTIONS: `-Djava.io.tmpdir="${tempDir}" ${env.JAVA_TOOL_OPTIONS ?? ""}`.trimEnd() };
+}
+
 /** The variables for the stores that the job has a copy of. It first makes those that the command needs. */
 export function storeEnv({ cwd, env, tempDir, network }: Profile, command: string): Env {
   const copies: Record<string, string> = {};

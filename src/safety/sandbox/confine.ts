@@ -1,10 +1,10 @@
-import { landlockAbi, requireCall } from "../../workspace/kernel.ts";
+import { landlockAbi, requireCall, systemCall } from "../../workspace/kernel.ts";
 import { applyLandlock, LANDLOCK_SINCE } from "./landlock.ts";
 import type { Profile } from "./profile.ts";
 import { applySeccomp } from "./seccomp.ts";
 import type { Candidate } from "./support.ts";
 
-const [PR_SET_DUMPABLE, PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS] = [4, 36, 38];
+const [PR_SET_DUMPABLE, PR_SET_NAME, PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS] = [4, 15, 36, 38];
 const CAPABILITIES_VERSION = 0x2008_0522;
 /** CAP_DAC_OVERRIDE and CAP_FOWNER: in a container, root often works on a checkout that another user owns. */
 const KEPT_CAPABILITIES = (1 << 1) | (1 << 3);
@@ -31,6 +31,8 @@ export function confine({ kind, maxAbi = Infinity }: Candidate, { areas, network
   }
   const unixSockets = abi >= LANDLOCK_SINCE.unixSockets;
 
+  // Or it would be named after the descriptor that it was started from.
+  systemCall("prctl", PR_SET_NAME, Buffer.from("phi-sandbox\0"));
   // Commands run as the same user, and must not trace the helper or reach its channel through /proc.
   requireCall("prctl", PR_SET_DUMPABLE, 0);
   requireCall("prctl", PR_SET_CHILD_SUBREAPER, 1);

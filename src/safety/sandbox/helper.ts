@@ -2,9 +2,9 @@ import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { errorInfo, PhiError } from "../../core/errors.ts";
 import { formatBytes } from "../../core/text.ts";
-import type { Awaitable } from "../../core/types.ts";
+import type { Awaitable, Env } from "../../core/types.ts";
 import { Shell } from "../../workspace/process.ts";
-import { scratchEnv, storeEnv } from "./caches.ts";
+import { javaEnv, scratchEnv, storeEnv } from "./caches.ts";
 import { confine } from "./confine.ts";
 import { hasChildren, keepReaping, killOrphans, reapAll } from "./orphans.ts";
 import type { Profile } from "./profile.ts";
@@ -33,13 +33,13 @@ export async function main(_args: string[]): Promise<void> {
   /** By the package stores that they use. */
   const shells = new Map<string, Shell>();
   let profile: Profile;
+  let commonEnv: Env;
   let relay: Relay | undefined;
 
   function shellFor(command: string): Shell {
     const stores = storeEnv(profile, command);
-    const { cwd, env, tempDir } = profile;
-    const make = (): Shell =>
-      new Shell({ cwd, env: { ...env, ...scratchEnv(profile), ...stores }, tempDir: () => tempDir });
+    const { cwd, tempDir } = profile;
+    const make = (): Shell => new Shell({ cwd, env: { ...commonEnv, ...stores }, tempDir: () => tempDir });
     return shells.getOrInsertComputed(Object.keys(stores).join(), make);
   }
 
@@ -52,6 +52,9 @@ export async function main(_args: string[]): Promise<void> {
   const handlers: Handlers = {
     start(input) {
       profile = input.profile;
+      // Java announces its options on stderr, so it gets none where /tmp is writable.
+      const forJava = input.candidate.kind === "landlock" && javaEnv(profile);
+      commonEnv = { ...profile.env, ...scratchEnv(profile), ...forJava };
       if (!ON_LINUX) return;
       confine(input.candidate, profile);
       keepReaping();
