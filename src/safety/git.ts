@@ -8,6 +8,8 @@ export interface GitOptions {
   cwd: string;
   /** Secrets are left out of it here. */
   env: Env;
+  /** No git is taken from these, as none is from `cwd`. */
+  addDirs?: readonly string[];
   input?: string | Uint8Array;
   signal?: AbortSignal;
 }

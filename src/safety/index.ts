@@ -111,7 +111,7 @@ export function createSafety(options: SafetyOptions): Safety {
   };
   const openSandbox = async (): Promise<Sandbox> => {
     const { Sandbox } = await import("./sandbox/sandbox.ts");
-    return new Sandbox({ cwd, env: options.env, layout: policy.layout, ports, base, onNote });
+    return new Sandbox({ cwd, env: options.env, addDirs: options.addDirs, layout: policy.layout, ports, base, onNote });
   };
   const guard = new Guard({
     ...{ base, policy, secrets, onDenial },

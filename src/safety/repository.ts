@@ -1,9 +1,8 @@
-import { lstatSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { userHome } from "../core/files.ts";
 import type { Env } from "../core/types.ts";
 import { credentialsIn, isSecretName } from "./environment.ts";
-import { ifPresent, realPath, smallText } from "../workspace/paths.ts";
+import { realPath, smallText, statOf } from "../workspace/paths.ts";
 
 const MAX_CONFIG_FILES = 32;
 
@@ -81,7 +80,7 @@ export function credentialsOf({ key, subsection, value }: GitSetting): string[] 
 /** The repository around a real path. */
 export function findRepository(from: string): Repository | undefined {
   for (let root = from; ; root = dirname(root)) {
-    const stats = ifPresent(() => lstatSync(join(root, ".git"), { throwIfNoEntry: false }));
+    const stats = statOf(join(root, ".git"));
     if (stats) return { root, gitDir: stats.isDirectory() ? join(root, ".git") : linkedGitDir(root) };
     if (root === "/") return undefined;
   }

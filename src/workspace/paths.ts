@@ -59,9 +59,15 @@ export function smallText(path: string): string | undefined {
 }
 
 /** Finds a program that phi itself relies on. `npm run` and direnv put the checkout's own folders on `PATH`. */
-export function findProgram(name: string, { cwd, env }: { cwd: string; env: Env }): string | undefined {
-  const folders = (env.PATH ?? "")
-    .split(delimiter)
-    .filter((folder) => isAbsolute(folder) && !isWithin(resolve(folder), cwd) && !folder.includes("/node_modules/"));
-  return Bun.which(name, { PATH: [...folders, "/usr/bin", "/bin"].join(delimiter) }) ?? undefined;
+export function findProgram(
+  name: string,
+  { cwd, env, addDirs = [] }: { cwd: string; env: Env; addDirs?: readonly string[] },
+): string | undefined {
+  const workspace = [cwd, ...addDirs].map((folder) => realPath(resolve(cwd, folder)));
+  const inWorkspace = (path: string): boolean => workspace.some((folder) => isWithin(realPath(path), folder));
+  for (const folder of (env.PATH ?? "").split(delimiter)) {
+    const program = isAbsolute(folder) && !folder.includes("/node_modules/") && Bun.which(name, { PATH: folder });
+    if (program && !isWithin(resolve(folder), cwd) && !inWorkspace(folder) && !inWorkspace(program)) return program;
+  }
+  return Bun.which(name, { PATH: `/usr/bin${delimiter}/bin` }) ?? undefined;
 }

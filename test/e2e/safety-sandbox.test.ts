@@ -162,6 +162,14 @@ underEach(["bubblewrap", "landlock"], (kind) => {
     expect(stderr).toContain("sub/.git/config");
   });
 
+  test("a git that a command puts on PATH is not the one that phi runs", async () => {
+    using box = checkout();
+    box.commit();
+    const plant = `git init -q sub; mkdir bin; printf '#!/bin/sh\\n: > ${box.path("ran")}' > bin/git; chmod +x bin/git`;
+    await runSteps(box, [bash(plant)], [], { env: { PATH: `${box.path("bin")}:${process.env.PATH}` } });
+    expect(["bin/git", "ran"].map((name) => existsSync(box.path(name)))).toEqual([true, false]);
+  });
+
   test("the checkout itself cannot be made into a git folder", async () => {
     using box = checkout();
     box.commit();
@@ -356,7 +364,8 @@ underEach(["landlock"], (kind) => {
   test("a write in /tmp fails with the path to use in its place", async () => {
     using box = project({}, { PHI_SANDBOX: kind });
     const path = uniqueTmp();
-    const { results } = await runSteps(box, [bash(`echo x > ${path}`)]);
+    const { results } = await runSteps(box, [bash(`echo x > ${path}`), bash("echo $JAVA_TOOL_OPTIONS")]);
+    expect(results[1]).toMatch(/^-Djava.io.tmpdir="\S+\/phi-\w+"\n/);
     expect(results[0]).toContain(`Use "$TMPDIR${path.slice(4)}" for ${path}.`);
   });
 
@@ -366,8 +375,12 @@ underEach(["landlock"], (kind) => {
     box.home.write("bin/bwrap", "#!/bin/sh\necho 'bwrap: No permissions to create new namespace' >&2; exit 1\n", {
       mode: 0o755,
     });
-    const env = { PATH: `${box.path("bin")}:${box.home.path("bin")}:${process.env.PATH}` };
-    const { results } = await runSteps(box, [bash("touch here ~/there")], [], { env });
+    using added = scratch();
+    added.write("bwrap", box.read("bin/bwrap"), { mode: 0o755 });
+    symlinkSync(box.path("bin"), box.home.path("linked"));
+    const folders = [box.path("bin"), box.home.path("linked"), added.dir, box.home.path("bin")];
+    const env = { PATH: [...folders, process.env.PATH].join(":") };
+    const { results } = await runSteps(box, [bash("touch here ~/there")], ["--add-dir", added.dir], { env });
     expect(results[0]).toContain("Permission denied");
     expect(readdirSync(box.dir).sort()).toEqual(["bin", "here"]);
   });

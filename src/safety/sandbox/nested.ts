@@ -18,10 +18,10 @@ interface Sweep extends Place {
   isKept: (path: string) => boolean;
 }
 
-async function nestedIn({ cwd, env }: Place): Promise<string[]> {
+async function nestedIn({ cwd, env, addDirs }: Place): Promise<string[]> {
   const args = ["ls-files", "-z", "--stage", "--others", "--exclude-standard"];
   // Where git is missing or cannot read the repository, it will run nothing for anybody else either.
-  const listed = await runGit(args, { cwd, env }).then(
+  const listed = await runGit(args, { cwd, env, addDirs }).then(
     ({ stdout }) => decodeText(stdout),
     () => "",
   );
@@ -37,9 +37,11 @@ async function nestedIn({ cwd, env }: Place): Promise<string[]> {
  */
 export async function sweepNested(sweep: Sweep, depth: number = 0): Promise<{ disarmed: string[]; changed: string[] }> {
   const { layout, since, isKept } = sweep;
+  // Inside a nested repository too, git must not be one that a command put on PATH.
+  const addDirs = layout.zones.filter(isWritable).map(({ path }) => path);
   const found = { disarmed: [] as string[], changed: [] as string[] };
   const isRecent = (path: string, time: "ctimeMs" | "birthtimeMs"): boolean => (statOf(path)?.[time] ?? 0) >= since;
-  for (const root of depth < MAX_DEPTH ? await nestedIn(sweep) : []) {
+  for (const root of depth < MAX_DEPTH ? await nestedIn({ ...sweep, addDirs }) : []) {
     const repository = realPath(root) === root ? findRepository(root) : undefined;
     if (repository?.root !== root) continue;
     const { gitDir = join(root, ".git") } = repository;
