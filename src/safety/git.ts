@@ -72,7 +72,8 @@ async function spawnGit(args: readonly string[], options: GitOptions): Promise<G
   const git = findProgram("git", options);
   if (!git) throw new PhiError("git", "git was not found. Install it, or put it on PATH.");
   const stdin = input === undefined ? "ignore" : new Blob([input]);
-  const child = Bun.spawn([git, "--no-pager", ...args], { cwd, env, signal, stdin, stderr: "pipe" });
+  // Ctrl+C signals phi's whole process group, and git may be saving the job's work just then.
+  const child = Bun.spawn([git, "--no-pager", ...args], { cwd, env, signal, stdin, stderr: "pipe", detached: true });
   const [stdout, stderr, exitCode] = await Promise.all([child.stdout.bytes(), child.stderr.text(), child.exited]);
   signal?.throwIfAborted();
   return { exitCode, stdout, stderr };

@@ -67,7 +67,9 @@ export async function ripgrep(
   const argv = [program, "--no-config", ...gitFlags, ...args, "--no-follow", "--", operand];
   // Ripgrep writes once for each file, and waking up as often would double the time.
   const pipe = new OutputPipe();
-  await using child = pipe.connect((fd) => Bun.spawn(argv, { cwd, env, signal, stdio: ["ignore", fd, "pipe"] }));
+  await using child = pipe.connect((fd) =>
+    Bun.spawn(argv, { cwd, env, signal, detached: true, stdio: ["ignore", fd, "pipe"] }),
+  );
   const { promise: endedEarly, resolve: endEarly, reject: fail } = Promise.withResolvers<SearchResult>();
   pipe.onData = (chunk) => {
     try {

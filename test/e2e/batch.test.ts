@@ -255,6 +255,7 @@ test("with a backend that takes four calls at once, all tasks get through, and f
   await using server = modelServer(async (request) => {
     if (open === 4) return (refused++, fail(429, { headers: { "retry-after": "0" } }));
     open++;
+    await until(() => refused > 0);
     await Bun.sleep(20);
     open--;
     return echo(request);

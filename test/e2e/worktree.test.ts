@@ -134,3 +134,14 @@ test("phi's own logs and sessions in the checkout are no changes, and so prove n
   expect((await box.shell(run)).exitCode).toBe(0);
   expect(box.read("out.patch").match(/^diff .*/gm)).toEqual(["diff --git a/a.txt b/a.txt"]);
 });
+
+test("Ctrl+C, which signals the whole process group, does not cost the patch that git is making", async () => {
+  await using server = modelServer([bash("echo work > a.txt"), say("Done.")]);
+  using box = project({}, server.env());
+  box.commit();
+  const interrupting = `#!/bin/sh\ncase "$*" in *--patch*) kill -INT -$PPID;; esac\nexec ${Bun.which("git")} "$@"\n`;
+  box.home.write("bin/git", interrupting, { mode: 0o755 });
+  const env = { PATH: `${box.home.path("bin")}:${process.env.PATH}` };
+  await box.phi(["run", "--patch", "out.patch", "go"], { env, detached: true });
+  expect(box.read("out.patch")).toContain("+work");
+});
