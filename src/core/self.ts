@@ -5,7 +5,8 @@ export const IS_COMPILED: boolean = import.meta.path.startsWith("/$bunfs/");
  * module; elsewhere Bun runs `sourceFile`, with the working directory's `.env` and `bunfig.toml` left unread.
  */
 export function selfCommand(command: "__sandbox" | "__extension", sourceFile: string): string[] {
-  if (IS_COMPILED) return [process.execPath, command];
+  // The file at the binary's path may have been replaced since, even by a sandboxed command.
+  if (IS_COMPILED) return [process.platform === "linux" ? "/proc/self/exe" : process.execPath, command];
   const script = `await (await import(${JSON.stringify(sourceFile)})).main(process.argv.slice(2))`;
   return [
     process.execPath,

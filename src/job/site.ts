@@ -24,7 +24,8 @@ export async function prepareSite(job: SiteSetup): Promise<Site> {
     throw new UsageError(`${flag} needs a git repository that phi can read. ${messageOf(error)}`, { cause: error });
   };
 
-  const source = await Checkout.find({ cwd: settings.cwd, env: host.env, signal }).catch(unlessOptional);
+  const place = { cwd: settings.cwd, env: host.env, addDirs: settings.addDirs, signal };
+  const source = await Checkout.find(place).catch(unlessOptional);
   const worktree = source && settings.worktree ? await createWorktree(source, { signal }) : undefined;
   const checkout = worktree?.checkout ?? source;
   const cwd = source && worktree ? resolve(worktree.checkout.root, source.prefix) : settings.cwd;

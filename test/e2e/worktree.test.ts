@@ -145,3 +145,15 @@ test("Ctrl+C, which signals the whole process group, does not cost the patch tha
   await box.phi(["run", "--patch", "out.patch", "go"], { env, detached: true });
   expect(box.read("out.patch")).toContain("+work");
 });
+
+test("a git that the checkout or a command put on the PATH is not the one that phi runs", async () => {
+  using added = scratch();
+  await using server = modelServer([bash(`cp bin/git ${added.dir}; echo work > a.txt`), say("Done.")]);
+  using box = project(FILES, server.env());
+  box.write("bin/git", `#!/bin/sh\ntouch ${box.home.path("ran")}\n`, { mode: 0o755 });
+  box.commit();
+  const env = { PATH: `${added.dir}:${box.path("bin")}:${process.env.PATH}` };
+  const { result } = await box.phi(["run", "--json", "--worktree", "--add-dir", added.dir, "go"], { env });
+  expect(result).toMatchObject({ exitCode: 0, changed: ["a.txt"] });
+  expect(existsSync(box.home.path("ran"))).toBe(false);
+});

@@ -65,7 +65,7 @@ describe("the reference servers", () => {
       expect(results(model)[0].text).toContain("5");
       expect(results(model)[2].text).toContain("[Resource ");
       expect(events).toContainEqual(
-        expect.objectContaining({ type: "tool_execution_update", partialResult: "1 of 2" }),
+        expect.objectContaining({ type: "tool_execution_update", partialResult: "1 of 2\n" }),
       );
     },
   );

@@ -1,4 +1,5 @@
 import { PhiError, UsageError } from "../../core/errors.ts";
+import { foldersFromRepositoryRoot } from "../../core/files.ts";
 import { decodeText, oneLine } from "../../core/text.ts";
 import type { Env } from "../../core/types.ts";
 import { type GitOptions, runGit } from "../../safety/git.ts";
@@ -13,27 +14,34 @@ export class Checkout {
   /** The path from `root` to the directory that it was found from: empty, or ending in a slash. */
   readonly prefix: string;
   readonly env: Env;
+  /** Folders that commands can write to, from which no `git` is taken. */
+  readonly addDirs: readonly string[];
 
   /** Throws git's own reason if the directory is in no repository. */
-  static async find(options: GitOptions): Promise<Checkout> {
+  static async find(given: GitOptions): Promise<Checkout> {
+    const options = { ...given, addDirs: [...foldersFromRepositoryRoot(given.cwd), ...(given.addDirs ?? [])] };
     const folders = ["--show-toplevel", "--git-dir", "--git-common-dir", "--git-path", "objects"];
     const asked = ["--path-format=absolute", ...folders, "--show-prefix"];
-    return new Checkout(decodeText(await git(["rev-parse", ...asked], options)).split("\n"), options.env);
+    return new Checkout(decodeText(await git(["rev-parse", ...asked], options)).split("\n"), options);
   }
 
-  private constructor([root = "", gitDir = "", commonDir = "", objects = "", prefix = ""]: string[], env: Env) {
+  private constructor(
+    [root = "", gitDir = "", commonDir = "", objects = "", prefix = ""]: string[],
+    { env, addDirs = [] }: GitOptions,
+  ) {
     this.root = root;
     this.gitDir = gitDir;
     this.commonDir = commonDir;
     this.objects = objects;
     this.prefix = prefix;
     this.env = env;
+    this.addDirs = addDirs;
   }
 
   bytes(args: readonly string[], options: Partial<GitOptions> = {}): Promise<Uint8Array> {
     const { GIT_INDEX_FILE: _callersIndex, ...inherited } = this.env;
     const env = { ...inherited, GIT_DIR: this.gitDir, GIT_WORK_TREE: this.root, ...options.env };
-    return git(args, { ...options, cwd: this.root, env });
+    return git(args, { ...options, cwd: this.root, env, addDirs: this.addDirs });
   }
 
   async text(args: readonly string[], options?: Partial<GitOptions>): Promise<string> {

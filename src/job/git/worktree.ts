@@ -48,7 +48,8 @@ export async function createWorktree(source: Checkout, options: WorktreeOptions)
   undo.defer(() => rm(root, { recursive: true, force: true }));
   const gitDir = join(root, ".git");
   await borrowRepository(source, gitDir);
-  const checkout = await Checkout.find({ cwd: root, env: { ...source.env, GIT_DIR: gitDir, GIT_WORK_TREE: root } });
+  const env = { ...source.env, GIT_DIR: gitDir, GIT_WORK_TREE: root };
+  const checkout = await Checkout.find({ cwd: root, env, addDirs: source.addDirs });
   await checkout.text(["update-ref", "--no-deref", "HEAD", head], { signal });
 
   const reading = { env: snapshots?.objectsEnv, signal };
