@@ -35,6 +35,10 @@ export function phiHome(env: Env): string {
   return resolve(env.PHI_HOME || join(userHome(env), ".phi"));
 }
 
+export function inRepository(path: string): boolean {
+  return existsSync(join(path, ".git")) || (path !== dirname(path) && inRepository(dirname(path)));
+}
+
 /** The folders from the root of the git repository down to `folder`, or `folder` alone outside a repository. */
 export function foldersFromRepositoryRoot(folder: string): string[] {
   const folders: string[] = [];

@@ -1,7 +1,7 @@
 import { lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync, type Stats, statSync } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import { errorCode, PhiError } from "../core/errors.ts";
-import { MAX_SETTINGS_BYTES } from "../core/files.ts";
+import { inRepository, MAX_SETTINGS_BYTES } from "../core/files.ts";
 import { oneLine } from "../core/text.ts";
 import type { Env } from "../core/types.ts";
 
@@ -58,16 +58,20 @@ export function smallText(path: string): string | undefined {
   return stats?.isFile() && stats.size <= MAX_SETTINGS_BYTES ? ifPresent(() => readFileSync(path, "utf8")) : undefined;
 }
 
-/** Finds a program that phi itself relies on. `npm run` and direnv put the checkout's own folders on `PATH`. */
+/**
+ * Finds a program that phi itself relies on, outside the workspace and any checkout: `npm run` and direnv put a
+ * checkout's own folders on `PATH`.
+ */
 export function findProgram(
   name: string,
   { cwd, env, addDirs = [] }: { cwd: string; env: Env; addDirs?: readonly string[] },
 ): string | undefined {
   const workspace = [cwd, ...addDirs].map((folder) => realPath(resolve(cwd, folder)));
-  const inWorkspace = (path: string): boolean => workspace.some((folder) => isWithin(realPath(path), folder));
+  const suspect = (path: string): boolean =>
+    inRepository(realPath(path)) || workspace.some((folder) => isWithin(realPath(path), folder));
   for (const folder of (env.PATH ?? "").split(delimiter)) {
     const program = isAbsolute(folder) && !folder.includes("/node_modules/") && Bun.which(name, { PATH: folder });
-    if (program && !isWithin(resolve(folder), cwd) && !inWorkspace(folder) && !inWorkspace(program)) return program;
+    if (program && !isWithin(resolve(folder), cwd) && !suspect(folder) && !suspect(program)) return program;
   }
   return Bun.which(name, { PATH: `/usr/bin${delimiter}/bin` }) ?? undefined;
 }

@@ -1,11 +1,11 @@
 // eslint-disable-next-line @typescript-eslint/triple-slash-reference -- a wildcard module cannot be imported
 /// <reference path="./ripgrep-binary.d.ts" />
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { stat } from "node:fs/promises";
-import { dirname, join, relative, resolve } from "node:path";
+import { relative, resolve } from "node:path";
 import { once } from "../core/async.ts";
 import { PhiError } from "../core/errors.ts";
-import { fileProblem } from "../core/files.ts";
+import { fileProblem, inRepository } from "../core/files.ts";
 import { IS_COMPILED } from "../core/self.ts";
 import type { SearchRequest, SearchResult, Workspace } from "../core/workspace.ts";
 import { requireCall, systemCall } from "./kernel.ts";
@@ -88,10 +88,6 @@ export async function ripgrep(
     return { exitCode, stderr };
   };
   return await Promise.race([endedEarly, finish()]);
-}
-
-function inRepository(path: string): boolean {
-  return existsSync(join(path, ".git")) || (path !== dirname(path) && inRepository(dirname(path)));
 }
 
 async function startOf(stream: ReadableStream<Uint8Array>): Promise<string> {

@@ -1,5 +1,4 @@
 import { PhiError, UsageError } from "../../core/errors.ts";
-import { foldersFromRepositoryRoot } from "../../core/files.ts";
 import { decodeText, oneLine } from "../../core/text.ts";
 import type { Env } from "../../core/types.ts";
 import { type GitOptions, runGit } from "../../safety/git.ts";
@@ -18,8 +17,7 @@ export class Checkout {
   readonly addDirs: readonly string[];
 
   /** Throws git's own reason if the directory is in no repository. */
-  static async find(given: GitOptions): Promise<Checkout> {
-    const options = { ...given, addDirs: [...foldersFromRepositoryRoot(given.cwd), ...(given.addDirs ?? [])] };
+  static async find(options: GitOptions): Promise<Checkout> {
     const folders = ["--show-toplevel", "--git-dir", "--git-common-dir", "--git-path", "objects"];
     const asked = ["--path-format=absolute", ...folders, "--show-prefix"];
     return new Checkout(decodeText(await git(["rev-parse", ...asked], options)).split("\n"), options);
