@@ -8,6 +8,8 @@ import { requestIdOf, vendorError } from "./errors.ts";
 /** The limit on the text of one reply, and on one event of its stream. */
 export const MAX_REPLY_CHARS = 64 * 1024 * 1024;
 const MAX_ARGUMENT_DEPTH = 128;
+/** So many in one read mean that the reader has fallen behind. Further ones are joined, so that it can catch up. */
+const MAX_WAITING_DELTAS = 64;
 const CUT_OFF = "The reply reached its output limit before the arguments were complete.";
 
 /** What a protocol's stop reasons mean. `retry` is a failure that another attempt may not have. */
@@ -79,7 +81,9 @@ export class ReplyBuilder {
     if (!delta) return;
     if ((this.#size += delta.length) > MAX_REPLY_CHARS) throw this.tooLarge();
     draft.text += delta;
-    this.deltas.push({ type: draft.type, delta });
+    const last = this.deltas.length >= MAX_WAITING_DELTAS ? this.deltas.at(-1) : undefined;
+    if (last?.type === draft.type) last.delta += delta;
+    else this.deltas.push({ type: draft.type, delta });
   }
 
   /** An error that the vendor sent inside the stream. */

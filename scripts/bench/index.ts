@@ -1,4 +1,5 @@
 import { parseArgs } from "node:util";
+import { $ } from "bun";
 import { messageOf } from "../../src/core/errors.ts";
 import { type Agent, PEERS, phi } from "./agents.ts";
 import { isolateNetwork } from "./isolate.ts";
@@ -56,6 +57,14 @@ function verdict(target: Target, own: number, best: number): Cell[] {
   return [share, `≤ ${target.shareOfBest} of the best`, met(target.shareOfBest - own / best)];
 }
 
+/**
+ * How a file that was just written lies in the page cache depends on what wrote it, which moves start-up time and
+ * mapped memory by a fifth. Read from disk, it is in the same state as programs that were installed earlier.
+ */
+async function evict(path: string): Promise<void> {
+  await $`sync ${path} && dd if=${path} iflag=nocache count=0 status=none`;
+}
+
 async function main(): Promise<void> {
   const text = { type: "string" } as const;
   const { values } = parseArgs({
@@ -69,6 +78,7 @@ async function main(): Promise<void> {
   const makers = choose<() => Agent | Agent[]>({ phi: () => builds, ...PEERS }, values.agents);
   const agents = makers.flatMap((make) => make());
   isolateNetwork();
+  for (const { argv } of builds) await evict(argv[0] ?? "");
 
   await using model = await startModel();
   // Brings each program into the page cache, and stops at once if one cannot run at all.
