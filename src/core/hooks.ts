@@ -15,6 +15,8 @@ export interface Limits {
   maxTotalTokens?: number;
   /** Also cancels work in flight. Waits for approval do not count. 10 minutes by default. */
   maxDurationMs?: number;
+  /** Time that counts toward `maxDurationMs` as spent before the run, such as on setting it up. */
+  elapsedMs?: number;
   /** USD. Refused at the start for a model with no known price. */
   maxCost?: number;
 }

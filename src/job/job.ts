@@ -4,12 +4,13 @@ import type { Skill } from "../agent/skill-file.ts";
 import { loadSkills } from "../agent/skills.ts";
 import type { Ending } from "../core/events.ts";
 import { type Prompt, promptMessages } from "../core/messages.ts";
+import { timeUp } from "../loop/budget.ts";
 import { playbackModel } from "../session/replay.ts";
 import type { JobPart, JobSetup, Site } from "./feature.ts";
 import { FEATURES } from "./features/index.ts";
 import type { JobHost } from "./host.ts";
 import { chooseModel, type ChosenModel } from "./model.ts";
-import { failure, type JobResult, jobResult, timeUp, verdictOf } from "./result.ts";
+import { failure, type JobResult, jobResult, verdictOf } from "./result.ts";
 import { safetyIn } from "./safety.ts";
 import type { Settings } from "./settings/index.ts";
 import { jobTools } from "./tools.ts";
@@ -18,8 +19,8 @@ import { jobTools } from "./tools.ts";
 export interface Job extends AsyncDisposable {
   agent: Agent;
   skills: readonly Skill[];
-  /** With no prompt it goes on from the history. `timeLeftMs` is `settings.timeout` by default. */
-  run(prompt: Prompt | undefined, timeLeftMs?: number): Promise<JobResult>;
+  /** With no prompt it goes on from the history. `elapsedMs` is how much of `settings.timeout` is gone. */
+  run(prompt: Prompt | undefined, elapsedMs?: number): Promise<JobResult>;
 }
 
 /** Builds the agent that the settings describe. If that fails, nothing is left running. */
@@ -76,14 +77,13 @@ export async function openJob(
   return {
     agent,
     skills,
-    async run(given: Prompt | undefined, timeLeftMs: number = settings.timeout): Promise<JobResult> {
+    async run(given: Prompt | undefined, elapsedMs?: number): Promise<JobResult> {
       const prompt = parts.reduce((sum, part) => (part.prompt ? part.prompt(sum) : sum), given);
       if (prompt && promptMessages(prompt).length === 0) return jobResult(verdictOf({ stopReason: "stop" }));
       const started = performance.now();
-      const options = { signal: host.signal, limits: { maxDurationMs: Math.max(timeLeftMs, 0) } };
+      const options = { signal: host.signal, limits: { elapsedMs } };
       const run = prompt === undefined ? agent.continue(options) : agent.prompt(prompt, options);
-      const { text, output, usage, cost, turns, ...ended } = await run.result;
-      const ending = ended.stopReason === "maxDuration" ? timeUp(settings.timeout) : ended;
+      const { text, output, usage, cost, turns, ...ending } = await run.result;
       const facts = { sessionId: agent.sessionId, text, output, usage, cost, turns, durationMs: elapsedSince(started) };
       return finish(jobResult(verdictOf(ending, host.signal), facts), parts, (text) => safety.mask(text));
     },
@@ -128,7 +128,7 @@ export async function runJob(
   try {
     const given = typeof prompt === "function" ? await prompt(signal) : prompt;
     await using job = await openJob(settings, host, signal);
-    result = await job.run(given, settings.timeout - elapsedSince(started));
+    result = await job.run(given, elapsedSince(started));
   } catch (error) {
     if (result) host.notice({ level: "warning", message: `Could not clean up: ${failure(error).error?.message}` });
     const interruption: Ending = host.signal?.aborted ? { stopReason: "aborted" } : timeUp(settings.timeout);

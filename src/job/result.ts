@@ -1,7 +1,6 @@
 import type { Denial } from "../core/approval.ts";
 import { type ErrorInfo, errorInfo, PhiError } from "../core/errors.ts";
 import { type Ending, type Outcome, OUTCOMES, type StopReason } from "../core/events.ts";
-import { formatDuration } from "../core/text.ts";
 import { noSpend, type Spend } from "../core/usage.ts";
 
 /** How a job ended: the last line of `--json`, and the content of `--result`. */
@@ -47,11 +46,6 @@ const EXIT_BY_ERROR_KIND: Record<string, number> = {
   network: 75,
   broken_stream: 75,
 };
-
-export function timeUp(timeoutMs: number): Ending {
-  const message = `Reached the time limit of ${formatDuration(timeoutMs)}.`;
-  return { stopReason: "maxDuration", error: { kind: "limit", message } };
-}
 
 export type Verdict = Pick<JobResult, "exitCode" | "outcome" | "stopReason" | "error">;
 

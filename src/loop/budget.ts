@@ -9,12 +9,16 @@ function reached(stopReason: StopReason, message: string): Ending {
   return { stopReason, error: { kind: "limit", message } };
 }
 
+export function timeUp(limitMs: number): Ending {
+  return reached("maxDuration", `Reached the time limit of ${formatDuration(limitMs)}.`);
+}
+
 /** What a run may still use. A sub-agent's budget also draws on its parent's. */
 export class Budget implements Disposable {
   turns = 0;
   spend: Spend = noSpend();
   turnSpend: Spend = noSpend();
-  readonly #limits: Required<Omit<Limits, "maxCost">> & Limits;
+  readonly #limits: Required<Omit<Limits, "maxCost" | "elapsedMs">> & Limits;
   readonly #parent?: Budget;
   readonly #onTimeUp: (ending: Ending) => void;
   #remainingMs: number;
@@ -27,7 +31,7 @@ export class Budget implements Disposable {
     this.#limits = { maxTurns, maxTotalTokens, maxDurationMs, maxCost };
     this.#parent = parent;
     this.#onTimeUp = onTimeUp;
-    this.#remainingMs = maxDurationMs;
+    this.#remainingMs = maxDurationMs - (limits.elapsedMs ?? 0);
     this.#startClock();
   }
 
@@ -52,7 +56,9 @@ export class Budget implements Disposable {
     const { maxTurns } = this.#limits;
     if (this.turns >= maxTurns) return reached("maxTurns", `Reached the limit of ${plural(maxTurns, "turn")}.`);
     // A model that answers in this process can keep the timer from ever firing.
-    return this.overspent() ?? (this.#timeLeftMs() <= 0 ? this.#timeUp() : this.#parent?.exhausted());
+    return (
+      this.overspent() ?? (this.#timeLeftMs() <= 0 ? timeUp(this.#limits.maxDurationMs) : this.#parent?.exhausted())
+    );
   }
 
   /** The limit on tokens or cost that forbids another model call, if any. */
@@ -92,13 +98,9 @@ export class Budget implements Disposable {
     return this.#remainingMs - (this.#pauses > 0 ? 0 : performance.now() - this.#runningSince);
   }
 
-  #timeUp(): Ending {
-    return reached("maxDuration", `Reached the time limit of ${formatDuration(this.#limits.maxDurationMs)}.`);
-  }
-
   #startClock(): void {
     this.#runningSince = performance.now();
     if (this.#remainingMs > LONGEST_TIMER_MS) return;
-    this.#timer = setTimeout(() => this.#onTimeUp(this.#timeUp()), Math.max(this.#remainingMs, 0));
+    this.#timer = setTimeout(() => this.#onTimeUp(timeUp(this.#limits.maxDurationMs)), Math.max(this.#remainingMs, 0));
   }
 }

@@ -16,8 +16,8 @@ export function checkChoice(name: string, value: unknown, choices: readonly stri
   throw new UsageError(`${name} must be one of ${choices.join(", ")}, not ${Bun.inspect(value)}.`);
 }
 
-export function checkLimits({ maxTurns, maxTotalTokens, maxDurationMs, maxCost }: Limits = {}): void {
-  checkNumbers({ maxTurns, maxTotalTokens, maxDurationMs, maxCost }, 0, "limits.");
+export function checkLimits({ maxTurns, maxTotalTokens, maxDurationMs, elapsedMs, maxCost }: Limits = {}): void {
+  checkNumbers({ maxTurns, maxTotalTokens, maxDurationMs, elapsedMs, maxCost }, 0, "limits.");
 }
 
 /** Refuses options that would otherwise be ignored, or misbehave in the middle of a run. */

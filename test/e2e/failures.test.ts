@@ -108,6 +108,7 @@ describe.concurrent("exit codes", () => {
     expect(ran.result).toMatchObject({ exitCode, stopReason, error: { message: expect.any(String) } });
     expect({ exitCode: ran.exitCode, requests: ran.requests.length }).toEqual({ exitCode, requests: requestCount });
     expect(ran.stderr).toContain(ran.result.error.message);
+    expect(ran.events.at(-2).error).toEqual(ran.result.error);
   });
 
   test("a host that never answers is exit 1 after two retries", async () => {

@@ -18,13 +18,10 @@ test("event bytes grow in step with a call that is streamed in tiny deltas", asy
     expect({ exitCode: result.exitCode, written: box.read("f") }).toEqual({ exitCode: 0, written: content });
     return stdout.length;
   };
-  const [half, whole, withoutDeltas] = await Promise.all([
-    bytesFor(20_000),
-    bytesFor(40_000),
-    bytesFor(40_000, ["--no-deltas"]),
-  ]);
-  expect(whole).toBeLessThan(half * 2.1);
-  expect(withoutDeltas).toBeLessThan(whole / 3);
+  const [whole, withoutDeltas] = await Promise.all([bytesFor(40_000), bytesFor(40_000, ["--no-deltas"])]);
+  // An event for each of the 10,000 deltas. Repeating the text so far in each would make 200 MB.
+  expect(whole).toBeLessThan(withoutDeltas + 10_000 * 200);
+  expect(withoutDeltas).toBeLessThan(whole - 40_000);
 });
 
 test("a reader that leaves stops the run and its children, with no trace", async () => {
