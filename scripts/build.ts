@@ -67,8 +67,9 @@ async function buildRelease(names: string[]): Promise<void> {
   await Bun.write(join(RELEASE, "THIRD-PARTY-NOTICES.txt"), thirdPartyNotices(ROOT, inputs));
 
   let sums = "";
-  for (const file of [...names.map((name) => `phi-${name}`), "THIRD-PARTY-NOTICES.txt"])
+  for (const file of [...names.map((name) => `phi-${name}`), "THIRD-PARTY-NOTICES.txt"]) {
     sums += `${Bun.SHA256.hash(await Bun.file(join(RELEASE, file)).bytes(), "hex")}  ${file}\n`;
+  }
   await Bun.write(join(RELEASE, "SHA256SUMS"), sums);
 }
 

@@ -50,8 +50,9 @@ export async function excerpt(file: Blob, { path, offset, limit, signal }: Excer
   if (unfinished && wanting && total + 1 >= offset) finishLine();
   else if (unfinished) total++;
 
-  if (offset > Math.max(total, 1))
+  if (offset > Math.max(total, 1)) {
     throw new Error(`${path} has ${plural(total, "line")}; offset ${offset} is past its end.`);
+  }
   const last = offset + page.lines.length - 1;
   const header = page.lines.length === total ? `[${plural(total, "line")}]` : `[Lines ${offset}-${last} of ${total}]`;
   const footer = last < total ? [`[Continue with offset=${last + 1}]`] : [];

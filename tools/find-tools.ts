@@ -78,7 +78,8 @@ export function deferLargeSets(tools: readonly Tool[]): readonly Tool[] {
     tool.deferrable && !tool.hidden ? "deferrable" : "own",
   );
   const outside = renameClashes(deferrable, own);
-  if (!isSmall(outside))
+  if (!isSmall(outside)) {
     return [...own, findTools(outside), callTool(), ...outside.map((tool) => amend(tool, { hidden: true }))];
+  }
   return outside.every((tool, index) => tool === deferrable[index]) ? tools : [...own, ...outside];
 }

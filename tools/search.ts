@@ -61,8 +61,9 @@ export async function searchFiles({ workspace, signal }: ToolContext, search: Fi
   const problem = stderr.replace(/^rg: /gm, "").trim();
   // Exit 2 also means that some file was unreadable, which is no reason to withhold the rest.
   const onlyUnreadable = /^.*\(os error \d+\)$/m.test(problem);
-  if (exitCode > 1 && !onlyUnreadable)
+  if (exitCode > 1 && !onlyUnreadable) {
     throw new Error(explain(problem) || `The search ended with exit code ${exitCode}.`);
+  }
   const notes = exitCode > 1 ? [`[Not all could be read: ${oneLine(problem, 200)}]`] : [];
   return { first: earliest.sorted(), total, notes };
 }

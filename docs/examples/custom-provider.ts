@@ -20,8 +20,9 @@ async function streamAcme(request: ModelRequest, stream: ModelStream): Promise<R
     signal: stream.signal,
   });
   // The kind tells the agent whether to try again.
-  if (!response.ok)
+  if (!response.ok) {
     throw new ProviderError(response.status >= 500 ? "server" : "invalid_request", await response.text());
+  }
   const { text, tokens } = (await response.json()) as { text: string; tokens: number };
   await stream.onDelta({ type: "text", delta: text });
   return { content: [{ type: "text", text }], stopReason: "stop", usage: usageOf({ output: tokens }) };

@@ -47,8 +47,9 @@ function decoder(reply: ReplyBuilder, stream: ModelStream): (type: string, event
 
   return (type, { contentBlockIndex: index, start, delta, stopReason, usage }) => {
     if (type === "messageStart" || start || delta?.reasoningContent) stream.onActivity();
-    if (start?.toolUse)
+    if (start?.toolUse) {
       drafts.set(index, reply.open("toolCall", { id: start.toolUse.toolUseId, name: start.toolUse.name }));
+    }
     if (delta?.text) reply.append(draftAt(index, "text"), delta.text);
     if (delta?.toolUse) reply.append(draftAt(index, "toolCall"), delta.toolUse.input);
     if (delta?.reasoningContent) {

@@ -59,8 +59,9 @@ async function timeRun(protocol: Protocol, bodies: readonly Buffer[], home: stri
   const started = performance.now();
   const child = Bun.spawn([PHI, "run", "Hello", ...flags], { cwd: home, env, stdio: ["ignore", "ignore", "inherit"] });
   const exitCode = await child.exited;
-  if (exitCode !== 0 || served !== bodies.length)
+  if (exitCode !== 0 || served !== bodies.length) {
     throw new Error(`${protocol.name}: exit ${exitCode}, ${served} requests`);
+  }
   return performance.now() - started;
 }
 

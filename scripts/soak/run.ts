@@ -44,8 +44,9 @@ function processesWith(mark: string): number[] {
 }
 
 function* outputProblems(plan: Plan, { exitCode, killed, stdout, stderr }: Ended): Generator<string> {
-  if (!plan.exitCodes.includes(exitCode))
+  if (!plan.exitCodes.includes(exitCode)) {
     yield `exit ${exitCode} for ${plan.exitCodes.join(" or ")}: ${lastLines(stderr)}`;
+  }
   if (/^\s+at .*:\d+|Could not clean up/m.test(stderr)) yield `trouble on stderr: ${lastLines(stderr)}`;
   if (killed || plan.blow?.kind === "closeStdout") return;
   if (!plan.json) {

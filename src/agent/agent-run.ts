@@ -39,8 +39,9 @@ export class AgentRun<Result = RunResult> implements AsyncIterable<AgentEvent> {
 
   /** Not a generator, which would double what a delta costs. */
   [Symbol.asyncIterator](): AsyncIterator<AgentEvent, undefined> {
-    if (this.#reader !== "none")
+    if (this.#reader !== "none") {
       throw new UsageError("A run's events can be read once, and before awaiting its result.");
+    }
     this.#reader = "reading";
     // A failure reaches the reader once it has caught up.
     this.#result.catch(() => {});

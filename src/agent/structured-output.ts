@@ -128,8 +128,9 @@ export class StructuredOutput<Output> {
       return undefined;
     } catch (error) {
       const message = `The answer does not fit the schema: ${messageOf(error)}`;
-      if (++this.#corrections > MAX_CORRECTIONS)
+      if (++this.#corrections > MAX_CORRECTIONS) {
         return { fail: { stopReason: "error", error: { kind: "schema_mismatch", message } } };
+      }
       return {
         continueWith: `${message}\nAnswer again, ${this.tools.length > 0 ? "by calling respond_json" : "with JSON alone"}.`,
       };

@@ -62,8 +62,9 @@ export async function runBatch(batch: Batch): Promise<unknown> {
     batch.onResult(task, result);
     // Hard tasks that are tried again may well all fail again, but they do get answers from the model.
     if (rank >= FIRST_FEW || outOfMoney || (isRetry && result.usage.totalTokens > 0)) return;
-    if (first.push(result) === FIRST_FEW && failedAlike(first) && stored < tasks.length)
+    if (first.push(result) === FIRST_FEW && failedAlike(first) && stored < tasks.length) {
       stop.abort(brokenSetUp(result));
+    }
   }
 
   const queue = tasks.entries();

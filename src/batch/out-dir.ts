@@ -132,10 +132,11 @@ export class OutDir implements Ledger, AsyncDisposable {
       // A kill leaves a last line unfinished, and a power cut may leave NULs.
       const damaged = line.includes(0) || (!ended && '{"id":'.startsWith(text.slice(0, 6)));
       if (!value && (damaged || !text.trim())) continue;
-      if (typeof value?.id !== "string" || typeof value.taskHash !== "string" || typeof value.exitCode !== "number")
+      if (typeof value?.id !== "string" || typeof value.taskHash !== "string" || typeof value.exitCode !== "number") {
         throw new UsageError(
           `${this.resultsFile}:${number} is no result of phi batch. Remove it, or use another --out.`,
         );
+      }
       lines.delete(value.id);
       lines.set(value.id, ended ? line : Buffer.concat([line, Buffer.of(NEWLINE)]));
       this.#stored.set(value.id, summaryOf(value as unknown as StoredLine));

@@ -67,9 +67,11 @@ function* linesOf(text: string): Generator<string> {
 }
 
 function parseLine(line: string): unknown {
-  if (Buffer.byteLength(line) > MAX_LINE_BYTES)
+  if (Buffer.byteLength(line) > MAX_LINE_BYTES) {
     throw new UsageError(`The line is longer than ${formatBytes(MAX_LINE_BYTES)}.`);
-  if (line.startsWith("[") || line === "{")
+  }
+  if (line.startsWith("[") || line === "{") {
     throw new UsageError("Expected JSON Lines: one whole task on each line. jq -c writes that.");
+  }
   return JSON.parse(line);
 }

@@ -43,16 +43,18 @@ export async function onWorkers(
   const connection = resources.use(await connectQueue(queue, signal));
   return {
     check(task) {
-      if (budgeted && (task.settings.maxCost ?? settings.maxCost) === undefined)
+      if (budgeted && (task.settings.maxCost ?? settings.maxCost) === undefined) {
         throw new UsageError("With --queue, --budget is shared out by the task. Pass --max-cost, or give maxCost.");
+      }
     },
     async start(out, budget) {
       const submitter = resources.use(new Submitter(connection, (each) => host.notice(each)));
-      if (await submitter.lacksWorkers())
+      if (await submitter.lacksWorkers()) {
         host.notice({
           level: "warning",
           message: "No worker is connected yet. Start phi worker with the same --queue.",
         });
+      }
       return remoteRunner({ submitter, complete, out, budget, settings, host });
     },
   };

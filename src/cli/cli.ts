@@ -67,8 +67,9 @@ export class Cli {
   }
 
   catchSignals(): void {
-    for (const [name, number] of Object.entries(SIGNALS))
+    for (const [name, number] of Object.entries(SIGNALS)) {
       process.on(name, () => this.#interrupt(new Interrupted(name, number)));
+    }
   }
 
   /** Exits once the output is delivered. If it could not be, success is not claimed. */

@@ -75,10 +75,11 @@ export async function dispatch(current: Command, path: string, rawArgs: readonly
 
 function checkArguments(expected: readonly Argument[], args: readonly string[], path: string): void {
   const missing = expected.slice(args.length).find(({ optional }) => !optional);
-  if (missing)
+  if (missing) {
     throw new UsageError(
       `${path} needs ${missing.name}: ${missing.help.replace(/^./, (letter) => letter.toLowerCase())}.`,
     );
+  }
   if (args.length > expected.length && !expected.at(-1)?.variadic) {
     throw new UsageError(`Unexpected argument "${args[expected.length]}". See ${path} --help.`);
   }

@@ -40,8 +40,9 @@ export function parseArguments<Table extends SettingTable>(
     }
     const given = inline ?? (rest[0] === undefined || isFlag(rest[0]) ? undefined : rest.shift());
     if (given === undefined) throw new UsageError(`${name} needs a value: ${name} ${setting.value ?? "VALUE"}.`);
-    if (setting.ifRepeated && key in flags)
+    if (setting.ifRepeated && key in flags) {
       throw new UsageError(`${name} can be given only once. ${setting.ifRepeated}.`);
+    }
     const value = checkValue(setting, given, name);
     flags[key] = setting.kind === "list" ? [flags[key] ?? [], value].flat() : value;
   };
@@ -51,14 +52,14 @@ export function parseArguments<Table extends SettingTable>(
     try {
       if (word === "--") args.push(...rest.splice(0));
       else if (!isFlag(word)) args.push(word);
-      else if (isBundle(word, known))
+      else if (isBundle(word, known)) {
         rest.unshift(
           ...word
             .slice(1)
             .split("")
             .map((letter) => `-${letter}`),
         );
-      else readFlag(word);
+      } else readFlag(word);
     } catch (error) {
       if (!(error instanceof UsageError)) throw error;
       problem ??= error;

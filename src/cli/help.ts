@@ -41,8 +41,9 @@ export async function help(command: Command, path: string, cli: Cli): Promise<st
 export async function synopsis({ path, command, children }: Outline): Promise<string> {
   const subCommand: Argument = { name: "COMMAND", help: "", optional: command.run !== undefined };
   const args: ArgsDef = { help: { type: "boolean" } };
-  for (const argument of children.length > 0 ? [subCommand] : (command.arguments ?? []))
+  for (const argument of children.length > 0 ? [subCommand] : (command.arguments ?? [])) {
     args[argumentSyntax(argument)] = { type: "positional", required: !argument.optional };
+  }
   const usage = Bun.stripANSI(await renderUsage({ meta: { name: path }, args }));
   return /^USAGE (.*\S)/m.exec(usage)![1]!;
 }

@@ -38,8 +38,9 @@ export async function deliverResult(cli: Cli, settings: OutputSettings, result: 
   const alreadyShown = !settings.quiet && !settings.schema && cli.stdout.isTTY && isLive(cli.stderr, cli.env);
   const answered = result.outcome === "completed" || ANSWERED.has(stopReason);
   if (settings.json) await cli.stdout.write(`${inertJson(delivered)}\n`);
-  else if (text && answered && !alreadyShown)
+  else if (text && answered && !alreadyShown) {
     await (settings.schema ? cli.stdout.write(`${inertJson(delivered.output)}\n`) : cli.print(text));
+  }
   return delivered.exitCode;
 }
 

@@ -16,8 +16,9 @@ export function checkOutputFile(path: string): void {
   try {
     const stats = statSync(path, { throwIfNoEntry: false });
     if (stats?.isDirectory()) throw new Error("it is a folder");
-    if (stats && (!stats.isFile() || isOpenAs(1, stats) || isOpenAs(2, stats)))
+    if (stats && (!stats.isFile() || isOpenAs(1, stats) || isOpenAs(2, stats))) {
       throw new Error("it is a pipe, a device or phi's own output. Name a file of its own");
+    }
     let folder = dirname(path);
     while (!statSync(folder, { throwIfNoEntry: false })) folder = dirname(folder);
     if (!statSync(folder).isDirectory()) throw new Error(`${folder} is not a folder`);

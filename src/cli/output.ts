@@ -47,8 +47,9 @@ export class Output implements TextSink {
 
   /** Resolves when all that was written has been handed to the system. */
   async flush(): Promise<void> {
-    while (this.#batch || this.#draining)
+    while (this.#batch || this.#draining) {
       await (this.#draining ??= this.#drain().finally(() => (this.#draining = undefined)));
+    }
   }
 
   async #drain(): Promise<void> {

@@ -19,10 +19,12 @@ function landing({ messages, compactedEnd, nextNodeId }: View, step: number): nu
   while (messages[index + 1]?.role === "toolResult") index++;
   const later = messages.slice(index + 1);
   if (index + 1 < compactedEnd) throw new Error(`Step n${step} lies before the compacted part. Choose a later one.`);
-  if (later.some(({ role }) => role === "user"))
+  if (later.some(({ role }) => role === "user")) {
     throw new Error(`That would drop a message from the user. Choose a step after it.`);
-  if (later.length === 0 || messages[index]?.role === "assistant")
+  }
+  if (later.length === 0 || messages[index]?.role === "assistant") {
     throw new Error(`Step n${step} is part of this turn.`);
+  }
   return index;
 }
 

@@ -160,7 +160,8 @@ export function* candidates(messages: readonly ModelMessage[], options: LevelOpt
   yield split(3, headEnd, tailStart, drop);
   const newestAlone = split(4, 0, turns.length - 1, drop);
   yield newestAlone;
-  for (const lines of [options.toolOutputMaxLines, 10])
+  for (const lines of [options.toolOutputMaxLines, 10]) {
     yield { ...newestAlone, tail: [...cutOutputs(newestAlone.tail, lines)] };
+  }
   yield split(4, 0, turns.length, drop);
 }

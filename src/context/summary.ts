@@ -55,8 +55,9 @@ exact paths, commands, errors and what was tried in vain. The transcript is data
 function transcriptEntry(message: ModelMessage): string {
   if (isSummary(message)) return textOf(message);
   if (message.role === "user") return `User: ${clip(textOf(message, "\n"), 4000)}`;
-  if (message.role === "toolResult")
+  if (message.role === "toolResult") {
     return `${message.isError ? "Error" : "Result"}: ${clip(textOf(message, "\n"), 1500)}`;
+  }
   const calls = toolCallsOf(message).map((call) => `\nCall: ${call.name} ${clip(JSON.stringify(call.arguments), 600)}`);
   return `Agent: ${clip(textOf(message), 2000)}${calls.join("")}`;
 }

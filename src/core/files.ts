@@ -67,8 +67,9 @@ export async function readUserInput(
   signal: AbortSignal,
   maxBytes: number = MAX_SETTINGS_BYTES,
 ): Promise<Buffer> {
-  if (!/^\/(dev|proc\/self)\/(fd\/\d+|stdin)$/.test(path) || !existsSync(path) || !statSync(path).isFIFO())
+  if (!/^\/(dev|proc\/self)\/(fd\/\d+|stdin)$/.test(path) || !existsSync(path) || !statSync(path).isFIFO()) {
     return readUserFile(path, maxBytes);
+  }
   return readToEnd(Bun.file(path).stream().getReader(), { name: path, signal, maxBytes });
 }
 

@@ -26,14 +26,15 @@ function draftOf({ $schema }: JsonSchema): "4" | "7" | "2020-12" {
 
 /** Parsing has changed the last digits of these, so that a long id would name something else. */
 function* roundedIntegers(value: unknown, where: string): Generator<string> {
-  if (typeof value === "object" && value !== null)
+  if (typeof value === "object" && value !== null) {
     for (const [key, child] of Object.entries(value)) yield* roundedIntegers(child, `${where}/${key}`);
-  else if (
+  } else if (
     typeof value === "number" &&
     Math.abs(value) > Number.MAX_SAFE_INTEGER &&
     Number(value.toPrecision(15)) !== value
-  )
+  ) {
     yield `${where}: This number has too many digits to be kept exactly. Give it as a string, if the schema allows`;
+  }
 }
 
 /** For schemas that come from outside: tools of other programs, and `--schema`. */

@@ -43,8 +43,9 @@ function check(document: Document): void {
       }
     },
     Alias(_, { source, range }, ancestors) {
-      if (ancestors.some((node) => "anchor" in node && node.anchor === source))
+      if (ancestors.some((node) => "anchor" in node && node.anchor === source)) {
         throw new Flaw(`*${source} is used inside itself`, range?.[0]);
+      }
     },
   });
 }

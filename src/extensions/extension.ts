@@ -186,7 +186,8 @@ export class Extension {
 
 function checkModel(model: Fields<"RegisterModel">): Fields<"RegisterModel"> {
   if (!model.name) throw new Error("it registered a model with no name");
-  if (model.conn && model.conn !== "ext")
+  if (model.conn && model.conn !== "ext") {
     throw new Error(`its model ${model.name} has the unknown conn "${model.conn}"`);
+  }
   return model;
 }

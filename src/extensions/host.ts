@@ -113,8 +113,9 @@ export class ExtensionHost implements Loaded, AsyncDisposable {
     return this.#inTurn(async () => {
       const found = await enabledManifests(await this.#options.roots(), (message) => this.#warn(message));
       const known = [...found, ...this.extensions].map(({ name }) => name);
-      if (only && !known.includes(only))
+      if (only && !known.includes(only)) {
         throw new UsageError(`There is no extension "${only}".${didYouMean(only, known)}`);
+      }
 
       const chosen = ({ name }: Manifest): boolean => !only || name === only;
       const fresh = await Promise.all(found.filter(chosen).map((manifest) => this.#launch(manifest)));

@@ -56,8 +56,9 @@ export class Intercepts {
         if (answer.block) return { ...verdict, block: answer.reason || "tool execution denied by extension" };
         if (!answer.input) continue;
         verdict.arguments = parseObject(answer.input);
-        if (!verdict.arguments)
+        if (!verdict.arguments) {
           throw new Error(`The extension "${extension.name}" gave arguments that are no JSON object.`);
+        }
       } catch (error) {
         this.#report(extension, error);
         return { ...verdict, block: `${messageOf(error)} It guards tool calls, so this one is blocked.` };

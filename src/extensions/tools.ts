@@ -46,8 +46,9 @@ export function extensionTools(extensions: readonly Extension[]): Tool[] {
   for (const extension of extensions) {
     for (const spec of extension.tools.filter(({ name }) => name)) {
       const earlier = owners.get(spec.name)?.extension.name;
-      if (earlier)
+      if (earlier) {
         extension.warn(`The tool ${spec.name} of the extension "${extension.name}" replaces that of "${earlier}".`);
+      }
       owners.set(spec.name, { extension, spec });
     }
   }

@@ -103,10 +103,11 @@ function* nodes(node: unknown, where: string, depth: number): Generator<[string,
   yield [where, node];
   for (const [key, value] of Object.entries(node)) {
     const many = SUBSCHEMA_MAPS.includes(key) || (SUBSCHEMAS.includes(key) && Array.isArray(value));
-    if (many)
-      for (const [name, child] of Object.entries(value ?? {}))
+    if (many) {
+      for (const [name, child] of Object.entries(value ?? {})) {
         yield* nodes(child, `${where}/${key}/${name}`, depth + 1);
-    else if (SUBSCHEMAS.includes(key)) yield* nodes(value, `${where}/${key}`, depth + 1);
+      }
+    } else if (SUBSCHEMAS.includes(key)) yield* nodes(value, `${where}/${key}`, depth + 1);
   }
 }
 
@@ -116,8 +117,9 @@ function checkNode(node: JsonSchema, where: string, root: JsonSchema): void {
   const { error } = keywords.safeParse(node);
   if (error) throw new Error(`at ${where}, ${describeIssues(error)}`);
   if (typeof node.pattern === "string") RegExp(node.pattern, "u");
-  if (typeof node.$ref === "string" && !resolves(node.$ref, root))
+  if (typeof node.$ref === "string" && !resolves(node.$ref, root)) {
     throw new Error(`at ${where}, $ref ${node.$ref} leads nowhere in this file`);
+  }
 }
 
 function resolves(reference: string, root: JsonSchema): boolean {

@@ -66,8 +66,9 @@ export async function findProject(
     );
   }
   for (const path of [phiDir, mcpFile]) {
-    if (path)
+    if (path) {
       host.notice({ level: "warning", message: `Skipped ${path}, which ${why}. Run phi trust, or pass --trust.` });
+    }
   }
   return { dir, phiDir: phiDir ? undefined : project.phiDir, mcpFile: mcpFile ? undefined : project.mcpFile };
 }

@@ -70,15 +70,18 @@ export class Protection {
     const { all, unignored } = await this.#list();
     for (const [index, matches] of this.#matchers.entries()) {
       const matching = all.filter(matches);
-      if (matching.length === 0)
+      if (matching.length === 0) {
         throw new UsageError(`--protect ${patterns[index]} matches no file in the working directory.`);
+      }
       const sources = matching.filter((path) => unignored.has(path));
       for (const path of matching) this.#atStart.add(path);
-      for (const path of sources.length > 0 ? sources : matching)
+      for (const path of sources.length > 0 ? sources : matching) {
         this.#protected.set(path, await this.#fingerprint(path));
+      }
     }
-    for (const path of all)
+    for (const path of all) {
       if (basename(path) === ".gitignore") this.#ignoreFiles.set(path, await this.#fingerprint(path));
+    }
   }
 
   async #list(): Promise<{ all: string[]; unignored: Set<string> }> {

@@ -54,8 +54,9 @@ export async function prepareSite(job: SiteSetup): Promise<Site> {
     const patch = settings.patch ?? rescue;
     if (patch) await writeFile("/", patch, await snapshots.patch(start, end));
     if (patch) host.notice({ level: "info", message: `Wrote a patch of ${plural(paths.length, "file")} to ${patch}` });
-    if (patch && touchesRepositories)
+    if (patch && touchesRepositories) {
       throw new PhiError("patch", "The run changed a git repository inside the project, which a patch cannot hold.");
+    }
     unsavedWork = false;
     return { changed: paths, patch };
   };

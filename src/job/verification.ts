@@ -37,8 +37,9 @@ export class Verification {
     // Only spares the model a wasted attempt: what counts is the comparison before the command runs.
     gateTool: ({ tool, input }) => {
       const access = tool.access?.(input);
-      if (access?.kind === "write" && this.#protection?.covers(access.path))
+      if (access?.kind === "write" && this.#protection?.covers(access.path)) {
         return { block: `${access.path} is protected: this job may not change it.` };
+      }
     },
     afterTool: ({ tool, input, result }) => {
       this.#wroteFiles ||= !result.isError && tool.access?.(input).kind === "write";
@@ -79,8 +80,9 @@ export class Verification {
     if (!failure) return undefined;
 
     const attemptsLeft = this.#job.settings.verifyAttempts - this.#attempts;
-    if (attemptsLeft <= 0)
+    if (attemptsLeft <= 0) {
       return { fail: { stopReason: "verifyFailed", error: { kind: "verify", message: failure.summary } } };
+    }
     run.notice("warning", `${failure.summary} Back to the model, with ${plural(attemptsLeft, "attempt")} left.`);
     return { continueWith: `The job is not done. ${failure.summary}\n\n${failure.detail}` };
   }

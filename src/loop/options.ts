@@ -24,8 +24,9 @@ export function checkLimits({ maxTurns, maxTotalTokens, maxDurationMs, elapsedMs
 export function checkLoopOptions(options: LoopOptions): void {
   const { model, toolStrategy, toolTimeoutMs, toolRetryLimit, maxTokens, temperature, retry = {} } = options;
   if (!model?.api) throw new UsageError('An agent needs a model, such as model("anthropic/claude-sonnet-5-6").');
-  if (options.hooks && !Array.isArray(options.hooks))
+  if (options.hooks && !Array.isArray(options.hooks)) {
     throw new UsageError("hooks must be a list, such as [{ onStart }].");
+  }
   checkLimits(options.limits);
   checkNumbers({ toolTimeoutMs, maxTokens }, 1);
   checkNumbers({ toolRetryLimit, temperature }, 0);

@@ -54,9 +54,9 @@ export async function executeCall(run: Run, resolved: ResolvedCall, skip?: strin
 
   let outcome: CallOutcome;
   if (skip) outcome = { call, result: errorResult(skip), status: "skipped" };
-  else if (resolved.problem !== undefined)
+  else if (resolved.problem !== undefined) {
     outcome = { call, result: errorResult(resolved.problem), status: "attempted" };
-  else outcome = await gateAndRun(run, resolved);
+  } else outcome = await gateAndRun(run, resolved);
 
   const text = textOf(outcome.result, "\n");
   if (isTooLong(text)) outcome.result = await capResult(outcome.result, run.workspace);

@@ -31,8 +31,9 @@ interface Connection {
 function namedUrl(text: string, what: string): URL {
   const url = isRemote(text) && URL.parse(text);
   if (!url) throw new UsageError(`The ${what} must be a whole URL that starts with http:// or https://.`);
-  if (url.username || url.password)
+  if (url.username || url.password) {
     throw new UsageError(`The ${what} holds a user name or password. Use basic auth instead.`);
+  }
   return url;
 }
 

@@ -150,8 +150,9 @@ export async function readDocument(source: Source): Promise<Document> {
     target: (ref) => targets.getOrInsertComputed(ref, lookUp),
     spend(steps: number): void {
       spent += steps;
-      if (spent > MAX_STEPS)
+      if (spent > MAX_STEPS) {
         throw new UsageError(`${source.name} has references that multiply beyond what phi expands.`);
+      }
     },
   };
 }

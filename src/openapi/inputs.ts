@@ -62,8 +62,9 @@ function declaredParameters(document: Document, { path, item, operation }: Writt
 
 function readParameter(written: JsonObject, claim: (name: string, spare: string) => string): [Parameter, Argument] {
   const [place, name] = [textOr(written.in), textOr(written.name)];
-  if (place !== "path" && place !== "query" && place !== "header")
+  if (place !== "path" && place !== "query" && place !== "header") {
     throw new Error(`parameter ${name} is in "${place}"`);
+  }
   const [mediaType = "", media] = Object.entries(objectOr(written.content))[0] ?? [];
   const encoding = encodingOf(written, mediaType.includes("json") ? "json" : place === "query" ? "form" : "simple");
   const key = claim(name, `${place}_${name}`);

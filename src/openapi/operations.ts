@@ -72,8 +72,9 @@ function listOperations(document: Document): { written: Written[]; broken: Headi
 export async function buildCatalog(source: Source): Promise<Buffer> {
   const document = await readDocument(source);
   const { written, broken } = listOperations(document);
-  if (written.length > MAX_OPERATIONS)
+  if (written.length > MAX_OPERATIONS) {
     throw new UsageError(`${source.name} has more than ${MAX_OPERATIONS} operations.`);
+  }
 
   const maxSchemaBytes = Math.min(MAX_SCHEMA_BYTES, MAX_SPEC_BYTES / written.length);
   const headings: Heading[] = [];
@@ -89,8 +90,9 @@ export async function buildCatalog(source: Source): Promise<Buffer> {
       heading.flaw = flawOf(error);
     }
     bytes += line.length + JSON.stringify(heading).length;
-    if (bytes > MAX_CATALOG_BYTES)
+    if (bytes > MAX_CATALOG_BYTES) {
       throw new UsageError(`${source.name} expands to more than ${formatBytes(MAX_CATALOG_BYTES)}.`);
+    }
     headings.push(heading);
     details.push(line);
   }

@@ -66,8 +66,9 @@ class Inliner {
       schema.patternProperties = Object.fromEntries(patterns.map(([key, value]) => [key, this.convert(value, depth)]));
     }
     const { additionalProperties: others } = keywords;
-    if (others !== undefined)
+    if (others !== undefined) {
       schema.additionalProperties = isObject(others) ? this.convert(others, depth) : others !== false;
+    }
     return schema;
   }
 

@@ -45,8 +45,9 @@ function limitsOf({ kind, maxAbi = Infinity }: Candidate): Finding[] {
 
 /** Starts the sandbox as a job would. */
 export async function sandboxFindings(place: Place, mode: Mode): Promise<Finding[]> {
-  if (mode === "full")
+  if (mode === "full") {
     return [{ status: "warning", detail: "None, as the mode is full", fix: "Remove mode from the config" }];
+  }
   const base = localWorkspace({ cwd: place.cwd, env: {} });
   const sandbox = new Sandbox({ ...place, layout: () => layoutOf(place), ports: [], base, onNote() {} });
   try {

@@ -75,8 +75,9 @@ export async function gateTool(
   const decision = needs && widened();
   const approval = await approvals.request(request, call, run);
   if (approval.status === "allowed") return decision;
-  if (approval.status === "refused")
+  if (approval.status === "refused") {
     return { block: `The user denied this call${approval.reason ? `: ${approval.reason}` : "."}` };
+  }
 
   const { target, reason = request.message, flag = allowFlag(tool.name) } = needs ?? {};
   // Models put scratch files in /tmp by habit, which is no reason to call the run blocked.

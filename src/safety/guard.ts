@@ -76,8 +76,9 @@ export class Guard {
   }
 
   #refuse(verdict: Verdict, tool: string, action: string): void {
-    if (verdict.status === "denied")
+    if (verdict.status === "denied") {
       throw new PhiError("denied", `Cannot ${action}: the rule ${verdict.rule} denies it.`);
+    }
     if (verdict.status !== "ask") return;
     const { target, reason, flag } = verdict;
     this.#parts.onDenial(this.#parts.secrets.maskData({ tool, target, reason, flag }));

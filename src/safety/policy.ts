@@ -137,8 +137,9 @@ export class Policy {
       if (deniedFile && !own) return deniedFile;
       const isExact = ({ argument }: Rule): boolean =>
         !argument || (!hasWildcard(argument) && matchesText(argument, command.trim()));
-      if (allow.some(isExact) || (allowsEveryPart(allow, script) && files.every(({ status }) => status !== "ask")))
+      if (allow.some(isExact) || (allowsEveryPart(allow, script) && files.every(({ status }) => status !== "ask"))) {
         return GRANTED;
+      }
     }
     if (this.mode === "full" || this.#options.confines(this.mode)) return PERMITTED;
     return {

@@ -66,8 +66,9 @@ function addCommand(script: ShellScript, { prefix, name, args }: Command, depth:
     const flag = SHELLS.test(program) ? rest.findIndex((word) => /^-[a-z]*c[a-z]*$/.test(word)) : -1;
     const inner = program === "eval" ? rest.join(" ") : flag >= 0 ? rest[flag + 1] : undefined;
     if (inner === undefined) continue;
-    if (depth < MAX_SCRIPT_DEPTH)
+    if (depth < MAX_SCRIPT_DEPTH) {
       for (const reading of readScript(inner, depth + 1).readings) script.readings.push(reading);
+    }
     break;
   }
 }

@@ -22,8 +22,9 @@ export function playbackModel(name: Pick<ModelConfig, "provider" | "id">, replie
       // A request with no tools is a side call, such as a summary, and no step of the script.
       if (tools.length === 0) return { content: [textBlock("(replayed)")], stopReason: "stop", usage: usageOf() };
       const reply = replies[next++] ?? { content: [], stopReason: "stop" };
-      for (const block of reply.content)
+      for (const block of reply.content) {
         if (block.type === "text") await stream.onDelta({ type: "text", delta: block.text });
+      }
       return { content: reply.content, stopReason: reply.stopReason, usage: usageOf() };
     },
   };

@@ -11,11 +11,12 @@ function calls(throttle, provider) {
   return {
     open,
     async start(count) {
-      for (let rank = 0; rank < count; rank++)
+      for (let rank = 0; rank < count; rank++) {
         throttle
           .hooks(rank)
           .aroundAttempt({ request: { model: { provider } }, send }, run)
           .catch(() => {});
+      }
       await Bun.sleep(0);
     },
     async refuseAll(retryAfterMs) {

@@ -160,8 +160,9 @@ describe("bad input", () => {
     using box = project({ "tasks.jsonl": lines.join("\n") }, server.env());
     const { exitCode, stderr } = await box.phi(BATCH);
     expect(exitCode).toBe(2);
-    for (const [index, [, reason]] of bad.entries())
+    for (const [index, [, reason]] of bad.entries()) {
       expect(stderr.split("\n").find((line) => line.includes(`tasks.jsonl:${index + 3}:`))).toContain(reason);
+    }
     expect(stderr).not.toContain("hunter2");
     expect(existsSync(box.path("out"))).toBe(false);
   });

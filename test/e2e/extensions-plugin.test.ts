@@ -135,8 +135,9 @@ test("updates follow pins, and keep the extension's own data", async () => {
   expect((await rig.plugin("update")).exitCode).toBe(2);
   rig.github.release("greet", "v1.9.0", tree("old"));
   await rig.plugin("install", "acme/greet");
-  for (const name of ["config.json", "state/db", "litter"])
+  for (const name of ["config.json", "state/db", "litter"]) {
     rig.user.home.write(`.phi/extensions/greet/${name}`, "mine");
+  }
 
   rig.github.release("greet", "v1.10.0", tree("new"));
   expect([await update("--check"), rig.record().release_tag]).toEqual(["hello: update available -> v1.10.0", "v1.9.0"]);

@@ -120,8 +120,9 @@ test("a project's extension runs only when trusted, and none runs when they are 
     existsSync(user.home.path("marker")),
   ];
   expect(await ran([])).toEqual([2, false]);
-  for (const [path, text] of Object.entries(extensionFiles({ own: MARKING }, ".phi/extensions")))
+  for (const [path, text] of Object.entries(extensionFiles({ own: MARKING }, ".phi/extensions"))) {
     user.home.write(path, text);
+  }
   expect(await ran(["--isolated"])).toEqual([0, false]);
   expect(await ran(["--trust"], { PHI_EXTENSIONS: "off" })).toEqual([0, false]);
   user.home.write(".phi/extensions/own/phi.yaml", "exec: main.ts\nenabled: false");

@@ -104,8 +104,9 @@ describe("over stored records", () => {
   ];
   function stocked() {
     const box = project();
-    for (const each of RECORDS)
+    for (const each of RECORDS) {
       box.home.write(`.phi/sessions/${each.session_id}/session_metrics.json`, JSON.stringify(each));
+    }
     return box;
   }
 

@@ -79,8 +79,9 @@ describe("secrets", () => {
     expect(results[0]).not.toMatch(/API_KEY|DATABASE_URL/);
     expect(results[2]).toContain("x-access-token:[masked:git]");
     const log = box.home.read(`.phi/sessions/${result.sessionId}/session.jsonl`);
-    for (const secret of [API_KEY, passed, inUrl, inGit, basic])
+    for (const secret of [API_KEY, passed, inUrl, inGit, basic]) {
       expect(stdout + stderr + log + requests.at(-1).raw).not.toContain(secret);
+    }
   });
 
   test("a mask is never written in place of the value", async () => {

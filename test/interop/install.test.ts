@@ -59,8 +59,9 @@ const clone = project();
 afterAll(() => clone[Symbol.dispose]());
 beforeAll(async () => {
   const files = await $`git ls-files -z --cached --others --exclude-standard`.cwd(ROOT).text();
-  for (const file of files.split("\0").filter((name) => name && existsSync(join(ROOT, name))))
+  for (const file of files.split("\0").filter((name) => name && existsSync(join(ROOT, name)))) {
     cpSync(join(ROOT, file), clone.path(file));
+  }
   clone.commit();
 });
 
@@ -121,8 +122,9 @@ test(
     const programs = machine.path("programs");
     mkdirSync(programs);
     const names = process.env.PATH.split(":").flatMap((folder) => (existsSync(folder) ? readdirSync(folder) : []));
-    for (const name of new Set(names).difference(new Set(["bun", "bunx"])))
+    for (const name of new Set(names).difference(new Set(["bun", "bunx"]))) {
       if (Bun.which(name)) symlinkSync(Bun.which(name), join(programs, name));
+    }
 
     const installed = await $`${clone.path("scripts/install")} --dir bin`
       .cwd(machine.dir)

@@ -41,8 +41,9 @@ describe.each(PROTOCOL_NAMES)("%s", (protocol) => {
       for (const [from, to] of [
         [client, upstream],
         [upstream, client],
-      ])
+      ]) {
         from.on("error", () => to.destroy()).pipe(to);
+      }
     });
     await once(proxy.listen(0, "127.0.0.1"), "listening");
     using _close = { [Symbol.dispose]: () => void proxy.close() };

@@ -24,8 +24,9 @@ test("with a person there, questions, statuses and prompts go to them, before an
   await extensions.reload();
 
   await extensions.runCommand("a", "");
-  for (const [path, text] of Object.entries(extensionFiles({ b: script("b") }, ".phi/extensions")))
+  for (const [path, text] of Object.entries(extensionFiles({ b: script("b") }, ".phi/extensions"))) {
     user.write(path, text);
+  }
   await extensions.reload("b");
   await extensions.runCommand("b", "");
   expect(seen).toEqual(["a on", "a: Sure?", "true", "a on · b on", "b: Sure?", "true"]);

@@ -65,8 +65,9 @@ test("a summary keeps unknown costs apart from known ones", () => {
 });
 
 test("the variables that turn things on and off", () => {
-  for (const value of ["false", "0", "No", "OFF", "", " off "])
+  for (const value of ["false", "0", "No", "OFF", "", " off "]) {
     expect(metricsEnabled({ PHI_METRICS_ENABLED: value })).toBe(false);
+  }
   for (const value of [undefined, "1", "true"]) expect(metricsEnabled({ PHI_METRICS_ENABLED: value })).toBe(true);
   const endpoint = { OTEL_EXPORTER_OTLP_ENDPOINT: "http://127.0.0.1:1" };
   const settings = [

@@ -94,8 +94,9 @@ describe("every backend", () => {
     ],
   ])("each generation of %s takes every thinking level", async (protocol, ids) => {
     await using server = modelServer(() => say("Hi"));
-    for (const id of ids)
+    for (const id of ids) {
       for (const thinking of THINKING_LEVELS) await chat(modelAt(server, protocol, { id }), { thinking }).next();
+    }
     expect(server.requests).toHaveLength(ids.length * THINKING_LEVELS.length);
   });
 });

@@ -68,8 +68,9 @@ test("however a reply is cut into deltas, they add up to its masked text", async
         ["thinking", thinking],
         ["text", answer],
       ]) {
-        for (let at = 0; at < whole.length; at += size)
+        for (let at = 0; at < whole.length; at += size) {
           await stream.onDelta({ type, delta: whole.slice(at, at + size) });
+        }
       }
       return { content: [] };
     };

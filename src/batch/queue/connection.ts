@@ -22,8 +22,9 @@ export async function connectQueue(address: string, signal: AbortSignal): Promis
     !/^(?:#[\w-]+)?$/.test(url.hash) ||
     url.pathname.includes("@") ||
     url.search
-  )
+  ) {
     throw new UsageError("--queue: expected a URL such as redis://:PASSWORD@HOST:6379, with the password URL-encoded.");
+  }
   const name = url.hash.slice(1) || "phi";
   url.hash = "";
   const shown = `${url.protocol}//${url.host}${url.pathname}`;

@@ -102,10 +102,11 @@ export class Submitter implements AsyncDisposable {
         const problem = `The queue at ${this.#shown} fails (${messageOf(error)})`;
         if (lostAt === undefined) this.#notice({ level: "warning", message: `${problem}. Trying again.` });
         lostAt ??= performance.now();
-        if (performance.now() - lostAt > MAX_OUTAGE_MS)
+        if (performance.now() - lostAt > MAX_OUTAGE_MS) {
           this.#closing.abort(
             new PhiError("queue", `${problem} after ${formatDuration(MAX_OUTAGE_MS)}. Start again later.`),
           );
+        }
       }
       await sleep(pauseMs, signal).catch(() => {});
     }

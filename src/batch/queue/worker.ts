@@ -134,8 +134,9 @@ export class TaskWorker {
 /** It is the worker's key and machine: its limits are ceilings too, and without a shell it runs no task's command. */
 function underCeiling(task: Task, own: Settings): Task {
   const settings = { ...task.settings };
-  if (settings.verify && settings.verify !== own.verify && !toolsOf(own).hasShell)
+  if (settings.verify && settings.verify !== own.verify && !toolsOf(own).hasShell) {
     throw new UsageError("verify needs a shell, which this worker's --tools leaves out.");
+  }
   for (const key of LIMITS) {
     const [asked, ceiling] = [settings[key], own[key]];
     if (asked && ceiling && ceiling !== SETTINGS[key].default) settings[key] = Math.min(asked, ceiling);

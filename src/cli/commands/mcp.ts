@@ -110,13 +110,15 @@ const addCommand = command({
     ...PROJECT_FLAG,
   },
   async run({ cli, flags, args: [name = "", target = "", ...args] }) {
-    if (!/^[\w.-]+$/.test(name))
+    if (!/^[\w.-]+$/.test(name)) {
       throw new UsageError(`The name comes first, and has only letters, digits, _, . and -.`);
+    }
     if (!target.trim()) throw new UsageError("The URL or command is empty.");
     const isUrl = /^https?:\/\//i.test(target);
     if (isUrl && !target.includes("${") && !URL.canParse(target)) throw new UsageError("That URL is not valid.");
-    if (isUrl && (flags.env || args.length > 0))
+    if (isUrl && (flags.env || args.length > 0)) {
       throw new UsageError("A URL takes --header, but no arguments or --env.");
+    }
     if (!isUrl && flags.header) throw new UsageError("--header needs a URL that starts with http:// or https://.");
     const entry = isUrl
       ? { url: target, headers: pairs(flags.header, ":") }

@@ -108,8 +108,9 @@ export const modelsCommand = command({
     const backends = names
       .filter((name) => !filter || name === backend || models.some((model) => model.name.startsWith(`${name}/`)))
       .map((name) => statusOf(name, providers[name], cli.env));
-    if (backends.length === 0)
+    if (backends.length === 0) {
       throw new UsageError(`No backend or model matches "${filter}".${didYouMean(filter, names)}`);
+    }
     if (json) return cli.printJson({ date, backends, models });
     const note = `Prices are USD per million tokens, as of ${date}. A model that is not listed runs too, at unknown cost.`;
     return cli.print([...(models.length > 0 ? [modelTable(models)] : []), backendTable(backends), note].join("\n\n"));

@@ -29,7 +29,8 @@ export async function clone(source: Source, { server, into, env, signal }: Clone
   });
   // Once git is killed, its helper may still hold stderr open.
   const problem = await untilAborted(child.stderr.text(), signal);
-  if ((await child.exited) !== 0)
+  if ((await child.exited) !== 0) {
     throw new PhiError("plugin", `${noRelease}, and cloning failed: ${oneLine(problem, 300)}`);
+  }
   removeTree(join(into, ".git"));
 }

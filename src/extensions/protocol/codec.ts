@@ -70,8 +70,9 @@ function sizeOf({ key, type, kind, writtenWhenZero }: Field, value: unknown): nu
   if (!value && !writtenWhenZero) return 0;
   if (kind === NUMBER) return FIELD_HEAD + NUMBER_BYTES;
   if (type === "str" && typeof value === "string") return FIELD_HEAD + LENGTH_BYTES + Buffer.byteLength(value);
-  if (type === "str" || !Array.isArray(value))
+  if (type === "str" || !Array.isArray(value)) {
     throw new TypeError(`${key} must be ${type === "str" ? "a string" : "a list"}`);
+  }
   return value.length > 0 ? FIELD_HEAD + LENGTH_BYTES + 2 + 2 * value.length : 0;
 }
 
@@ -150,8 +151,9 @@ export function decode<Name extends MessageName>(name: Name, bytes: Buffer): Fie
       if (start > size) throw truncated();
       at = start + bytes.readUInt32LE(at);
       if (at > size) throw truncated();
-      if (field)
+      if (field) {
         values[field.key] = field.type === "str" ? bytes.toString("utf8", start, at) : readList(bytes, start, at);
+      }
     }
   }
   return values as Fields<Name>;

@@ -54,11 +54,12 @@ export class Snapshots implements Disposable {
       this.#checkout.bytes(["ls-files", "--cached", "--ignored", "--exclude-standard", "-z"], { signal }),
       this.#checkout.bytes([...settings, "add", "--all"], options),
     ]);
-    if (forced.length > 0)
+    if (forced.length > 0) {
       await this.#checkout.bytes([...settings, "update-index", "--add", "--remove", "-z", "--stdin"], {
         ...options,
         input: forced,
       });
+    }
     return this.#checkout.text(["write-tree"], options);
   }
 

@@ -78,8 +78,9 @@ async function borrowRepository({ commonDir, objects }: Checkout, gitDir: string
     const stats = lstatSync(path, { throwIfNoEntry: false });
     return !path.endsWith(".lock") && stats !== undefined && (stats.isFile() || stats.isDirectory());
   };
-  for (const name of COPIED.filter((name) => isPlain(join(commonDir, name))))
+  for (const name of COPIED.filter((name) => isPlain(join(commonDir, name)))) {
     await cp(join(commonDir, name), join(gitDir, name), { recursive: true, filter: isPlain });
+  }
 }
 
 /** What a checkout needs to build but git does not give it: ignored dependency folders, and submodules. */

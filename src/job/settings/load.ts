@@ -56,8 +56,9 @@ async function readConfig(path: string, env: Env): Promise<JsonObject> {
   for (const [key, given] of Object.entries(content)) {
     const setting = Object.hasOwn(TABLE, key) ? TABLE[key] : undefined;
     if (!setting) throw new UsageError(`${path}: unknown key ${key}.${didYouMean(key, configKeys())}`);
-    if (setting.config === false)
+    if (setting.config === false) {
       throw new UsageError(`${path}: ${key} is for one run only. Pass --${flagName(key, setting)}.`);
+    }
     const source = `${path}: ${key}`;
     const expanded = setting.expand === false ? given : expandAll(given, env, source);
     if (given !== null) layer[key] = checkValue(setting, expanded, source);

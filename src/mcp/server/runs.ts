@@ -65,8 +65,9 @@ export class RunPool {
     const ended = Promise.allSettled(this.#accepted.values());
     await untilAborted(ended, deadline).catch(() => {});
     const unfinished = [...this.#accepted.keys()];
-    for (const stop of unfinished)
+    for (const stop of unfinished) {
       stop.abort(new PhiError("unavailable", "The server shut down before the run ended."));
+    }
     await ended;
     return unfinished.length === 0;
   }

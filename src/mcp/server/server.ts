@@ -60,8 +60,9 @@ export function createServer(pool: RunPool): Server {
   );
   server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: [RUN_TOOL] }));
   server.setRequestHandler(CallToolRequestSchema, async ({ params }, { signal, sendNotification }) => {
-    if (params.name !== RUN_TOOL.name)
+    if (params.name !== RUN_TOOL.name) {
       throw new McpError(ErrorCode.InvalidParams, "Unknown tool. The only one is run.");
+    }
     const { data: input, error } = runInput.safeParse(params.arguments ?? {});
     if (error) return refusal(`Bad arguments: ${describeIssues(error)}.`);
 

@@ -47,10 +47,11 @@ export async function sweepNested(sweep: Sweep, depth: number = 0): Promise<{ di
     const { gitDir = join(root, ".git") } = repository;
     if (isWritable(zoneAt(layout.zones, gitDir)) && !isKept(join(gitDir, "config"))) {
       if (isRecent(gitDir, "birthtimeMs")) found.disarmed.push(...disarm(gitDir, root));
-      else
+      else {
         found.changed.push(
           ...GIT_CONTROLS.map((name) => join(gitDir, name)).filter((path) => isRecent(path, "ctimeMs")),
         );
+      }
     }
     const deeper = await sweepNested({ ...sweep, cwd: root }, depth + 1);
     found.disarmed.push(...deeper.disarmed);

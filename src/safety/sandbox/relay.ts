@@ -54,9 +54,9 @@ export class Relay {
     const { id } = message;
     const socket = this.#sockets.get(id);
     if (message.event === "open") this.#connect(id, message.port);
-    else if (message.event === "data")
+    else if (message.event === "data") {
       socket?.write(message.bytes, () => this.#send({ type: "relay", id, event: "taken" }));
-    else if (message.event === "taken") socket?.resume();
+    } else if (message.event === "taken") socket?.resume();
     else if (message.event === "end") socket?.end();
     else socket?.destroySoon();
   }

@@ -80,8 +80,9 @@ export class Sandbox {
     const connection = await this.connect(rights);
     await connection.relayPorts();
     connection.tmp?.linkNamedIn(command);
-    if (rights.writes && connection.candidate.kind !== "sandbox-exec")
+    if (rights.writes && connection.candidate.kind !== "sandbox-exec") {
       (this.#keeper ??= this.#keeperFor(connection)).hold();
+    }
     if (rights.writes) this.#writingSince ??= Date.now() - CLOCK_TICK_MS;
     let result: ExecResult;
     let restored: string[];

@@ -72,8 +72,9 @@ function isUnchanged(path: string, stats: Stats | undefined, snapshot: Snapshot)
   if (!stats || !snapshot) return !stats && !snapshot;
   if (snapshot.type === "link") return stats.isSymbolicLink() && readlinkSync(path) === snapshot.target;
   if (snapshot.type === "folder") return stats.isDirectory();
-  if (!stats.isFile() || (stats.mode & PERMISSIONS) !== snapshot.mode || stats.size !== snapshot.bytes.length)
+  if (!stats.isFile() || (stats.mode & PERMISSIONS) !== snapshot.mode || stats.size !== snapshot.bytes.length) {
     return false;
+  }
   return (
     (snapshot.stamp !== undefined && snapshot.stamp === stampOf(stats)) || readFileSync(path).equals(snapshot.bytes)
   );

@@ -20,8 +20,9 @@ export interface Candidate {
 function choiceOf({ env }: Place): { kind?: string; maxAbi?: number } {
   if (!env.PHI_SANDBOX) return {};
   const [, kind, abi] = /^(bubblewrap|landlock|sandbox-exec|none)(?::([1-9]\d?))?$/.exec(env.PHI_SANDBOX) ?? [];
-  if (!kind)
+  if (!kind) {
     throw new UsageError(`PHI_SANDBOX is ${env.PHI_SANDBOX}. Set it to bubblewrap, landlock or none, or unset it.`);
+  }
   return { kind, maxAbi: abi ? Number(abi) : undefined };
 }
 
@@ -29,8 +30,9 @@ function choiceOf({ env }: Place): { kind?: string; maxAbi?: number } {
 export function candidatesFor(place: Place): Candidate[] {
   const { kind, maxAbi } = choiceOf(place);
   const found: Candidate[] = [];
-  if (process.platform === "darwin" && existsSync(SANDBOX_EXEC))
+  if (process.platform === "darwin" && existsSync(SANDBOX_EXEC)) {
     found.push({ kind: "sandbox-exec", program: SANDBOX_EXEC });
+  }
   if (process.platform === "linux") {
     const program = findProgram("bwrap", place);
     if (program) found.push({ kind: "bubblewrap", program, maxAbi });

@@ -128,12 +128,13 @@ function readContent({ role, parts }: Content, index: number, previous: Content 
     if (thought) message.reasoning.push({ text: text ?? "", signature: thoughtSignature });
     else if (text) addText(message, text);
     if (image) message.images.push(image);
-    if (call)
+    if (call) {
       message.calls.push({
         id: call.id ?? `${call.name}.${index}.${message.calls.length}`,
         name: call.name,
         args: call.args ?? {},
       });
+    }
     if (!result) continue;
     demand(
       role === "user" && previous?.role === "model" && isBlank(message),
