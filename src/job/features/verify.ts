@@ -1,9 +1,9 @@
+import { lastWords } from "../../agent/agent-run.ts";
 import type { Denial } from "../../core/approval.ts";
 import type { Ending } from "../../core/events.ts";
-import type { StoppingDecision } from "../../core/hooks.ts";
+import type { RunContext, StoppingDecision } from "../../core/hooks.ts";
 import { plural } from "../../core/text.ts";
 import type { Feature, JobSetup } from "../feature.ts";
-import { type JobResult, verdictOf } from "../result.ts";
 import type { Verification } from "../verification.ts";
 
 const NOTHING_DONE: Ending = {
@@ -15,8 +15,9 @@ const NOTHING_DONE: Ending = {
 };
 
 /** To a script, an empty review with exit 0 would read as "no findings". */
-function didNothing({ stopReason, turns, text }: JobResult): boolean {
-  return stopReason === "stop" && turns === 1 && !text.trim();
+function requireAnswer({ stopReason }: Ending, run: RunContext): StoppingDecision | undefined {
+  const silent = stopReason === "stop" && run.turnIndex === 0 && !lastWords(run.history).trim();
+  return silent ? { fail: NOTHING_DONE } : undefined;
 }
 
 async function startVerification(job: JobSetup): Promise<Verification> {
@@ -50,9 +51,15 @@ export const verifyFeature: Feature = async (job) => {
   }
 
   return {
-    agent: { hooks: [{ onStopping: collectDenials }, verification?.hooks ?? {}, { onStopping: judgeDenials }] },
-    finish: (result) => ({
-      ...(!settings.verify && !job.host.model && didNothing(result) && verdictOf(NOTHING_DONE)),
+    agent: {
+      hooks: [
+        { onStopping: collectDenials },
+        verification?.hooks ?? {},
+        { onStopping: judgeDenials },
+        settings.verify || job.host.model ? {} : { onStopping: requireAnswer },
+      ],
+    },
+    finish: () => ({
       denied: [...denied.splice(0), ...safety.takeDenials()],
       verify: verification?.report,
     }),
