@@ -1,10 +1,10 @@
 import * as z from "zod";
 import type { Message } from "./messages.ts";
 
-const text = z.looseObject({ type: z.literal("text"), text: z.string() });
-const image = z.looseObject({ type: z.literal("image"), data: z.string(), mimeType: z.string() });
-const thinking = z.looseObject({ type: z.literal("thinking"), thinking: z.string() });
-const toolCall = z.looseObject({
+const text = z.object({ type: z.literal("text"), text: z.string() });
+const image = z.object({ type: z.literal("image"), data: z.string(), mimeType: z.string() });
+const thinking = z.object({ type: z.literal("thinking"), thinking: z.string() });
+const toolCall = z.object({
   type: z.literal("toolCall"),
   id: z.string(),
   name: z.string(),
@@ -31,8 +31,8 @@ export const usageSchema = z.object({
 
 /** Checks a message that comes from outside. Keep the original rather than the parsed copy: key order is replayed. */
 export const messageSchema: z.ZodType<Message> = z.discriminatedUnion("role", [
-  z.looseObject({ ...stamped, role: z.literal("user"), content: input }),
-  z.looseObject({
+  z.object({ ...stamped, role: z.literal("user"), content: input }),
+  z.object({
     ...stamped,
     role: z.literal("assistant"),
     content: z.array(z.discriminatedUnion("type", [text, thinking, toolCall])),
@@ -44,7 +44,7 @@ export const messageSchema: z.ZodType<Message> = z.discriminatedUnion("role", [
     errorMessage: z.string().optional(),
     prefix: z.string().optional(),
   }),
-  z.looseObject({
+  z.object({
     ...stamped,
     role: z.literal("toolResult"),
     content: input,
@@ -52,5 +52,5 @@ export const messageSchema: z.ZodType<Message> = z.discriminatedUnion("role", [
     toolName: z.string(),
     isError: z.boolean(),
   }),
-  z.looseObject({ ...stamped, role: z.literal("extension"), kind: z.string(), data: z.unknown() }),
+  z.object({ ...stamped, role: z.literal("extension"), kind: z.string(), data: z.unknown() }),
 ]);

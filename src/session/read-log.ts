@@ -53,7 +53,7 @@ export function readLog(path: string): StoredSession {
       if (records.length === 0 && typeof value?.format === "number" && value.format > SESSION_FORMAT) {
         throw new UsageError(`${path} has format ${value.format}, which needs a newer phi. Upgrade phi to open it.`);
       }
-      const fits = value && RECORD_SCHEMAS.get(value.type)?.safeParse(value).success;
+      const fits = value && RECORD_SCHEMAS.get(value.type)?.validate(value);
       // The original is kept, not zod's copy: providers are sent a message's keys in their stored order.
       if (fits) records.push(value as SessionRecord);
       if (!value || fits === false) intact = false;
