@@ -51,11 +51,16 @@ export function foldersFromRepositoryRoot(folder: string): string[] {
 
 /** Reads a regular file that the user supplied, or throws a `UsageError` that names it. */
 export function readUserFile(path: string, maxBytes: number = MAX_SETTINGS_BYTES): Buffer {
+  return withUserFile(path, maxBytes, () => readFileSync(path));
+}
+
+/** The same checks and errors, around a reader of the caller's. */
+export function withUserFile<Result>(path: string, maxBytes: number, read: () => Result): Result {
   try {
     const stats = statSync(path);
     if (!stats.isFile()) throw new Error(stats.isDirectory() ? "it is a folder" : "it is not a regular file");
     if (stats.size > maxBytes) throw new Error(`it is larger than ${formatBytes(maxBytes)}`);
-    return readFileSync(path);
+    return read();
   } catch (error) {
     throw new UsageError(`Cannot read ${path}: ${fileProblem(error)}.`, { cause: error });
   }
@@ -101,8 +106,9 @@ export function readUserText(path: string, maxBytes?: number): string {
 
 /** Decodes UTF-8 with or without a BOM. NUL bytes mean UTF-16 or a binary file, which would be misread. */
 export function userText(bytes: Uint8Array, source: string): string {
-  if (bytes.includes(0)) throw new UsageError(`${source} is not UTF-8 text. If it is UTF-16, save it as UTF-8.`);
-  return decodeText(bytes);
+  const text = decodeText(bytes);
+  if (text.includes("\0")) throw new UsageError(`${source} is not UTF-8 text. If it is UTF-16, save it as UTF-8.`);
+  return text;
 }
 
 /** Parses YAML, and so JSON too. `source` names the text in errors. The `failsafe` schema keeps scalars as text. */

@@ -48,12 +48,13 @@ async function isCurrent({ origin }: Catalog, source: Source): Promise<boolean> 
 export async function loadCatalog(source: Source, cacheDir: string | false): Promise<Catalog> {
   // A download's relative servers are resolved on the way in.
   const home = isRemote(source.location) ? source.location : "";
-  const name = `${Bun.SHA256.hash(`${VERSION} ${home} ${digestOf(source.bytes)}`, "hex")}.catalog`;
-  const cached = cacheDir && readEntry(join(cacheDir, name));
+  const nameFor = (digest: string): string => `${Bun.SHA256.hash(`${VERSION} ${home} ${digest}`, "hex")}.catalog`;
+  const cached = cacheDir && readEntry(join(cacheDir, nameFor(source.digest)));
   if (cached && (await isCurrent(cached, source))) return cached;
 
   const { buildCatalog } = await import("./operations.ts");
   const built = await buildCatalog(source);
-  if (cacheDir) await writeEntry(cacheDir, name, built);
+  // The file may have changed since it was opened.
+  if (cacheDir) await writeEntry(cacheDir, nameFor(digestOf(source.read())), built);
   return decodeCatalog(built);
 }

@@ -90,7 +90,7 @@ function versionOf(root: JsonObject, name: string): { swagger: string } | { open
 
 export async function readDocument(source: Source): Promise<Document> {
   // A closing `---` makes YAML a list of two documents, the second empty.
-  const documents = [await parse(source.bytes, source.name)].flat().filter((entry) => entry !== null);
+  const documents = [await parse(source.read(), source.name)].flat().filter((entry) => entry !== null);
   const written = objectOr(documents.length === 1 && documents[0]);
   const version = versionOf(written, source.name);
   const paths = Object.fromEntries(Object.entries(objectOr(written.paths)).filter(([, item]) => isObject(item)));

@@ -1,7 +1,8 @@
-import { realpathSync } from "node:fs";
+import { closeSync, openSync, readSync, realpathSync } from "node:fs";
 import { dirname, join, sep } from "node:path";
+import { once } from "../core/async.ts";
 import { messageOf, UsageError } from "../core/errors.ts";
-import { fileProblem, readUserFile } from "../core/files.ts";
+import { fileProblem, readUserFile, withUserFile } from "../core/files.ts";
 import { formatBytes } from "../core/text.ts";
 import type { Credentials } from "./credentials.ts";
 import { DEFAULT_TIMEOUT_MS, isRemote, type OpenApiOptions } from "./options.ts";
@@ -17,13 +18,31 @@ export interface Source {
   name: string;
   /** The URL that references are relative to. */
   location: string;
-  bytes: Buffer;
+  /** A file is not held in memory until this is called. */
+  read(): Buffer;
+  /** Of the content when the source was opened. */
+  digest: string;
   /** Reads another file that the spec refers to, once, if it lies where the spec may reach. */
   part(url: string): Promise<Part>;
 }
 
 export function digestOf(part: Part): string {
   return typeof part === "string" ? part : Bun.SHA256.hash(part, "hex");
+}
+
+/** Through one small buffer: fresh memory for a large spec costs more than hashing it. */
+function digestOfFile(path: string): string {
+  const [hasher, buffer, fd] = [new Bun.SHA256(), Buffer.allocUnsafe(256 * 1024), openSync(path, "r")];
+  try {
+    for (let length; (length = readSync(fd, buffer)) > 0;) hasher.update(buffer.subarray(0, length));
+    return hasher.digest("hex");
+  } finally {
+    closeSync(fd);
+  }
+}
+
+function inMemory(bytes: Buffer): Pick<Source, "read" | "digest"> {
+  return { read: () => bytes, digest: digestOf(bytes) };
 }
 
 /** Without the user name, password and query, which may hold secrets. */
@@ -83,15 +102,21 @@ export async function openSource(options: OpenApiOptions, credentials: Credentia
   if (typeof spec !== "string") {
     const bytes = Buffer.from(spec.text);
     if (bytes.length > MAX_SPEC_BYTES) throw new UsageError(`The spec is larger than ${formatBytes(MAX_SPEC_BYTES)}.`);
-    return { name: "The spec", location: Bun.pathToFileURL(join(folders[0] ?? sep, "-")).href, bytes, part };
+    return {
+      name: "The spec",
+      location: Bun.pathToFileURL(join(folders[0] ?? sep, "-")).href,
+      ...inMemory(bytes),
+      part,
+    };
   }
   if (isRemote(spec)) {
     const url = new URL(spec);
     origins.push(url.origin);
-    return { name: bareUrl(url), location: bareUrl(url), bytes: await download(url), part };
+    return { name: bareUrl(url), location: bareUrl(url), ...inMemory(await download(url)), part };
   }
-  const bytes = readUserFile(spec, MAX_SPEC_BYTES);
+  const digest = withUserFile(spec, MAX_SPEC_BYTES, () => digestOfFile(spec));
+  const read = once(() => readUserFile(spec, MAX_SPEC_BYTES));
   const path = realpathSync(spec);
   folders.push(dirname(path));
-  return { name: spec, location: Bun.pathToFileURL(path).href, bytes, part };
+  return { name: spec, location: Bun.pathToFileURL(path).href, read, digest, part };
 }
