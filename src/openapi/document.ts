@@ -94,7 +94,9 @@ export async function readDocument(source: Source): Promise<Document> {
   const written = objectOr(documents.length === 1 && documents[0]);
   const version = versionOf(written, source.name);
   const paths = Object.fromEntries(Object.entries(objectOr(written.paths)).filter(([, item]) => isObject(item)));
-  const root = { ...written, ...version, paths, info: { title: objectOr(written.info).title } };
+  // No tool uses examples, which can be a fifth of all that would be searched for references.
+  const components = { ...objectOr(written.components), examples: undefined };
+  const root = { ...written, ...version, paths, components, info: { title: objectOr(written.info).title } };
 
   const parts: Record<string, string> = {};
   const contents = new Map<string, unknown>();
