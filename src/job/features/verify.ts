@@ -1,7 +1,7 @@
-import { lastWords } from "../../agent/agent-run.ts";
 import type { Denial } from "../../core/approval.ts";
 import type { Ending } from "../../core/events.ts";
 import type { RunContext, StoppingDecision } from "../../core/hooks.ts";
+import { textOf, toolCallsOf } from "../../core/messages.ts";
 import { plural } from "../../core/text.ts";
 import type { Feature, JobSetup } from "../feature.ts";
 import type { Verification } from "../verification.ts";
@@ -15,8 +15,9 @@ const NOTHING_DONE: Ending = {
 };
 
 /** To a script, an empty review with exit 0 would read as "no findings". */
-function requireAnswer({ stopReason }: Ending, run: RunContext): StoppingDecision | undefined {
-  const silent = stopReason === "stop" && run.turnIndex === 0 && !lastWords(run.history).trim();
+function requireAnswer(_ending: Ending, { turnIndex, history }: RunContext): StoppingDecision | undefined {
+  const reply = turnIndex === 0 && history.findLast((message) => message.role === "assistant");
+  const silent = reply && toolCallsOf(reply).length === 0 && !textOf(reply).trim();
   return silent ? { fail: NOTHING_DONE } : undefined;
 }
 
