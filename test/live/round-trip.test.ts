@@ -7,6 +7,9 @@ const KEY = "dummy-key-0123456789abcdef";
 // A model this small invents a folder unless the path is spelled out.
 const PROMPT = 'What is the fruit of the day? To find out, use the read tool with the path "./note.txt".';
 
+// Given phi's whole prompt and all its tools, it repeats the call and never answers.
+const SIMPLIFIED = ["--tools", "read", "--system", "Call a tool only once. When you have its result, answer in words."];
+
 const llama = await startLlama();
 // One folder for all protocols keeps the system prompt the same, so the server works through it only once.
 const box = project({ "note.txt": "The fruit of the day is apricot.\n" });
@@ -24,7 +27,7 @@ const PROTOCOLS = {
 test.each(Object.keys(PROTOCOLS))(
   "over %s, a real model reads a file and answers from it",
   async (protocol) => {
-    const args = ["run", "--json", "--max-turns", "4", PROMPT];
+    const args = ["run", "--json", "--max-turns", "4", ...SIMPLIFIED, PROMPT];
     const { events, result } = await box.phi(args, { env: PROTOCOLS[protocol] });
 
     // The model can know the word only from the tool's result.
