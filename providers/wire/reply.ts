@@ -1,5 +1,6 @@
 import { messageOf, ProviderError } from "../../src/core/errors.ts";
 import type { ReplyBlock, ReplyStopReason } from "../../src/core/messages.ts";
+import { nestsWithin } from "../../src/core/nesting.ts";
 import type { Delta, Reply } from "../../src/core/provider.ts";
 import { isObject, type JsonObject } from "../../src/core/types.ts";
 import type { Usage } from "../../src/core/usage.ts";
@@ -24,17 +25,12 @@ export interface Draft {
   opaque?: unknown;
 }
 
-function nestsDeeperThan(value: unknown, limit: number): boolean {
-  if (typeof value !== "object" || value === null) return false;
-  return limit === 0 || Object.values(value).some((inner) => nestsDeeperThan(inner, limit - 1));
-}
-
 /** Returns the arguments, or why they are unusable. They are never repaired. */
 function parseArguments(text: string): JsonObject | string {
   try {
     const value: unknown = (text.trim() ? JSON.parse(text) : null) ?? {};
     if (!isObject(value)) return "The arguments are not a JSON object.";
-    const tooDeep = nestsDeeperThan(value, MAX_ARGUMENT_DEPTH);
+    const tooDeep = !nestsWithin(value, MAX_ARGUMENT_DEPTH);
     return tooDeep ? `The arguments are nested more than ${MAX_ARGUMENT_DEPTH} levels deep.` : value;
   } catch (error) {
     return `The arguments are not valid JSON, perhaps because the output limit cut them off (${messageOf(error)}).`;

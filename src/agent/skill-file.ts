@@ -51,7 +51,7 @@ function frontMatterOf(text: string, location: string): JsonObject {
   }
 }
 
-/** People write `Use when: tests fail`, `[a] [b]` and `issue #12` unquoted, which YAML would refuse or cut short. */
+/** People leave values with `: `, ` #` or brackets unquoted, which YAML would refuse or cut short. */
 function quotePlainValue(entry: string): string {
   const [, key, rest = ""] = /^(\w[\w -]*):(\s[^]*)$/.exec(entry) ?? [];
   const value = rest.trim();

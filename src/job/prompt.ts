@@ -1,5 +1,5 @@
 import { basename, relative } from "node:path";
-import { UsageError } from "../core/errors.ts";
+import { messageOf, UsageError } from "../core/errors.ts";
 import { readUserInput, userText } from "../core/files.ts";
 import { type InputBlock, textBlock } from "../core/messages.ts";
 
@@ -10,7 +10,7 @@ export const MAX_INPUT_BYTES = 20 * 1024 * 1024;
 export async function attachment(bytes: Uint8Array, name: string): Promise<InputBlock> {
   const { imageBlock } = await import("../../tools/image.ts");
   const image = await imageBlock(new Blob([bytes])).catch((error: unknown) => {
-    throw new UsageError(`${name}: ${error instanceof Error ? error.message : String(error)}`, { cause: error });
+    throw new UsageError(`${name}: ${messageOf(error)}`, { cause: error });
   });
   return image ?? textBlock(`<input name=${JSON.stringify(name)}>\n${userText(bytes, name)}\n</input>`);
 }

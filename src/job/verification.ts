@@ -1,5 +1,6 @@
 import type { Hooks, RunContext, StoppingDecision } from "../core/hooks.ts";
 import { lastLines, plural } from "../core/text.ts";
+import { listPaths } from "../workspace/paths.ts";
 import type { JobSetup } from "./feature.ts";
 import type { Protection } from "./protection.ts";
 import type { JobResult } from "./result.ts";
@@ -11,12 +12,6 @@ interface Failure {
   summary: string;
   /** What else the model needs. */
   detail: string;
-}
-
-function listed(names: readonly string[]): string {
-  return (
-    names.slice(0, MAX_NAMES).join(", ") + (names.length > MAX_NAMES ? `, and ${names.length - MAX_NAMES} more` : "")
-  );
 }
 
 /** `--verify` and `--protect`: decides whether a model that has stopped is done. */
@@ -91,7 +86,7 @@ export class Verification {
     const paths = (await this.#protection?.violations()) ?? [];
     if (paths.length === 0) return undefined;
     return {
-      summary: `Protected files were changed: ${listed(paths)}.`,
+      summary: `Protected files were changed: ${listPaths(paths, MAX_NAMES)}.`,
       detail: "Put them back exactly as they were, delete those that are new, and do the job without them.",
     };
   }
@@ -108,7 +103,7 @@ export class Verification {
     const withheld = safety.withheldEnv();
     const remarks =
       withheld.length > 0
-        ? [...notes, `Withheld from the command: ${listed(withheld)}. --env NAME passes one.`]
+        ? [...notes, `Withheld from the command: ${listPaths(withheld, MAX_NAMES)}. --env NAME passes one.`]
         : notes;
     const shown = [lastLines(output), ...remarks].filter(Boolean).join("\n");
     if (shown) run.notice(this.#attempts < settings.verifyAttempts ? "info" : "warning", shown);

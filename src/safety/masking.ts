@@ -64,10 +64,9 @@ export function maskingHooks(secrets: Secrets): Hooks {
           held.delete(event.loopId);
           return secrets.maskData(event);
         case "turn_end":
-          // Its messages were masked when they were stored, as were those of `agent_end`.
-          return undefined;
         case "agent_end":
-          return event.error && { ...event, error: secrets.maskData(event.error) };
+          // Their messages were masked when they were stored, and the loop masks a run's error.
+          return undefined;
         default:
           return secrets.maskData(event);
       }

@@ -42,10 +42,8 @@ export function realPath(path: string, links: number = 0): string {
 }
 
 /** The first few, for a message. */
-export function listPaths(paths: readonly string[]): string {
-  return (
-    paths.slice(0, MAX_LISTED).join(", ") + (paths.length > MAX_LISTED ? ` and ${paths.length - MAX_LISTED} more` : "")
-  );
+export function listPaths(paths: readonly string[], most: number = MAX_LISTED): string {
+  return paths.slice(0, most).join(", ") + (paths.length > most ? ` and ${paths.length - most} more` : "");
 }
 
 export function namesIn(folder: string): string[] {

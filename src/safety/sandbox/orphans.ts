@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { sendSignal } from "../../core/process.ts";
 import { ifPresent, namesIn } from "../../workspace/paths.ts";
 import { systemCall } from "../../workspace/kernel.ts";
 
@@ -49,7 +50,7 @@ export function keepReaping(): void {
 export async function killOrphans(): Promise<void> {
   const deadline = performance.now() + KILL_FOR_MS;
   while (hasChildren() && performance.now() < deadline) {
-    for (const { pid } of children()) ifPresent(() => process.kill(pid, "SIGKILL"));
+    for (const { pid } of children()) sendSignal(pid, "SIGKILL");
     await Bun.sleep(5);
   }
 }
