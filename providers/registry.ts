@@ -46,9 +46,13 @@ async function loadAdapter(api: string): Promise<Provider> {
 }
 
 /** One attempt at one reply, from any model. */
-export async function streamModel(request: ModelRequest, stream: ModelStream): Promise<Reply> {
+export function streamModel(request: ModelRequest, stream: ModelStream): Promise<Reply> {
   const { model } = request;
-  if (model.stream) return model.stream(request, stream);
+  return model.stream ? Promise.resolve(model.stream(request, stream)) : streamAdapter(request, stream);
+}
+
+async function streamAdapter(request: ModelRequest, stream: ModelStream): Promise<Reply> {
+  const { model } = request;
   const keyed = model.credentials ? { ...model, apiKey: await model.credentials.current() } : model;
   assertUsable(keyed);
   const adapter = adapters.get(model.api) ?? (await loadAdapter(model.api));

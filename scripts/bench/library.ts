@@ -8,20 +8,29 @@ import { Agent, defineTool, type Hooks, loadSkills, type ModelConfig } from "../
 import { fromNpm } from "./install.ts";
 import { type Contender, phi, pi, vercel, type Work } from "./library-agents.ts";
 import { median, medians, time } from "./measure.ts";
-import { printTable } from "./table.ts";
+import { type Cell, printTable } from "./table.ts";
+
+const piModules = (): string => fromNpm("@earendil-works/pi-agent-core", "1.11.0");
 
 const CONTENDERS: Record<string, { modules?: () => string; load(modules: string): Awaitable<Contender> }> = {
   "phi, `subscribe`": { load: () => phi("listener") },
   "phi, `for await`": { load: () => phi("iterator") },
-  "pi-agent-core 1.11.0, `subscribe`": { modules: () => fromNpm("@earendil-works/pi-agent-core", "1.11.0"), load: pi },
+  "pi-agent-core 1.11.0, `subscribe`": { modules: piModules, load: (modules) => pi(modules, "listener") },
+  "pi-agent-core 1.11.0, `for await`": { modules: piModules, load: (modules) => pi(modules, "iterator") },
   "ai 7.1.21, `for await`": { modules: () => fromNpm("ai", "7.1.21"), load: vercel },
 };
 
 const JOBS: Record<string, Work> = {
-  "µs a turn, 50 turns": { turns: 50, deltas: 1 },
-  "µs a turn, 200 turns": { turns: 200, deltas: 1 },
-  "µs a delta, 20,000 deltas": { turns: 1, deltas: 20_000 },
+  "A turn of 50, coding": { turns: 50, deltas: 1, coding: true },
+  "A turn of 50, bare": { turns: 50, deltas: 1 },
+  "A turn of 200, bare": { turns: 200, deltas: 1 },
+  "A delta of 20,000": { turns: 1, deltas: 20_000 },
+  "A new agent and one turn": { turns: 1, deltas: 1 },
 };
+/** Long enough for every contender's code to have been through the compiler's last tier. */
+const WARM_UP_MS = 3000;
+const SLICE_MS = 100;
+const SLICES = 25;
 
 /** Processor time, which covers the garbage collector and is less disturbed by other programs than the clock's. */
 function cpuMicroseconds(): number {
@@ -29,41 +38,59 @@ function cpuMicroseconds(): number {
   return user + system;
 }
 
-/** Repeats the work in three rounds of equal time. The first two let the code be compiled. */
-async function microseconds(contender: Contender, work: Work): Promise<number> {
-  let figure = NaN;
-  for (let round = 0; round < 3; round++) {
-    const start = cpuMicroseconds();
-    let units = 0;
-    for (; cpuMicroseconds() - start < 400_000; units += Math.max(work.turns, work.deltas)) {
-      const { calls, deltas } = await contender(work);
-      if (calls !== work.turns - 1 || deltas < work.deltas) throw new Error(`Saw ${calls} calls, ${deltas} deltas.`);
-    }
-    figure = (cpuMicroseconds() - start) / units;
-  }
-  return figure;
+/** Microseconds a turn or delta, over as many runs as fit in the time, and at least one. */
+async function microseconds(contender: Contender, work: Work, ms: number): Promise<number> {
+  const [start, until] = [cpuMicroseconds(), performance.now() + ms];
+  let units = 0;
+  do {
+    const { calls, deltas } = await contender(work);
+    if (calls !== work.turns - 1 || deltas < work.deltas) throw new Error(`Saw ${calls} calls, ${deltas} deltas.`);
+    units += Math.max(work.turns, work.deltas);
+  } while (performance.now() < until);
+  return (cpuMicroseconds() - start) / units;
+}
+
+/** A contender in a process of its own, so that none pays for another's heap. It is stopped while others work. */
+function inOwnProcess(name: string, job: string, home: string): Disposable & { measure(ms: number): Promise<number> } {
+  const argv = [process.execPath, "--no-env-file", import.meta.path, name, job, CONTENDERS[name]?.modules?.() ?? ""];
+  let answer = Promise.withResolvers<number>();
+  const child = Bun.spawn(argv, {
+    ...{ cwd: home, env: { HOME: home }, stderr: "inherit" },
+    ipc: (figure: number) => answer.resolve(figure),
+    onExit: () => answer.resolve(NaN),
+  });
+  return {
+    async measure(ms) {
+      answer = Promise.withResolvers();
+      child.kill("SIGCONT");
+      child.send(ms);
+      const figure = await answer.promise;
+      child.kill("SIGSTOP");
+      return figure;
+    },
+    [Symbol.dispose]: () => child.kill("SIGKILL"),
+  };
 }
 
 async function compare(home: string): Promise<void> {
   const names = Object.keys(CONTENDERS);
-  const columns: number[][] = [];
+  const cold: Cell[][] = [];
+  const warm: Cell[][] = [];
   for (const job of Object.keys(JOBS)) {
-    const inOwnProcess = (name: string): number => {
-      const argv = [
-        process.execPath,
-        "--no-env-file",
-        import.meta.path,
-        name,
-        job,
-        CONTENDERS[name]?.modules?.() ?? "",
-      ];
-      const { stdout, success } = Bun.spawnSync(argv, { cwd: home, env: { HOME: home }, stderr: "inherit" });
-      return success ? Number(stdout.toString()) : NaN;
+    const firstRun = async (name: string): Promise<number> => {
+      using contender = inOwnProcess(name, job, home);
+      return await contender.measure(0);
     };
-    columns.push(await medians(names, 3, inOwnProcess));
+    cold.push([job, ...(await medians(names, 5, firstRun))]);
+
+    using stack = new DisposableStack();
+    const contenders = names.map((name) => stack.use(inOwnProcess(name, job, home)));
+    for (const contender of contenders) await contender.measure(WARM_UP_MS);
+    warm.push([job, ...(await medians(contenders, SLICES, (contender) => contender.measure(SLICE_MS)))]);
   }
-  const rows = names.map((name, row) => [name, ...columns.map((column) => column[row] ?? NaN)]);
-  printTable(["Library", ...Object.keys(JOBS)], rows);
+  printTable(["Warm, µs", ...names], warm);
+  console.log();
+  printTable(["A process's first run, µs", ...names], cold);
 }
 
 /** Microseconds a turn over turns 100-300 and 1,800-2,000, compactions included. */
@@ -120,7 +147,11 @@ async function alone(home: string): Promise<void> {
 const [name = "", job = "", modules = ""] = process.argv.slice(2);
 const [contender, work] = [CONTENDERS[name], JOBS[job]];
 if (contender && work) {
-  console.log(await microseconds(await contender.load(modules), work));
+  const loading = contender.load(modules);
+  process.on(
+    "message",
+    (ms: number) => void (async () => process.send?.(await microseconds(await loading, work, ms)))(),
+  );
 } else {
   const home = mkdtempSync(join(tmpdir(), "phi-bench-"));
   try {

@@ -46,14 +46,15 @@ export class AgentRun<Result = RunResult> implements AsyncIterable<AgentEvent> {
     // A failure reaches the reader once it has caught up.
     this.#result.catch(() => {});
     let batch = this.#takeBacklog();
-    const next = async (): Promise<IteratorResult<AgentEvent, undefined>> => {
-      for (;;) {
-        const step = batch.next();
-        if (!step.done) return step;
-        if (this.#backlog.length === 0 && this.#done) return this.#result.then(() => this.#dismissReader());
-        if (this.#backlog.length === 0) await new Promise<void>((resolve) => (this.#wakeReader = resolve));
-        batch = this.#takeBacklog();
-      }
+    const refill = async (): Promise<IteratorResult<AgentEvent, undefined>> => {
+      if (this.#backlog.length === 0 && this.#done) return this.#result.then(() => this.#dismissReader());
+      if (this.#backlog.length === 0) await new Promise<void>((resolve) => (this.#wakeReader = resolve));
+      batch = this.#takeBacklog();
+      return next();
+    };
+    const next = (): Promise<IteratorResult<AgentEvent, undefined>> => {
+      const step = batch.next();
+      return step.done ? refill() : Promise.resolve(step);
     };
     return { next, return: async () => this.#dismissReader() };
   }

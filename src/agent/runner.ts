@@ -1,13 +1,14 @@
 import { resolve } from "node:path";
 import { streamModel } from "../../providers/index.ts";
 import { type ContextManager, manageContext } from "../context/index.ts";
-import { untilAborted } from "../core/async.ts";
+import { once, untilAborted } from "../core/async.ts";
 import { messageOf, UsageError } from "../core/errors.ts";
 import type { EventListener, Notice, RunSummary } from "../core/events.ts";
 import type { Hooks, RunContext } from "../core/hooks.ts";
 import type { Message } from "../core/messages.ts";
 import type { ModelConfig, ThinkingLevel } from "../core/provider.ts";
 import type { Tool } from "../core/tool.ts";
+import type { Awaitable } from "../core/types.ts";
 import { runLoop } from "../loop/loop.ts";
 import { checkLimits } from "../loop/options.ts";
 import { createSafety, type Safety } from "../safety/index.ts";
@@ -27,6 +28,15 @@ export interface RunPlan extends Pick<PromptOptions, "signal" | "limits"> {
   tools?: readonly Tool[];
   hooks?: Hooks;
   check?(history: readonly Message[]): void;
+}
+
+/** Asks all sources at once. */
+function gather<Source, Value>(
+  sources: readonly Source[],
+  ask: (source: Source) => Awaitable<Value>,
+  signal: AbortSignal,
+): Awaitable<Value[]> {
+  return sources.length === 0 ? [] : untilAborted(Promise.all(sources.map(async (source) => ask(source))), signal);
 }
 
 /** Wires an agent's options to the loop, and keeps it to one run at a time. */
@@ -88,7 +98,7 @@ export class Runner {
     this.assertIdle();
     checkLimits(plan.limits);
     const active = { controller: new AbortController(), ended: Promise.withResolvers<void>() };
-    const signal = AbortSignal.any([active.controller.signal, ...(plan.signal ? [plan.signal] : [])]);
+    const signal = plan.signal ? AbortSignal.any([active.controller.signal, plan.signal]) : active.controller.signal;
     this.#active = active;
     this.toolkit.lend(plan.tools ?? []);
 
@@ -114,9 +124,8 @@ export class Runner {
   }
 
   subscribe(listener: EventListener): () => void {
-    const subscriber: EventListener = (event) => listener(event);
-    this.#subscribers = [...this.#subscribers, subscriber];
-    return () => void (this.#subscribers = this.#subscribers.filter((other) => other !== subscriber));
+    this.#subscribers = [...this.#subscribers, listener];
+    return once(() => void (this.#subscribers = this.#subscribers.toSpliced(this.#subscribers.indexOf(listener), 1)));
   }
 
   notice(notice: Notice): void {
@@ -177,10 +186,10 @@ export class Runner {
     for (const notice of this.#notices.splice(0)) this.notice(notice);
     if (this.#loaded) return;
     const { promptSections = [], toolboxes = [] } = this.#options;
-    const tools = await untilAborted(Promise.all(toolboxes.map(async (toolbox) => toolbox())), run.signal);
+    const tools = await gather(toolboxes, (toolbox) => toolbox(), run.signal);
     // Before the sections, which may depend on the tools. If one fails, namesakes are replaced at the next try.
     if (tools.length > 0) run.tools = [...run.tools, ...tools.flat()];
-    const sections = await untilAborted(Promise.all(promptSections.map(async (section) => section(run))), run.signal);
+    const sections = await gather(promptSections, (section) => section(run), run.signal);
     run.systemPrompt = this.safety.mask(paragraphs(run.systemPrompt, ...sections));
     this.#loaded = true;
   }

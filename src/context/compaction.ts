@@ -47,10 +47,10 @@ export class Compactor {
     this.#options = options;
   }
 
-  isDue(run: RunContext): boolean {
-    const max = this.#maximum(run);
+  isDue(run: RunContext, view: View = viewOf(run.history)): boolean {
+    const max = this.#maximum(run, view);
     // When the last try ended above the threshold, trying again on every turn would only spend money.
-    return this.#size(run) > Math.max(max * START_ABOVE, Math.min((viewOf(run.history).floor + max) / 2, max));
+    return this.#size(run, view) > Math.max(max * START_ABOVE, Math.min((view.floor + max) / 2, max));
   }
 
   /** Throws if the view cannot be made to fit the model's window. */
@@ -86,9 +86,9 @@ export class Compactor {
   }
 
   /** The size to stay under. A huge prompt raises the usual one, which would leave no room for the work on it. */
-  #maximum({ model, history }: RunContext): number {
+  #maximum({ model, history }: RunContext, view: View = viewOf(history)): number {
     const usual = this.#options.maxContextTokens ?? (model.contextWindow ? 200_000 : 100_000);
-    const wanted = Math.max(usual, 2 * viewOf(history).fixed);
+    const wanted = Math.max(usual, 2 * view.fixed);
     return Math.min(wanted, this.#window(model), this.#learned.get(model) ?? Infinity);
   }
 
@@ -96,8 +96,8 @@ export class Compactor {
     return this.#options.systemPromptTokens ?? estimateText(run.systemPrompt) + estimateTools(run.tools);
   }
 
-  #size(run: RunContext): number {
-    return viewOf(run.history).size(this.#reserve(run));
+  #size(run: RunContext, view: View = viewOf(run.history)): number {
+    return view.size(this.#reserve(run));
   }
 
   /** Sizes other views. The provider's count of this one shows how far the estimate falls short for its kind of text. */

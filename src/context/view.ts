@@ -16,7 +16,7 @@ const views = new WeakMap<readonly Message[], View>();
 
 /** The view of a history that only grows. Each call reads just what was added since the last. */
 export function viewOf(history: readonly Message[]): View {
-  return views.getOrInsertComputed(history, () => new View()).catchUp(history);
+  return (views.get(history) ?? views.getOrInsert(history, new View())).catchUp(history);
 }
 
 /** What is left of a history once its reverts and compactions are applied, in order. */
@@ -54,7 +54,10 @@ export class View {
 
   /** As the model sees them: with tags, and if asked, with the node ids that it can revert to. */
   shown(withNodeIds: boolean): readonly ModelMessage[] {
-    if (!withNodeIds && this.#tags.length === 0) return this.messages;
+    return withNodeIds || this.#tags.length > 0 ? this.#decorated(withNodeIds) : this.messages;
+  }
+
+  #decorated(withNodeIds: boolean): ModelMessage[] {
     return this.messages.map((message) =>
       this.#shown.getOrInsertComputed(message, () => this.#decorate(message, withNodeIds)),
     );

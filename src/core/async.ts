@@ -1,3 +1,22 @@
+import type { Awaitable } from "./types.ts";
+
+/** As `then`, but goes on at once with a value that is already there. `context` saves a hot caller a closure. */
+export function andThen<Value, Next, Context = undefined>(
+  value: Awaitable<Value>,
+  next: (value: Value, context: Context) => Awaitable<Next>,
+  context?: Context,
+): Awaitable<Next> {
+  return value instanceof Promise ? later(value, next, context as Context) : next(value, context as Context);
+}
+
+async function later<Value, Next, Context>(
+  value: Promise<Value>,
+  next: (value: Value, context: Context) => Awaitable<Next>,
+  context: Context,
+): Promise<Next> {
+  return next(await value, context);
+}
+
 /** Settles as `work` does, or rejects with the signal's reason as soon as it fires, without waiting for the work. */
 export async function untilAborted<T>(work: T | Promise<T>, signal: AbortSignal): Promise<T> {
   const { promise: aborted, reject } = Promise.withResolvers<never>();

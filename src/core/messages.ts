@@ -117,11 +117,19 @@ export function promptMessages(prompt: Prompt): readonly Message[] {
 }
 
 export function textOf(holder: { content: readonly (InputBlock | ReplyBlock)[] }, separator: string = ""): string {
-  return holder.content.flatMap((block) => (block.type === "text" ? [block.text] : [])).join(separator);
+  let text: string | undefined;
+  for (const block of holder.content) {
+    if (block.type === "text") text = text === undefined ? block.text : text + separator + block.text;
+  }
+  return text ?? "";
 }
 
 export function toolCallsOf(message: AssistantMessage): ToolCall[] {
-  return message.content.filter((block) => block.type === "toolCall");
+  return message.content.filter(isToolCall);
+}
+
+function isToolCall(block: ReplyBlock): block is ToolCall {
+  return block.type === "toolCall";
 }
 
 /** False for app-only messages and for failed or aborted replies, which stay in history but are never sent. */

@@ -1,9 +1,10 @@
 import type { Ending, StopReason } from "../core/events.ts";
 import type { Limits } from "../core/hooks.ts";
 import { formatCost, formatDuration, plural } from "../core/text.ts";
-import { addSpend, noSpend, type Spend } from "../core/usage.ts";
+import { addSpend, noSpend, type Spend, usageOf } from "../core/usage.ts";
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const NOTHING: Spend = { usage: usageOf(), cost: 0 };
 
 function reached(stopReason: StopReason, message: string): Ending {
   return { stopReason, error: { kind: "limit", message } };
@@ -17,7 +18,7 @@ export function timeUp(limitMs: number): Ending {
 export class Budget implements Disposable {
   turns = 0;
   spend: Spend = noSpend();
-  turnSpend: Spend = noSpend();
+  turnSpend: Spend = NOTHING;
   readonly #limits: Required<Omit<Limits, "maxCost" | "elapsedMs">> & Limits;
   readonly #parent?: Budget;
   readonly #onTimeUp: (ending: Ending) => void;
@@ -40,14 +41,14 @@ export class Budget implements Disposable {
   }
 
   startTurn(): void {
-    this.turnSpend = noSpend();
+    this.turnSpend = NOTHING;
     this.turns++;
     if (this.#parent) this.#parent.turns++;
   }
 
   charge(spend: Spend): void {
     this.spend = addSpend(this.spend, spend);
-    this.turnSpend = addSpend(this.turnSpend, spend);
+    this.turnSpend = this.turnSpend === NOTHING ? spend : addSpend(this.turnSpend, spend);
     this.#parent?.charge(spend);
   }
 

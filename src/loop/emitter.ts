@@ -1,27 +1,30 @@
 import type { AgentEvent, EventListener, EventPayload } from "../core/events.ts";
+import type { Hooks } from "../core/hooks.ts";
 import type { Delta } from "../core/provider.ts";
 import type { Awaitable } from "../core/types.ts";
 import type { LoopConfig } from "./config.ts";
-import { type HookRunner, replaced } from "./hook-runner.ts";
+import { type HookRunner, isReplacement } from "./hook-runner.ts";
 
 /** Stamps a run's events and hands them to its listeners. No promise is made unless a listener returns one. */
 export class Emitter {
   readonly #sessionId: string;
   readonly #loopId: string;
   readonly #hooks: HookRunner;
-  readonly #rewriters: readonly ((event: AgentEvent) => AgentEvent | void)[];
+  readonly #rewriters: readonly Hooks[];
   readonly #listeners: readonly EventListener[];
   readonly #subscribers: LoopConfig["subscribers"];
   #seq = 0;
   /** Holds what hooks emit before `agent_start`, which always comes first. */
   #early?: EventPayload[] = [];
   #ended = false;
+  #arrival?: number;
 
-  constructor({ sessionId, loopId, onEvent, subscribers }: LoopConfig, hooks: HookRunner) {
+  constructor(config: LoopConfig, hooks: HookRunner) {
+    const { sessionId, loopId, onEvent, subscribers } = config;
     this.#sessionId = sessionId;
     this.#loopId = loopId;
     this.#hooks = hooks;
-    this.#rewriters = hooks.of("beforeEvent");
+    this.#rewriters = config.hooks?.filter((bundle) => bundle.beforeEvent) ?? [];
     this.#listeners = [...hooks.of("onEvent"), ...(onEvent ? [onEvent] : [])];
     this.#subscribers = subscribers;
   }
@@ -33,16 +36,21 @@ export class Emitter {
     for (const payload of [...first, ...held]) await this.emit(payload);
   }
 
+  /** The payload itself becomes the event, so it must be a new object. */
   emit(payload: EventPayload): Awaitable<void> {
     if (this.#early) return void this.#early.push(payload);
     // A tool that was given up on may still report after the run's last event.
     if (this.#ended) return;
     this.#ended = payload.type === "agent_end";
-    const [sessionId, loopId] = [this.#sessionId, this.#loopId];
-    return this.#deliver({ ...payload, sessionId, loopId, seq: this.#seq++, timestamp: Date.now() });
+    const event = payload as AgentEvent;
+    event.sessionId = this.#sessionId;
+    event.loopId = this.#loopId;
+    event.seq = this.#seq++;
+    event.timestamp = Date.now();
+    return this.#deliver(event);
   }
 
-  /** Spelt out, since copying a payload of any shape would be most of what a delta costs. */
+  /** Spelt out, since stamping a payload of any shape would be much of what a delta costs. */
   emitDelta(delta: Delta): Awaitable<void> {
     return this.#deliver({
       type: "message_update",
@@ -50,15 +58,22 @@ export class Emitter {
       sessionId: this.#sessionId,
       loopId: this.#loopId,
       seq: this.#seq++,
-      timestamp: Date.now(),
+      timestamp: this.#arrival ?? this.#arrive(),
     });
+  }
+
+  /** Deltas that come with no pause between them arrived together, and share one reading of the clock. */
+  #arrive(): number {
+    queueMicrotask(() => (this.#arrival = undefined));
+    return (this.#arrival = Date.now());
   }
 
   #deliver(stamped: AgentEvent): Awaitable<void> {
     let event = stamped;
-    for (const rewrite of this.#rewriters) {
+    for (const rewriter of this.#rewriters) {
       try {
-        event = replaced(event, rewrite(event));
+        const rewritten = rewriter.beforeEvent?.(event);
+        if (isReplacement(rewritten)) event = rewritten;
       } catch (error) {
         this.#hooks.report("beforeEvent", error);
       }
@@ -73,10 +88,15 @@ export class Emitter {
   #tell(listener: EventListener, event: AgentEvent, earlier?: Promise<void>): Promise<void> | undefined {
     try {
       const result = listener(event);
-      if (result instanceof Promise) return this.#hooks.settled("onEvent", result).then(() => earlier);
+      if (result instanceof Promise) return this.#after(result, earlier);
     } catch (error) {
       this.#hooks.report("onEvent", error);
     }
     return earlier;
+  }
+
+  async #after(listening: Promise<void>, earlier?: Promise<void>): Promise<void> {
+    await this.#hooks.settled("onEvent", listening);
+    await earlier;
   }
 }

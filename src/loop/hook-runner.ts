@@ -1,111 +1,130 @@
-import { messageOf } from "../core/errors.ts";
+import { messageOf, PhiError } from "../core/errors.ts";
 import type { Hooks, RunContext } from "../core/hooks.ts";
+import type { Message } from "../core/messages.ts";
+import type { ToolResult } from "../core/tool.ts";
 import type { Awaitable } from "../core/types.ts";
 import type { Waits } from "./waits.ts";
 
 type HookName = Exclude<keyof Hooks, "subAgents">;
-type TransformName = "onInput" | "beforeCompletion" | "afterCompletion" | "onNewMessage";
 type Handler<Name extends HookName> = NonNullable<Hooks[Name]>;
 type Input<Name extends HookName> = Parameters<Handler<Name>>[0];
-type Link<Value> = (value: Value, run: RunContext) => Awaitable<Value | void>;
-
-interface Chain<Value> {
-  name: HookName;
-  value: Value;
-  transforms: boolean;
-}
+type Link = (value: object, run: RunContext) => Awaitable<unknown>;
+type Merge = (value: object, returned: object) => object;
 
 /** How long an interrupted run still waits for a hook, which may be stuck or be waiting for the run to end. */
 const GRACE_MS = 1000;
 
-/** What a hook gave in place of `value`. An arrow function returns things by accident, such as `push`'s count. */
-export function replaced<Value extends object>(value: Value, returned: Value | void): Value {
-  return typeof returned === "object" && returned !== null ? returned : value;
+const replace = <Value>(_value: Value, returned: Value): Value => returned;
+/** A message in another role would break the pairing of calls and results. */
+const replaceInRole = (message: Message, returned: Message): Message =>
+  returned.role === message.role ? returned : message;
+
+/** How what a hook returns becomes the next one's input. Hooks of other kinds only look on. */
+const MERGES: Partial<Record<HookName, (value: never, returned: never) => object>> = {
+  onInput: replace,
+  buildView: replace,
+  beforeCompletion: replace,
+  afterCompletion: replaceInRole,
+  onNewMessage: replaceInRole,
+  afterTool: ({ call, tool, input }: Input<"afterTool">, result: ToolResult) => ({ call, tool, input, result }),
+};
+
+/** An arrow function returns things by accident, such as `push`'s count. */
+export function isReplacement<Value>(returned: Value): returned is Value & object {
+  return typeof returned === "object" && returned !== null;
+}
+
+/** The hooks of one kind. */
+class Chain {
+  readonly links: Link[] = [];
+  readonly #name: HookName;
+  readonly #merge?: Merge;
+  readonly #runner: HookRunner;
+
+  constructor(name: HookName, bundles: readonly Hooks[], runner: HookRunner) {
+    this.#name = name;
+    this.#merge = MERGES[name] as Merge | undefined;
+    this.#runner = runner;
+    for (const bundle of bundles) {
+      const link = bundle[name] as Link | undefined;
+      if (link) this.links.push(link.bind(bundle));
+    }
+  }
+
+  pass(value: object, from: number): Awaitable<object> {
+    for (let index = from; index < this.links.length; index++) {
+      try {
+        const returned = this.links[index]!(value, this.#runner.run);
+        if (returned instanceof Promise) return this.#passLater(value, returned, index + 1);
+        value = this.#merged(value, returned);
+      } catch (error) {
+        this.#runner.report(this.#name, error);
+      }
+    }
+    return value;
+  }
+
+  async #passLater(value: object, returned: Promise<unknown>, from: number): Promise<object> {
+    return this.pass(this.#merged(value, await this.#runner.settled(this.#name, returned)), from);
+  }
+
+  #merged(value: object, returned: unknown): object {
+    return this.#merge && returned !== value && isReplacement(returned) ? this.#merge(value, returned) : value;
+  }
 }
 
 /** Calls the hooks of one run. Where a throw has a meaning of its own, the caller goes through `of` itself. */
 export class HookRunner {
+  readonly run: RunContext;
   readonly #bundles: readonly Hooks[];
-  readonly #run: RunContext;
   readonly #waits: Waits;
-  readonly #byName = new Map<HookName, readonly unknown[]>();
+  readonly #chains = new Map<HookName, Chain>();
   readonly #reported = new Set<string>();
 
   constructor(bundles: readonly Hooks[], run: RunContext, waits: Waits) {
     this.#waits = waits;
     this.#bundles = bundles;
-    this.#run = run;
+    this.run = run;
+  }
+
+  has(name: HookName): boolean {
+    return this.#chain(name).links.length > 0;
   }
 
   of<Name extends HookName>(name: Name): readonly Handler<Name>[] {
-    let handlers = this.#byName.get(name);
-    if (!handlers) {
-      handlers = this.#bundles.flatMap((bundle) => {
-        const handler: ((...args: never[]) => unknown) | undefined = bundle[name];
-        return handler ? [handler.bind(bundle)] : [];
-      });
-      this.#byName.set(name, handlers);
-    }
-    return handlers as readonly Handler<Name>[];
+    return this.#chain(name).links as Handler<Name>[];
   }
 
-  notify<Name extends HookName>(name: Name, input: Input<Name>): Awaitable<unknown> {
-    return this.#chain({ name, value: input, transforms: false });
+  /** Hands the input from hook to hook, and gives it as they left it. Makes no promise unless a hook does. */
+  call<Name extends HookName>(name: Name, input: Input<Name>): Awaitable<Input<Name>> {
+    return this.#chain(name).pass(input, 0) as Awaitable<Input<Name>>;
   }
 
-  /** Hands the value from hook to hook. */
-  transform<Name extends TransformName>(name: Name, input: Input<Name>): Awaitable<Input<Name>> {
-    return this.#chain({ name, value: input, transforms: true });
-  }
-
-  /** Gives nothing if the hook fails. */
-  attempt<Output>(name: HookName, call: () => Awaitable<Output | void>): Awaitable<Output | void> {
-    try {
-      const output = call();
-      return output instanceof Promise ? this.settled(name, output) : output;
-    } catch (error) {
-      this.report(name, error);
-    }
-  }
-
+  /** Gives nothing if the hook fails, or is still at work some time after the run was interrupted. */
   async settled<Output>(name: HookName, work: Promise<Output>): Promise<Output | void> {
     try {
-      return await this.patiently(work);
+      return await this.#waits.race(work);
     } catch (error) {
-      this.report(name, error);
-    }
-  }
-
-  /** Waits for a hook, but gives nothing if it is still at work some time after the run was interrupted. */
-  patiently<Output>(work: Awaitable<Output>): Awaitable<Output | void> {
-    const raced = this.#waits.race(work);
-    if (!(raced instanceof Promise)) return raced;
-    return raced.catch(async (error: unknown) => {
-      if (!this.#run.signal.aborted) throw error;
+      if (!this.run.signal.aborted) return this.report(name, error);
       const { promise: patience, resolve } = Promise.withResolvers<void>();
       using _timer = setTimeout(resolve, GRACE_MS);
-      return await Promise.race([work, patience]);
-    });
+      return await Promise.race([work.catch(() => {}), patience]);
+    }
   }
 
   /** Once for each kind of hook, which also keeps a listener that throws on notices from looping. */
   report(name: HookName, error: unknown): void {
-    if (this.#reported.has(name) || this.#run.signal.aborted) return;
+    // It says that no request can be sent.
+    if (name === "buildView" && error instanceof PhiError) throw error;
+    if (this.#reported.has(name) || this.run.signal.aborted) return;
     this.#reported.add(name);
-    this.#run.notice("warning", `The ${name} hook failed and was skipped: ${messageOf(error)}`);
+    this.run.notice("warning", `The ${name} hook failed and was skipped: ${messageOf(error)}`);
   }
 
-  /** Makes no promise unless a hook does. */
-  #chain<Value extends object>(chain: Chain<Value>, from: number = 0): Awaitable<Value> {
-    const links = this.of(chain.name) as readonly Link<Value>[];
-    for (let index = from; index < links.length; index++) {
-      const output = this.attempt(chain.name, () => links[index]?.(chain.value, this.#run));
-      const next = (returned: Value | void): Chain<Value> =>
-        chain.transforms ? { ...chain, value: replaced(chain.value, returned) } : chain;
-      if (output instanceof Promise) return output.then((returned) => this.#chain(next(returned), index + 1));
-      chain = next(output);
-    }
-    return chain.value;
+  #chain(name: HookName): Chain {
+    let chain = this.#chains.get(name);
+    if (!chain) this.#chains.set(name, (chain = new Chain(name, this.#bundles, this)));
+    return chain;
   }
 }
 

@@ -7,7 +7,7 @@ import type { AgentContext, LoopConfig } from "./config.ts";
 import { inheritedHooks } from "./hook-runner.ts";
 import { completeAside } from "./reply.ts";
 import { Run } from "./run.ts";
-import { takeTurn } from "./turn.ts";
+import { takeTurn, type TurnInput } from "./turn.ts";
 
 /** Runs from the prompts to a stop, appending to the context. With no prompts it goes on from the history. */
 export async function runLoop(
@@ -15,7 +15,7 @@ export async function runLoop(
   setup: { context: AgentContext; config: LoopConfig; parent?: Run },
 ): Promise<RunSummary> {
   using run = new Run({ ...setup, reentry: { complete: completeAside, runChild } });
-  const input = prompts.length > 0 ? await run.hooks.transform("onInput", prompts) : prompts;
+  const input = prompts.length > 0 ? await run.hooks.call("onInput", prompts) : prompts;
   if (input.length === 0 && prompts.length > 0) {
     await run.events.open();
     return summarize(run, { stopReason: "stop" });
@@ -27,7 +27,7 @@ export async function runLoop(
   const ending = unready ?? (await converse(run, input).catch((error: unknown) => run.endingFor(error)));
 
   const summary = summarize(run, ending);
-  await run.hooks.notify("onStop", summary);
+  await run.hooks.call("onStop", summary);
   if (ending.stopReason === "aborted") await run.emit({ type: "run_cancelled" });
   await run.emit({ type: "agent_end", ...summary });
   return summary;
@@ -44,39 +44,41 @@ async function prepare(run: Run): Promise<void> {
   if (run.budget.limitsCost && !run.model.cost) {
     throw new UsageError(`The price of ${modelName(run.model)} is unknown, so a cost limit could never stop the run.`);
   }
-  if (run.config.first) await run.hooks.notify("beforeAll", run);
+  if (run.config.first) await run.hooks.call("beforeAll", run);
   await run.config.setUp?.(run);
 }
 
 async function converse(run: Run, prompts: readonly Message[]): Promise<Ending> {
   const { steering, followUps } = run.config;
   const stored: Message[] = [];
-  for (const prompt of prompts) stored.push(await run.store(prompt));
-  await run.hooks.notify("onStart", run);
+  for (const prompt of prompts) stored.push(await run.writer.store(prompt));
+  await run.hooks.call("onStart", run);
 
-  let opening: () => readonly Message[] = () => [];
+  const vetoable = run.hooks.has("beforeTurn");
+  let input: TurnInput | undefined = { unannounced: stored };
   for (; ; run.turnIndex++) {
     // Asked again after the wait, in which a sub-agent that runs beside this one may have taken the last turn.
-    const refusal = run.halt ?? (await vetoTurn(run)) ?? run.halt;
+    const refusal = run.halt ?? (vetoable ? ((await vetoTurn(run)) ?? run.halt) : undefined);
     if (refusal) return refusal;
 
-    const ending = await takeTurn(run, {
-      unannounced: stored.splice(0),
-      queued: () => [...opening(), ...(steering?.take() ?? [])],
-    });
-    opening = () => [];
+    const ending = await takeTurn(run, input);
+    input = undefined;
     if (!ending) continue;
     if (OUTCOMES[ending.stopReason] !== "completed") return ending;
 
     run.requestedEnding = undefined;
-    const waiting = (): boolean => ending.stopReason === "stop" && Boolean(steering?.pending || followUps?.pending);
-    const decision = waiting() ? undefined : await decideStopping(run, ending);
+
+    const decision = hasQueued(run, ending) ? undefined : await decideStopping(run, ending);
     if (decision && "fail" in decision) return decision.fail;
-    if (decision) opening = () => promptMessages(decision.continueWith);
+    if (decision) input = { opening: promptMessages(decision.continueWith) };
     // A check such as a test suite takes long enough for more to be queued meanwhile.
-    else if (!waiting()) return run.requestedEnding ?? ending;
-    else if (!steering?.pending) opening = () => followUps?.take() ?? [];
+    else if (!hasQueued(run, ending)) return run.requestedEnding ?? ending;
+    else if (!steering?.pending) input = { followUps };
   }
+}
+
+function hasQueued({ config }: Run, ending: Ending): boolean {
+  return ending.stopReason === "stop" && Boolean(config.steering?.pending || config.followUps?.pending);
 }
 
 async function vetoTurn(run: Run): Promise<Ending | undefined> {
@@ -105,7 +107,7 @@ function summarize(run: Run, ending: Ending): RunSummary {
   return {
     ...run.masked(ending),
     outcome: OUTCOMES[ending.stopReason],
-    messages: run.added,
+    messages: run.writer.added,
     ...run.spend,
     turns: run.budget.turns,
   };

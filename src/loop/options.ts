@@ -5,7 +5,8 @@ import type { LoopOptions } from "./config.ts";
 
 /** Throws unless each value that is present is a number of at least `min`. `prefix` goes before its name. */
 export function checkNumbers(values: Record<string, unknown>, min: number, prefix: string = ""): void {
-  for (const [name, value] of Object.entries(values)) {
+  for (const name in values) {
+    const value = values[name];
     if (value === undefined || (typeof value === "number" && value >= min)) continue;
     throw new UsageError(`${prefix}${name} must be a number of at least ${min}, not ${Bun.inspect(value)}.`);
   }

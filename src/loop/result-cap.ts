@@ -8,7 +8,7 @@ import type { Workspace } from "../core/workspace.ts";
 const END_BYTES = (MAX_RESULT_BYTES - 1024) / 2;
 
 export function isTooLong(text: string): boolean {
-  return Buffer.byteLength(text) > MAX_RESULT_BYTES;
+  return text.length > MAX_RESULT_BYTES / 3 && Buffer.byteLength(text) > MAX_RESULT_BYTES;
 }
 
 /** Cuts long result text to its two ends, and saves it where the model can search it. */

@@ -1,7 +1,7 @@
 import { errorInfo } from "../core/errors.ts";
 import type { CheckpointStep, Ending, EventPayload, Notice, RunSummary } from "../core/events.ts";
 import type { ChildRun, RunContext, SideRequest } from "../core/hooks.ts";
-import type { AssistantMessage, Message } from "../core/messages.ts";
+import type { AssistantMessage, Message, ModelMessage } from "../core/messages.ts";
 import type { ModelConfig } from "../core/provider.ts";
 import type { Tool } from "../core/tool.ts";
 import type { Awaitable } from "../core/types.ts";
@@ -10,7 +10,9 @@ import type { Workspace } from "../core/workspace.ts";
 import { Budget } from "./budget.ts";
 import type { AgentContext, LoopConfig } from "./config.ts";
 import { Emitter } from "./emitter.ts";
+import { HistoryWriter } from "./history-writer.ts";
 import { HookRunner } from "./hook-runner.ts";
+import { StreamWatch } from "./stream-watch.ts";
 import { Waits } from "./waits.ts";
 
 /** The parts of `RunContext` that go back into the loop. */
@@ -35,14 +37,16 @@ export class Run implements RunContext, Disposable {
   readonly workspace: Workspace;
   readonly signal: AbortSignal;
   readonly waits: Waits;
+  readonly streams: StreamWatch;
   readonly hooks: HookRunner;
   readonly events: Emitter;
+  readonly writer: HistoryWriter;
   readonly budget: Budget;
   readonly toolFailures: Map<string, number>;
-  /** The messages that this run has stored. */
-  readonly added: Message[] = [];
   /** The models that have answered in this run, if only with an error. */
   readonly reached = new Set<ModelConfig>();
+  /** The messages of the last request. */
+  sent: readonly ModelMessage[] = [];
   model: ModelConfig;
   turnIndex = 0;
   /** Set by `stop`. */
@@ -52,7 +56,6 @@ export class Run implements RunContext, Disposable {
   readonly #setup: RunSetup;
   readonly #clock = new AbortController();
   #timeUp?: Ending;
-  #heldMessages?: Message[];
 
   constructor(setup: RunSetup) {
     const { config, parent } = setup;
@@ -66,8 +69,10 @@ export class Run implements RunContext, Disposable {
     this.toolFailures = config.toolFailures ?? new Map<string, number>();
     this.signal = config.signal ? AbortSignal.any([config.signal, this.#clock.signal]) : this.#clock.signal;
     this.waits = new Waits(this.signal);
+    this.streams = new StreamWatch(this.signal, config.retry?.idleTimeoutMs);
     this.hooks = new HookRunner(config.hooks ?? [], this, this.waits);
     this.events = new Emitter(config, this.hooks);
+    this.writer = new HistoryWriter(this, setup.context);
     const onTimeUp = (ending: Ending): void => {
       if (!this.signal.aborted) this.#timeUp = ending;
       this.#clock.abort();
@@ -135,7 +140,7 @@ export class Run implements RunContext, Disposable {
   }
 
   emit(payload: EventPayload): Awaitable<void> {
-    return this.events.emit(payload);
+    return this.events.emit({ ...payload });
   }
 
   notice(level: Notice["level"], message: string): void {
@@ -146,46 +151,13 @@ export class Run implements RunContext, Disposable {
     if (this.config.checkpoints) return this.emit({ type: "checkpoint", messageCount: this.history.length, step });
   }
 
-  async store<Stored extends Message>(message: Stored): Promise<Stored> {
-    const stamped = { ...message, turnId: { loopId: this.loopId, turnIndex: this.turnIndex } };
-    const changed = await this.hooks.transform("onNewMessage", stamped);
-    // A message in another role would break the pairing of calls and results.
-    const stored = (changed.role === message.role ? changed : stamped) as Stored;
-    this.#setup.context.messages.push(stored);
-    this.added.push(stored);
-    await this.hooks.notify("onStored", stored);
-    return stored;
-  }
-
-  async announce(message: Message): Promise<void> {
-    await this.emit({ type: "message_start", message });
-    await this.emit({ type: "message_end", message });
-  }
-
-  async add<Stored extends Message>(message: Stored): Promise<Stored> {
-    const stored = await this.store(message);
-    await this.announce(stored);
-    return stored;
-  }
-
-  async append(message: Message): Promise<void> {
-    if (this.#heldMessages && message.role !== "extension") this.#heldMessages.push(message);
-    else await this.add(message);
-  }
-
-  /** Keeps appended messages from coming between a reply and its results. */
-  holdMessages(): void {
-    this.#heldMessages = [];
-  }
-
-  async releaseMessages(): Promise<void> {
-    const held = this.#heldMessages ?? [];
-    this.#heldMessages = undefined;
-    for (const message of held) await this.add(message);
+  append(message: Message): Promise<void> {
+    return this.writer.append(message);
   }
 
   [Symbol.dispose](): void {
     this.budget[Symbol.dispose]();
     this.waits[Symbol.dispose]();
+    this.streams[Symbol.dispose]();
   }
 }

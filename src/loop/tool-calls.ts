@@ -1,30 +1,48 @@
 import type { Ending } from "../core/events.ts";
-import { type AssistantMessage, type ToolCall, toolCallsOf, type ToolResultMessage } from "../core/messages.ts";
+import { type ReplyStopReason, type ToolCall, type ToolResultMessage } from "../core/messages.ts";
 import { isObject } from "../core/types.ts";
 import type { ToolStrategy } from "./config.ts";
 import type { Run } from "./run.ts";
-import { type CallOutcome, executeCall, type ResolvedCall, resolveCall } from "./tool-call.ts";
+import { type CallOutcome, executeCall } from "./tool-call.ts";
+import { type ResolvedCall, resolveCall, toolSet } from "./tool-set.ts";
 
-const NOT_RUN: Partial<Record<AssistantMessage["stopReason"], string>> = {
+const NOT_RUN: Partial<Record<ReplyStopReason, string>> = {
   length: "Not run: the reply hit the output limit, so this call may be cut off. Send less at a time.",
   guardRail: "Not run: the provider stopped the reply.",
 };
 
-/** Runs a reply's calls, and gives exactly one result for each, in call order. */
+/** Runs a reply's calls, and gives exactly one outcome for each, in call order. */
 export async function runToolCalls(
   run: Run,
-  reply: AssistantMessage,
-): Promise<{ results: ToolResultMessage[]; ending?: Ending }> {
+  asked: readonly ToolCall[],
+  replyStop: ReplyStopReason,
+): Promise<CallOutcome[]> {
   const calls: ResolvedCall[] = [];
-  for (const call of toolCallsOf(reply)) calls.push(await resolveCall(run, call));
+  for (const call of asked) calls.push(await resolveCall(toolSet(run.tools), call));
 
   const outcomes: CallOutcome[] = [];
-  for (const wave of waves(calls, run.config.toolStrategy)) {
-    const skip = NOT_RUN[reply.stopReason] ?? reasonToSkip(run, outcomes.length > 0);
-    outcomes.push(...(await Promise.all(wave.map((call) => executeCall(run, call, skip)))));
+  while (outcomes.length < calls.length) {
+    const skip = NOT_RUN[replyStop] ?? reasonToSkip(run, outcomes.length > 0);
+    const start = outcomes.length;
+    const end = endOfWave(calls, start, run.config.toolStrategy);
+    if (end === start + 1) outcomes.push(await executeCall(run, calls[start]!, skip));
+    else outcomes.push(...(await executeAll(run, calls.slice(start, end), skip)));
   }
+  return outcomes;
+}
 
-  const results = outcomes.map(({ call, result }): ToolResultMessage => ({
+/** How these calls end the run, if they do. */
+export function endingAfter(run: Run, outcomes: readonly CallOutcome[]): Ending | undefined {
+  const stopReason = outcomes.find(({ result }) => result.stop)?.result.stop;
+  return countFailures(run, outcomes) ?? (stopReason && { stopReason });
+}
+
+function executeAll(run: Run, wave: readonly ResolvedCall[], skip?: string): Promise<CallOutcome[]> {
+  return Promise.all(wave.map((call) => executeCall(run, call, skip)));
+}
+
+export function messageFor({ call, result }: CallOutcome): ToolResultMessage {
+  return {
     role: "toolResult",
     toolCallId: call.id,
     toolName: call.name,
@@ -32,21 +50,15 @@ export async function runToolCalls(
     isError: result.isError ?? false,
     details: result.details,
     timestamp: Date.now(),
-  }));
-  const stopReason = outcomes.find(({ result }) => result.stop)?.result.stop;
-  return { results, ending: countFailures(run, outcomes) ?? (stopReason && { stopReason }) };
+  };
 }
 
 /** Neighbouring read-only calls run together; any other call runs alone, so that no write races with anything. */
-function waves(calls: readonly ResolvedCall[], strategy: ToolStrategy = "parallel"): ResolvedCall[][] {
+function endOfWave(calls: readonly ResolvedCall[], start: number, strategy: ToolStrategy = "parallel"): number {
   const size = typeof strategy === "object" ? strategy.batched : strategy === "parallel" ? Infinity : 1;
-  const all: ResolvedCall[][] = [];
-  for (const call of calls) {
-    const wave = all.at(-1);
-    if (wave && wave.length < size && wave[0]?.tool?.readOnly && call.tool?.readOnly) wave.push(call);
-    else all.push([call]);
-  }
-  return all;
+  let end = start + 1;
+  while (end - start < size && end < calls.length && calls[start]!.tool?.readOnly && calls[end]!.tool?.readOnly) end++;
+  return end;
 }
 
 function reasonToSkip(run: Run, afterFirstWave: boolean): string | undefined {
@@ -57,10 +69,11 @@ function reasonToSkip(run: Run, afterFirstWave: boolean): string | undefined {
 
 function countFailures(run: Run, outcomes: readonly CallOutcome[]): Ending | undefined {
   const { toolFailures, config } = run;
+  if (toolFailures.size === 0 && !outcomes.some(({ result }) => result.isError)) return undefined;
   const counted = new Set<string>();
   let ending: Ending | undefined;
   for (const { call, result, status } of outcomes) {
-    if (status !== "attempted" || (!result.isError && toolFailures.size === 0)) continue;
+    if (status !== "attempted") continue;
     const key = failureKey(call);
     // Twins in one reply are one try: the model has not yet seen either fail.
     if (counted.has(key)) continue;

@@ -1,48 +1,44 @@
 import type { Ending } from "../core/events.ts";
-import type { TurnRecord } from "../core/hooks.ts";
 import { type AssistantMessage, type Message, toolCallsOf } from "../core/messages.ts";
-import { usageOf } from "../core/usage.ts";
-import { buildRequest, requestReply } from "./reply.ts";
+import type { MessageSource } from "./config.ts";
+import { requestReply } from "./reply.ts";
+import { buildRequest } from "./request.ts";
 import type { Run } from "./run.ts";
-import { runToolCalls } from "./tool-calls.ts";
+import { endingAfter, messageFor, runToolCalls } from "./tool-calls.ts";
+import { TurnLog } from "./turn-log.ts";
 
+/** What a turn begins with, ahead of any steering. */
 export interface TurnInput {
   /** Stored already, but with their events still to come. */
-  unannounced: readonly Message[];
-  queued(): readonly Message[];
+  unannounced?: readonly Message[];
+  opening?: readonly Message[];
+  followUps?: MessageSource;
 }
 
 /** One model call and its tools. Returns how the run would end, or nothing if the model has more to do. */
-export async function takeTurn(run: Run, input: TurnInput): Promise<Ending | undefined> {
-  const { turnIndex } = run;
-  const started = performance.now();
-  const record: TurnRecord = {
-    usage: usageOf(),
-    cost: 0,
-    turnIndex,
-    startedAt: Date.now(),
-    durationMs: 0,
-    modelMs: 0,
-    toolMs: 0,
-    modelCalls: 0,
-    toolResults: [],
-  };
-  run.budget.startTurn();
-  await run.emit({ type: "turn_start", turnIndex });
+export async function takeTurn(run: Run, input?: TurnInput): Promise<Ending | undefined> {
+  const { turnIndex, budget, hooks, events } = run;
+  const log = new TurnLog(turnIndex, hooks.has("onTurnEnd"));
+  budget.startTurn();
+  const starting = events.emit({ type: "turn_start", turnIndex });
+  if (starting) await starting;
 
-  const ending = await play(run, input, record).catch((error: unknown) => run.endingFor(error));
-  await run.releaseMessages();
+  let ending: Ending | undefined;
+  try {
+    if (input || run.config.steering?.pending) await admit(run, input);
+    ending = await play(run, log);
+  } catch (error) {
+    ending = run.endingFor(error);
+  }
+  for (const held of run.writer.release()) await run.writer.add(held);
 
-  await run.hooks.notify("afterEach", run);
-  const { message, toolResults } = record;
-  const { usage, cost } = run.budget.turnSpend;
-  await run.emit({ type: "turn_end", turnIndex, message, toolResults, usage, cost });
-  await run.hooks.notify("afterTurn", { history: run.history, usage, cost });
-  Object.assign(record, run.budget.turnSpend, {
-    durationMs: performance.now() - started,
-    ending: firstOf(run, ending),
-  });
-  await run.hooks.notify("onTurnEnd", record);
+  if (hooks.has("afterEach")) await hooks.call("afterEach", run);
+  const { usage, cost } = budget.turnSpend;
+  const { message, toolResults } = log;
+  const closing = events.emit({ type: "turn_end", turnIndex, message, toolResults, usage, cost });
+  if (closing) await closing;
+  if (hooks.has("afterTurn")) await hooks.call("afterTurn", { history: run.history, usage, cost });
+  if (log.timed) await hooks.call("onTurnEnd", log.record(budget.turnSpend, firstOf(run, ending)));
   return firstOf(run, ending);
 }
 
@@ -52,28 +48,34 @@ function firstOf(run: Run, ending: Ending | undefined): Ending | undefined {
   return first && run.masked(first);
 }
 
-async function play(run: Run, input: TurnInput, record: TurnRecord): Promise<Ending | undefined> {
-  for (const message of input.unannounced) await run.announce(message);
-  const queued = input.queued();
-  for (const message of queued) await run.add(message);
-  if (input.unannounced.length + queued.length > 0) await run.checkpoint("after_user_input");
+async function admit(run: Run, { unannounced = [], opening = [], followUps }: TurnInput = {}): Promise<void> {
+  for (const message of unannounced) await run.writer.announce(message);
+  const queued = [...opening, ...(followUps?.take() ?? []), ...(run.config.steering?.take() ?? [])];
+  for (const message of queued) await run.writer.add(message);
+  if (unannounced.length + queued.length > 0) await run.checkpoint("after_user_input");
+}
 
+async function play(run: Run, log: TurnLog): Promise<Ending | undefined> {
+  const { checkpoints } = run.config;
   const request = await buildRequest(run);
   // Building the view may have paid for a summary.
   const overspent = run.budget.overspent();
   if (overspent) return overspent;
 
-  const { message, failure } = await requestReply(run, request, record);
-  record.message = message;
+  if (checkpoints) await run.checkpoint("before_llm");
+  const { message, failure } = await requestReply(run, request, log);
+  log.message = message;
   if (failure) return failure;
 
-  if (toolCallsOf(message).length === 0) return endingOf(message);
-  await run.checkpoint("before_tool_calls");
-  const toolsStarted = performance.now();
-  const { results, ending } = await runToolCalls(run, message);
-  record.toolMs = performance.now() - toolsStarted;
-  for (const result of results) record.toolResults.push(await run.add(result));
-  await run.checkpoint("after_tool_calls");
+  const calls = toolCallsOf(message);
+  if (calls.length === 0) return endingOf(message);
+  if (checkpoints) await run.checkpoint("before_tool_calls");
+  const toolsStarted = log.now();
+  const outcomes = await runToolCalls(run, calls, message.stopReason);
+  log.toolMs = log.now() - toolsStarted;
+  for (const outcome of outcomes) log.toolResults.push(await run.writer.add(messageFor(outcome)));
+  const ending = endingAfter(run, outcomes);
+  if (checkpoints) await run.checkpoint("after_tool_calls");
   return message.stopReason === "guardRail" ? endingOf(message) : ending;
 }
 

@@ -14,7 +14,10 @@ export class Waits implements Disposable {
 
   /** As `untilAborted`, but a value that is already there is given at once. */
   race<Value>(work: Awaitable<Value>): Awaitable<Value> {
-    if (!(work instanceof Promise)) return work;
+    return work instanceof Promise ? this.#raced(work) : work;
+  }
+
+  #raced<Value>(work: Promise<Value>): Promise<Value> {
     if (this.#signal.aborted) return untilAborted(work, this.#signal);
     return new Promise((resolve, reject) => {
       void work.then(resolve, reject).then(() => this.#waiting.delete(reject));

@@ -1,4 +1,5 @@
 import type { ApprovalPolicy, ApprovalRequest, Denial } from "../core/approval.ts";
+import { andThen } from "../core/async.ts";
 import type { GateDecision, PendingCall, RunContext } from "../core/hooks.ts";
 import { oneLine } from "../core/text.ts";
 import type { Access } from "../core/tool.ts";
@@ -19,6 +20,13 @@ export interface GateParts {
   guard: Guard;
   secrets: Secrets;
   onDenial: (denial: Denial) => void;
+}
+
+interface Gated {
+  pending: PendingCall;
+  access?: Access;
+  run: RunContext;
+  parts: GateParts;
 }
 
 function judge({ call, tool }: PendingCall, access: Access | undefined, policy: Policy): Awaitable<Verdict> {
@@ -42,16 +50,16 @@ function requestFor({ call, tool }: PendingCall, { reason, target, destructive }
 }
 
 /** Decides a tool call: deny rules, then allow rules, then the mode, then a person. */
-export async function gateTool(
-  pending: PendingCall,
-  run: RunContext,
-  parts: GateParts,
-): Promise<GateDecision | undefined> {
-  const { policy, approvals, guard, secrets } = parts;
-  const { call, tool, input } = pending;
-  const asked = tool.access?.(input);
-  const access = asked && "path" in asked ? { ...asked, path: guard.locate(asked.path) } : asked;
-  let verdict = await judge(pending, access, policy);
+export function gateTool(pending: PendingCall, run: RunContext, parts: GateParts): Awaitable<GateDecision | undefined> {
+  const asked = pending.tool.access?.(pending.input);
+  const access = asked && "path" in asked ? { ...asked, path: parts.guard.locate(asked.path) } : asked;
+  return andThen(judge(pending, access, parts.policy), decide, { pending, access, run, parts });
+}
+
+function decide(verdict: Verdict, gated: Gated): Awaitable<GateDecision | undefined> {
+  const { pending, access, parts } = gated;
+  const { guard, secrets } = parts;
+  const { tool } = pending;
   if (verdict.status === "denied") return { block: `Denied by the rule ${verdict.rule}. Do not try to get around it.` };
 
   if (access?.kind === "command") {
@@ -64,15 +72,23 @@ export async function gateTool(
     }
   }
 
-  const widened = (): GateDecision | undefined =>
-    access && access.kind !== "external" ? { workspace: guard.widenedFor(access) } : undefined;
-  if (verdict.status === "granted") return widened();
+  if (verdict.status === "granted") return widened(access, guard);
+  return verdict.status === "ask" || parts.ownPolicy ? ask(verdict, gated) : undefined;
+}
+
+function widened(access: Access | undefined, guard: Guard): GateDecision | undefined {
+  return access && access.kind !== "external" ? { workspace: guard.widenedFor(access) } : undefined;
+}
+
+async function ask(verdict: Verdict, { pending, access, run, parts }: Gated): Promise<GateDecision | undefined> {
+  const { approvals, guard, secrets } = parts;
+  const { call, tool } = pending;
   const needs = verdict.status === "ask" ? verdict : undefined;
   const request = (await parts.ownPolicy?.(call, tool)) ?? (needs && requestFor(pending, needs));
   if (!request) return undefined;
 
   // Made before the wait, so that it holds the very file that the person is asked about.
-  const decision = needs && widened();
+  const decision = needs && widened(access, guard);
   const approval = await approvals.request(request, call, run);
   if (approval.status === "allowed") return decision;
   if (approval.status === "refused") {

@@ -1,52 +1,96 @@
 import type { AgentEvent, EventOf } from "../core/events.ts";
 import type { Hooks } from "../core/hooks.ts";
+import type { Message } from "../core/messages.ts";
 import type { Delta } from "../core/provider.ts";
+import type { ToolResult } from "../core/tool.ts";
+import type { Awaitable } from "../core/types.ts";
 import type { Secrets } from "./secrets.ts";
+
+/** Text that comes in pieces. An end that could begin a secret waits for the next piece to settle that. */
+class MaskedStream {
+  waiting = "";
+  /** Of the deltas that `waiting` is from. */
+  type: Delta["type"] = "text";
+  readonly #secrets: Secrets;
+
+  constructor(secrets: Secrets) {
+    this.#secrets = secrets;
+  }
+
+  /** Gives what can be shown now. */
+  add(piece: string): string {
+    const joined = this.waiting ? this.waiting + piece : piece;
+    if (this.waiting) this.waiting = "";
+    if (this.#secrets.isPlain(joined)) return joined;
+    const text = this.#secrets.mask(joined);
+    const safe = this.#secrets.unfinishedAt(text);
+    this.waiting = text.slice(safe);
+    return text.slice(0, safe);
+  }
+}
 
 /** Masks secrets in results, messages and events. */
 export function maskingHooks(secrets: Secrets): Hooks {
-  /** For each run, streamed text that waits for the next delta to show whether it begins a secret. */
-  const held = new Map<string, Delta>();
+  const newStream = (): MaskedStream => new MaskedStream(secrets);
+  /** By run. */
+  const replies = new Map<string, MaskedStream>();
+  /** By run and call. What still waits at a call's end is dropped, as the result has it. */
+  const outputs = new Map<string, MaskedStream>();
+  /** What was just masked is about to be told of in events, and need not be searched again. */
   let flushed: Delta | undefined;
-  /** Likewise for each tool call. What is left at its end is dropped, as the result has it. */
-  const heldOutput = new Map<string, string>();
+  let lastResult: ToolResult | undefined;
+  let lastMessage: Message | undefined;
 
-  /** The masked text that can be shown now, and the rest. */
-  function divide(unmasked: string): [shown: string, rest: string] {
-    const text = secrets.mask(unmasked);
-    const safe = secrets.unfinishedAt(text);
-    return [text.slice(0, safe), text.slice(safe)];
+  function holdsSecret(data: unknown): boolean {
+    return data !== undefined && secrets.maskData(data) !== data;
+  }
+
+  /** Looks only where text from outside can be, since a message is mostly ids and counts. */
+  function maskMessage(message: Message): Message {
+    const tainted =
+      message.role === "extension" ||
+      holdsSecret(message.content) ||
+      (message.role === "assistant" && (holdsSecret(message.errorMessage) || holdsSecret(message.rawStopReason))) ||
+      (message.role === "toolResult" && holdsSecret(message.details));
+    return tainted ? secrets.maskData(message) : message;
+  }
+
+  function maskAnnouncement(event: EventOf<"message_start" | "message_end">): AgentEvent | undefined {
+    const message = event.message === lastMessage ? lastMessage : maskMessage(event.message);
+    return message === event.message ? undefined : { ...event, message };
   }
 
   function maskDelta(event: EventOf<"message_update">): AgentEvent | undefined {
     const { type, delta } = event.delta;
-    const waiting = held.get(event.loopId);
-    if (waiting && waiting.type !== type) {
-      // An event can be replaced but not added, so the new delta takes the old one's place in the queue.
-      held.set(event.loopId, { type, delta: secrets.mask(delta) });
-      return { ...event, delta: waiting };
+    const reply = replies.get(event.loopId) ?? replies.getOrInsert(event.loopId, newStream());
+    if (reply.type !== type) {
+      const earlier: Delta = { type: reply.type, delta: reply.waiting };
+      reply.type = type;
+      if (earlier.delta) {
+        // An event can be replaced but not added, so the new delta takes the old one's place in the queue.
+        reply.waiting = secrets.mask(delta);
+        return { ...event, delta: earlier };
+      }
     }
-    const [shown, rest] = divide(waiting ? waiting.delta + delta : delta);
-    if (rest) held.set(event.loopId, { type, delta: rest });
-    else if (waiting) held.delete(event.loopId);
-    else if (shown === delta) return undefined;
-    return { ...event, delta: { type, delta: shown } };
+    const shown = reply.add(delta);
+    return shown === delta ? undefined : { ...event, delta: { type, delta: shown } };
   }
 
   function maskOutput(event: EventOf<"tool_execution_update">): AgentEvent {
-    const call = event.loopId + event.toolCallId;
-    const [shown, rest] = divide((heldOutput.get(call) ?? "") + event.partialResult);
-    heldOutput.set(call, rest);
-    return { ...event, partialResult: shown };
+    const output = outputs.getOrInsertComputed(event.loopId + event.toolCallId, newStream);
+    return { ...event, partialResult: output.add(event.partialResult) };
   }
 
   return {
-    afterTool: ({ result }) => secrets.maskData(result),
-    onNewMessage: (message) => secrets.maskData(message),
+    afterTool: ({ result }) => (lastResult = secrets.maskData(result)),
+    onNewMessage: (message) => (lastMessage = maskMessage(message)),
 
-    async afterCompletion(_reply, run): Promise<void> {
-      flushed = held.get(run.loopId);
-      if (held.delete(run.loopId) && flushed) await run.emit({ type: "message_update", delta: flushed });
+    afterCompletion(_reply, run): Awaitable<void> {
+      const reply = replies.get(run.loopId);
+      if (!reply?.waiting) return;
+      replies.delete(run.loopId);
+      flushed = { type: reply.type, delta: reply.waiting };
+      return run.emit({ type: "message_update", delta: flushed });
     },
 
     beforeEvent(event): AgentEvent | undefined {
@@ -54,15 +98,23 @@ export function maskingHooks(secrets: Secrets): Hooks {
       switch (event.type) {
         case "message_update":
           return event.delta === flushed ? undefined : maskDelta(event);
+        case "message_start":
+          return maskAnnouncement(event);
+        case "message_end":
+          // A message that a hook appends in mid-stream is not the reply's end.
+          if (event.message.role === "assistant") replies.delete(event.loopId);
+          return maskAnnouncement(event);
+        case "retry":
+          replies.delete(event.loopId);
+          return secrets.maskData(event);
+        case "tool_execution_start":
+          return holdsSecret(event.args) || holdsSecret(event.detail) ? secrets.maskData(event) : undefined;
         case "tool_execution_update":
           return maskOutput(event);
         case "tool_execution_end":
-          heldOutput.delete(event.loopId + event.toolCallId);
-          return secrets.maskData(event);
-        case "message_end":
-        case "retry":
-          held.delete(event.loopId);
-          return secrets.maskData(event);
+          if (outputs.size > 0) outputs.delete(event.loopId + event.toolCallId);
+          return event.result === lastResult ? undefined : secrets.maskData(event);
+        case "turn_start":
         case "turn_end":
         case "agent_end":
           // Their messages were masked when they were stored, and the loop masks a run's error.

@@ -89,10 +89,9 @@ export class Policy {
 
   /** For a tool that names no path or command. `needs` is absent if it needs no approval. */
   judgeCall(tool: string, args: unknown, needs?: { destructive?: boolean }): Verdict {
-    const matches = ({ argument }: Rule): boolean => !argument || matchesText(argument, JSON.stringify(args));
-    const denial = rulesFor(this.#deny, tool).find(matches);
+    const denial = ruleForCall(this.#deny, tool, args);
     if (denial) return { status: "denied", rule: denial.text };
-    if (rulesFor(this.#allow, tool).some(matches)) return GRANTED;
+    if (ruleForCall(this.#allow, tool, args)) return GRANTED;
     if (!needs || this.mode === "full") return PERMITTED;
     return { status: "ask", reason: "it may change things outside this job", flag: allowFlag(tool), ...needs };
   }
@@ -178,6 +177,12 @@ export class Policy {
 
 function rulesFor(rules: readonly Rule[], tool: string): Rule[] {
   return rules.filter((rule) => isFor(rule, tool));
+}
+
+function ruleForCall(rules: readonly Rule[], tool: string, args: unknown): Rule | undefined {
+  for (const rule of rules) {
+    if (isFor(rule, tool) && (!rule.argument || matchesText(rule.argument, JSON.stringify(args)))) return rule;
+  }
 }
 
 function allowsEveryPart(rules: readonly Rule[], { understood, commands }: ShellScript): boolean {

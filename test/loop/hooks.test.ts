@@ -210,3 +210,37 @@ test("a listener that waits for its own abort does not hold the run for ever", a
   agent.subscribe((event) => (event.type === "tool_execution_start" ? agent.abort() : undefined));
   expect((await agent.ask()).stopReason).toBe("aborted");
 });
+
+test("a listener that takes its time gets the same events, one at a time", async () => {
+  const script = () => [together(call("echo", { text: "a" })), say("Done.")];
+  const [quick, slow] = [agentWith(script()), agentWith(script())];
+  const seen = [];
+  slow.subscribe(async ({ type }) => {
+    seen.push(type);
+    await Bun.sleep(1);
+    seen.push("done");
+  });
+  await Promise.all([quick.ask(), slow.ask()]);
+  expect(seen).toEqual(quick.events.flatMap(({ type }) => [type, "done"]));
+});
+
+test("an event that a hook emits twice is left as it was", async () => {
+  const payload = Object.freeze({ type: "notice", level: "info", message: "Again" });
+  const agent = agentWith([say("Done.")], {
+    hooks: [{ onStart: (run) => run.emit(payload), afterEach: (run) => run.emit(payload) }],
+  });
+  await agent.ask();
+  expect([agent.notices(), lifecycleFaults(agent.events)]).toEqual([["Again", "Again"], []]);
+});
+
+test("ending one of two subscriptions of a listener, even twice, leaves the other", async () => {
+  const agent = agentWith([say("Done.")]);
+  const seen = [];
+  const listener = (event) => void seen.push(event);
+  agent.subscribe(listener);
+  const end = agent.subscribe(listener);
+  end();
+  end();
+  await agent.ask();
+  expect(seen).toEqual(agent.events);
+});

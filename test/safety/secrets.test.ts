@@ -2,7 +2,7 @@ import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import * as z from "zod";
 import { joinEnds, oneLine } from "../../src/core/text.ts";
-import { createSafety, defineTool } from "../../src/index.ts";
+import { createSafety, defineTool, extensionMessage, textBlock, userMessage } from "../../src/index.ts";
 import { filterEnv } from "../../src/safety/environment.ts";
 import { call } from "../../src/testing.ts";
 import { OutputCapture } from "../../src/workspace/output.ts";
@@ -139,4 +139,41 @@ test("a secret that a tool shows bit by bit is masked in its updates", async () 
   });
   const { events } = await runAgent(box, [call("drip", {})], { secrets: [LONG_SECRET] }, { tools: [drip] });
   expect(events.map(({ partialResult }) => partialResult).join("")).toBe("a [masked:secret] b");
+});
+
+test("no part of a message, a result or an event keeps a secret, whichever way it came in", async () => {
+  using box = project();
+  const leak = defineTool({
+    name: "leak",
+    description: "",
+    input: z.looseObject({}),
+    detail: () => LONG_SECRET,
+    async run(_, { run }) {
+      await run.append(extensionMessage("note", { type: "image", caption: LONG_SECRET }));
+      await run.emit({ type: "message_end", message: userMessage(LONG_SECRET) });
+      return { content: [textBlock("done")], details: { nested: [LONG_SECRET] } };
+    },
+  });
+  const hooks = [
+    { gateTool: ({ call }) => call.arguments.refuse && { block: LONG_SECRET } },
+    // Ignored, since a result may not become a user's message, and the result is masked all the same.
+    { onNewMessage: (message) => (message.role === "toolResult" ? userMessage("other") : undefined) },
+  ];
+  const failure = () => ({ content: [], stopReason: "error", errorMessage: LONG_SECRET, rawStopReason: LONG_SECRET });
+  const steps = [call("leak", { text: LONG_SECRET }), call("leak", { refuse: true }), failure];
+  const { events, result } = await runAgent(box, steps, { secrets: [LONG_SECRET] }, { tools: [leak], hooks });
+  expect(result.messages.filter(({ role }) => role === "toolResult")).toHaveLength(2);
+  expect(result.stopReason).toBe("error");
+  expect(piecesIn(JSON.stringify([events, result]))).toEqual([]);
+});
+
+test("a message that is appended in mid-stream does not lose the text that waits", async () => {
+  using box = project();
+  const step = async (_, stream) => {
+    for (const delta of ["tests", " pass"]) await stream.onDelta({ type: "text", delta });
+    return { content: [] };
+  };
+  const hooks = [{ onStream: (_, run) => run.append(extensionMessage("seen", 1)) }];
+  const { events } = await runAgent(box, [step], { secrets: [SECRET] }, { hooks });
+  expect(events.map(({ delta }) => delta?.delta).join("")).toBe("tests pass");
 });
