@@ -30,7 +30,7 @@ const JOBS: Record<string, Work> = {
 /** Long enough for every contender's code to have been through the compiler's last tier. */
 const WARM_UP_MS = 3000;
 const SLICE_MS = 100;
-const SLICES = 25;
+const SLICES = 40;
 
 /** Processor time, which covers the garbage collector and is less disturbed by other programs than the clock's. */
 function cpuMicroseconds(): number {

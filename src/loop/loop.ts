@@ -67,7 +67,6 @@ async function converse(run: Run, prompts: readonly Message[]): Promise<Ending> 
     if (OUTCOMES[ending.stopReason] !== "completed") return ending;
 
     run.requestedEnding = undefined;
-
     const decision = hasQueued(run, ending) ? undefined : await decideStopping(run, ending);
     if (decision && "fail" in decision) return decision.fail;
     if (decision) input = { opening: promptMessages(decision.continueWith) };

@@ -52,7 +52,8 @@ export async function requestReply(run: Run, first: ModelRequest, log: TurnLog):
   log.modelMs = stream.elapsedMs;
 
   const final = failure ? message : run.hooks.call("afterCompletion", message);
-  return { message: await andThen(final, run.writer.closeReply), failure };
+  const stored = andThen(final, run.writer.closeReply);
+  return { message: stored instanceof Promise ? await stored : stored, failure };
 }
 
 export async function completeAside(run: Run, side: SideRequest): Promise<AssistantMessage> {

@@ -92,8 +92,10 @@ async function gateAndRun(run: Run, first: PendingCall): Promise<CallOutcome> {
     return failed(call, "denied", `Blocked, because a check of this call failed: ${messageOf(error)}`);
   }
 
-  const result = await invoke(run, pending, workspace);
+  let result = invoke(run, pending, workspace);
+  if (result instanceof Promise) result = await result;
   if (!result) return failed(call, "skipped", "Cancelled");
-  const ran = await run.hooks.call("afterTool", { call: pending.call, tool, input: pending.input, result });
+  let ran = run.hooks.call("afterTool", { call: pending.call, tool, input: pending.input, result });
+  if (ran instanceof Promise) ran = await ran;
   return { call, result: ran.result, status: "attempted" };
 }

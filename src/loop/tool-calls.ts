@@ -18,7 +18,10 @@ export async function runToolCalls(
   replyStop: ReplyStopReason,
 ): Promise<CallOutcome[]> {
   const calls: ResolvedCall[] = [];
-  for (const call of asked) calls.push(await resolveCall(toolSet(run.tools), call));
+  for (const call of asked) {
+    const resolved = resolveCall(toolSet(run.tools), call);
+    calls.push(resolved instanceof Promise ? await resolved : resolved);
+  }
 
   const outcomes: CallOutcome[] = [];
   while (outcomes.length < calls.length) {

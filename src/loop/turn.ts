@@ -15,7 +15,10 @@ export interface TurnInput {
   followUps?: MessageSource;
 }
 
-/** One model call and its tools. Returns how the run would end, or nothing if the model has more to do. */
+/**
+ * One model call and its tools. Returns how the run would end, or nothing if the model has more to do.
+ * Here and below, a step that seldom waits is awaited only when it does: a pause costs more than most steps.
+ */
 export async function takeTurn(run: Run, input?: TurnInput): Promise<Ending | undefined> {
   const { turnIndex, budget, hooks, events } = run;
   const log = new TurnLog(turnIndex, hooks.has("onTurnEnd"));
@@ -57,7 +60,8 @@ async function admit(run: Run, { unannounced = [], opening = [], followUps }: Tu
 
 async function play(run: Run, log: TurnLog): Promise<Ending | undefined> {
   const { checkpoints } = run.config;
-  const request = await buildRequest(run);
+  let request = buildRequest(run);
+  if (request instanceof Promise) request = await request;
   // Building the view may have paid for a summary.
   const overspent = run.budget.overspent();
   if (overspent) return overspent;
@@ -73,7 +77,10 @@ async function play(run: Run, log: TurnLog): Promise<Ending | undefined> {
   const toolsStarted = log.now();
   const outcomes = await runToolCalls(run, calls, message.stopReason);
   log.toolMs = log.now() - toolsStarted;
-  for (const outcome of outcomes) log.toolResults.push(await run.writer.add(messageFor(outcome)));
+  for (const outcome of outcomes) {
+    const stored = run.writer.add(messageFor(outcome));
+    log.toolResults.push(stored instanceof Promise ? await stored : stored);
+  }
   const ending = endingAfter(run, outcomes);
   if (checkpoints) await run.checkpoint("after_tool_calls");
   return message.stopReason === "guardRail" ? endingOf(message) : ending;
