@@ -6,6 +6,9 @@ import type { Awaitable } from "../core/types.ts";
 /** How far a run may get ahead of the loop that reads its events. */
 const MAX_BACKLOG = 1024;
 
+/** After these, the run acts on any `abort`, `steer` or `followUp`, so a reader gets the chance to call one. */
+const DECISIVE = new Set<AgentEvent["type"]>(["turn_start", "tool_execution_start", "tool_execution_end", "turn_end"]);
+
 export interface RunResult<Output = unknown> extends RunSummary {
   /** The model's last words. With structured output, the checked value as JSON, or nothing. */
   text: string;
@@ -22,6 +25,7 @@ export class AgentRun<Result = RunResult> implements AsyncIterable<AgentEvent> {
   #done = false;
   #wakeReader?: () => void;
   #drained?: PromiseWithResolvers<void>;
+  #caughtUp?: PromiseWithResolvers<void> & { patience: NodeJS.Immediate };
 
   constructor(start: (onEvent: EventListener) => Promise<Result>) {
     this.#result = start((event) => this.#push(event)).finally(() => {
@@ -48,7 +52,10 @@ export class AgentRun<Result = RunResult> implements AsyncIterable<AgentEvent> {
     let batch = this.#takeBacklog();
     const refill = async (): Promise<IteratorResult<AgentEvent, undefined>> => {
       if (this.#backlog.length === 0 && this.#done) return this.#result.then(() => this.#dismissReader());
-      if (this.#backlog.length === 0) await new Promise<void>((resolve) => (this.#wakeReader = resolve));
+      if (this.#backlog.length === 0) {
+        this.#onCaughtUp();
+        await new Promise<void>((resolve) => (this.#wakeReader = resolve));
+      }
       batch = this.#takeBacklog();
       return next();
     };
@@ -73,11 +80,26 @@ export class AgentRun<Result = RunResult> implements AsyncIterable<AgentEvent> {
     this.#backlog.push(event);
     this.#wakeReader?.();
     this.#wakeReader = undefined;
+    if (this.#reader !== "reading") return;
     // A reader that awaits the result inside its loop would otherwise wait for itself.
-    if (this.#reader === "reading" && !this.#resultWanted && this.#backlog.length >= MAX_BACKLOG) {
+    if (!this.#resultWanted && this.#backlog.length >= MAX_BACKLOG) {
       return (this.#drained ??= Promise.withResolvers()).promise;
     }
+    if (event.type !== "message_update" && DECISIVE.has(event.type)) return this.#catchingUp();
   }
+
+  /** Lasts until the reader has handled all events, or is seen to wait for something else. */
+  #catchingUp(): Promise<void> {
+    this.#caughtUp ??= { ...Promise.withResolvers<void>(), patience: setImmediate(this.#onCaughtUp) };
+    return this.#caughtUp.promise;
+  }
+
+  readonly #onCaughtUp = (): void => {
+    if (!this.#caughtUp) return;
+    clearImmediate(this.#caughtUp.patience);
+    this.#caughtUp.resolve();
+    this.#caughtUp = undefined;
+  };
 
   #release(): void {
     this.#drained?.resolve();

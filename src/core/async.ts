@@ -1,5 +1,11 @@
 import type { Awaitable } from "./types.ts";
 
+/** For what outside code returns: another library's thenable, such as a query builder, becomes a real promise. */
+export function awaitable<Value>(value: Value | PromiseLike<Value>): Awaitable<Value> {
+  const thenable = typeof (value as PromiseLike<Value> | undefined)?.then === "function";
+  return thenable ? Promise.resolve(value) : (value as Value);
+}
+
 /** As `then`, but goes on at once with a value that is already there. `context` saves a hot caller a closure. */
 export function andThen<Value, Next, Context = undefined>(
   value: Awaitable<Value>,

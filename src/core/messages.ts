@@ -119,7 +119,7 @@ export function promptMessages(prompt: Prompt): readonly Message[] {
 export function textOf(holder: { content: readonly (InputBlock | ReplyBlock)[] }, separator: string = ""): string {
   let text: string | undefined;
   for (const block of holder.content) {
-    if (block.type === "text") text = text === undefined ? block.text : text + separator + block.text;
+    if (block.type === "text") text = (text === undefined ? "" : text + separator) + block.text;
   }
   return text ?? "";
 }

@@ -1,10 +1,10 @@
 import type { Ending, StopReason } from "../core/events.ts";
 import type { Limits } from "../core/hooks.ts";
 import { formatCost, formatDuration, plural } from "../core/text.ts";
-import { addSpend, noSpend, type Spend, usageOf } from "../core/usage.ts";
+import { addSpend, noSpend, type Spend } from "../core/usage.ts";
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
-const NOTHING: Spend = { usage: usageOf(), cost: 0 };
+const NOTHING: Spend = noSpend();
 
 function reached(stopReason: StopReason, message: string): Ending {
   return { stopReason, error: { kind: "limit", message } };
@@ -18,10 +18,10 @@ export function timeUp(limitMs: number): Ending {
 export class Budget implements Disposable {
   turns = 0;
   spend: Spend = noSpend();
-  turnSpend: Spend = NOTHING;
   readonly #limits: Required<Omit<Limits, "maxCost" | "elapsedMs">> & Limits;
   readonly #parent?: Budget;
   readonly #onTimeUp: (ending: Ending) => void;
+  #turnSpend?: Spend;
   #remainingMs: number;
   #runningSince = 0;
   #pauses = 0;
@@ -36,19 +36,23 @@ export class Budget implements Disposable {
     this.#startClock();
   }
 
+  get turnSpend(): Spend {
+    return this.#turnSpend ?? noSpend();
+  }
+
   get limitsCost(): boolean {
     return this.#limits.maxCost !== undefined || (this.#parent?.limitsCost ?? false);
   }
 
   startTurn(): void {
-    this.turnSpend = NOTHING;
+    this.#turnSpend = undefined;
     this.turns++;
     if (this.#parent) this.#parent.turns++;
   }
 
   charge(spend: Spend): void {
     this.spend = addSpend(this.spend, spend);
-    this.turnSpend = this.turnSpend === NOTHING ? spend : addSpend(this.turnSpend, spend);
+    this.#turnSpend = addSpend(this.#turnSpend ?? NOTHING, spend);
     this.#parent?.charge(spend);
   }
 

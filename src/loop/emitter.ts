@@ -47,6 +47,7 @@ export class Emitter {
     event.loopId = this.#loopId;
     event.seq = this.#seq++;
     event.timestamp = Date.now();
+    this.#arrival = undefined;
     return this.#deliver(event);
   }
 
@@ -75,7 +76,7 @@ export class Emitter {
         const rewritten = rewriter.beforeEvent?.(event);
         if (isReplacement(rewritten)) event = rewritten;
       } catch (error) {
-        this.#hooks.report("beforeEvent", error);
+        this.#hooks.skip("beforeEvent", error);
       }
     }
     let waiting: Promise<void> | undefined;
@@ -90,7 +91,7 @@ export class Emitter {
       const result = listener(event);
       if (result instanceof Promise) return this.#after(result, earlier);
     } catch (error) {
-      this.#hooks.report("onEvent", error);
+      this.#hooks.skip("onEvent", error);
     }
     return earlier;
   }

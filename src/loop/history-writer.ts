@@ -38,10 +38,12 @@ export class HistoryWriter {
   }
 
   readonly announce = (message: Message): Awaitable<Message> =>
-    andThen(after(this.#run.events.emit({ type: "message_start", message }), message), this.#emitEnd);
+    andThen(this.#emit("message_start", message), this.#emitEnd);
 
   /** As `add`, for hooks and tools, whose messages may have to wait. */
   async append(message: Message): Promise<void> {
+    // The caller may be a listener or an `onStored` hook, and the others must first see what it has just seen.
+    await Promise.resolve();
     if (this.#holding && message.role !== "extension") this.#held.push(message);
     else await this.add(message);
   }
@@ -64,10 +66,9 @@ export class HistoryWriter {
     return this.#run.hooks.call("onStored", message);
   };
 
-  readonly #emitEnd = (message: Message): Awaitable<Message> =>
-    after(this.#run.events.emit({ type: "message_end", message }), message);
-}
+  readonly #emitEnd = (message: Message): Awaitable<Message> => this.#emit("message_end", message);
 
-function after<Value>(wait: Awaitable<void>, value: Value): Awaitable<Value> {
-  return wait ? andThen(wait, (_done, same) => same, value) : value;
+  #emit(type: "message_start" | "message_end", message: Message): Awaitable<Message> {
+    return andThen(this.#run.events.emit({ type, message }), (_told, same) => same, message);
+  }
 }

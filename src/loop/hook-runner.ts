@@ -1,3 +1,4 @@
+import { awaitable } from "../core/async.ts";
 import { messageOf, PhiError } from "../core/errors.ts";
 import type { Hooks, RunContext } from "../core/hooks.ts";
 import type { Message } from "../core/messages.ts";
@@ -26,7 +27,8 @@ const MERGES: Partial<Record<HookName, (value: never, returned: never) => object
   beforeCompletion: replace,
   afterCompletion: replaceInRole,
   onNewMessage: replaceInRole,
-  afterTool: ({ call, tool, input }: Input<"afterTool">, result: ToolResult) => ({ call, tool, input, result }),
+  afterTool: (ran: Input<"afterTool">, result: ToolResult) =>
+    result !== ran.result && Array.isArray(result.content) ? { ...ran, result } : ran,
 };
 
 /** An arrow function returns things by accident, such as `push`'s count. */
@@ -54,11 +56,11 @@ class Chain {
   pass(value: object, from: number): Awaitable<object> {
     for (let index = from; index < this.links.length; index++) {
       try {
-        const returned = this.links[index]!(value, this.#runner.run);
+        const returned = awaitable(this.links[index]!(value, this.#runner.run));
         if (returned instanceof Promise) return this.#passLater(value, returned, index + 1);
         value = this.#merged(value, returned);
       } catch (error) {
-        this.#runner.report(this.#name, error);
+        this.#runner.skip(this.#name, error);
       }
     }
     return value;
@@ -100,21 +102,23 @@ export class HookRunner {
     return this.#chain(name).pass(input, 0) as Awaitable<Input<Name>>;
   }
 
-  /** Gives nothing if the hook fails, or is still at work some time after the run was interrupted. */
+  /** Gives nothing if the hook is skipped, as one is that is still at work some time after an interruption. */
   async settled<Output>(name: HookName, work: Promise<Output>): Promise<Output | void> {
     try {
       return await this.#waits.race(work);
     } catch (error) {
-      if (!this.run.signal.aborted) return this.report(name, error);
+      if (!this.run.signal.aborted) return this.skip(name, error);
       const { promise: patience, resolve } = Promise.withResolvers<void>();
       using _timer = setTimeout(resolve, GRACE_MS);
       return await Promise.race([work.catch(() => {}), patience]);
     }
   }
 
-  /** Once for each kind of hook, which also keeps a listener that throws on notices from looping. */
-  report(name: HookName, error: unknown): void {
-    // It says that no request can be sent.
+  /**
+   * Passes over a hook that failed, unless it found that no request can be sent. Each kind is reported once, which also
+   * keeps a listener that throws on notices from looping.
+   */
+  skip(name: HookName, error: unknown): void {
     if (name === "buildView" && error instanceof PhiError) throw error;
     if (this.#reported.has(name) || this.run.signal.aborted) return;
     this.#reported.add(name);

@@ -1,4 +1,4 @@
-import { untilAborted } from "../core/async.ts";
+import { awaitable, untilAborted } from "../core/async.ts";
 import { messageOf } from "../core/errors.ts";
 import type { PendingCall } from "../core/hooks.ts";
 import { textBlock } from "../core/messages.ts";
@@ -40,7 +40,7 @@ export function invoke(
   };
   try {
     signal.throwIfAborted();
-    const running = tool.run(input, context);
+    const running = awaitable(tool.run(input, context));
     const output = signal === run.signal ? run.waits.race(running) : untilAborted(running, signal);
     return output instanceof Promise ? output.then(returned, threw) : returned(output);
   } catch (error) {

@@ -52,16 +52,13 @@ export class ReplyStream implements CallObserver {
   readonly #started: number;
   readonly #hooked: boolean;
   #written?: WrittenText;
+  #ended = false;
 
   constructor(run: Run, log: TurnLog) {
     this.#run = run;
     this.#log = log;
     this.#started = log.now();
     this.#hooked = run.hooks.has("onStream");
-  }
-
-  get elapsedMs(): number {
-    return this.#log.now() - this.#started;
   }
 
   get blocks(): ReplyBlock[] {
@@ -74,15 +71,22 @@ export class ReplyStream implements CallObserver {
   }
 
   onDelta(delta: Delta): Awaitable<void> {
-    this.#log.timeToFirstTokenMs ??= this.elapsedMs;
+    this.#log.timeToFirstTokenMs ??= this.#log.now() - this.#started;
     if (delta.type !== "toolCall") (this.#written ??= new WrittenText()).add(delta.type, delta.delta);
     if (this.#hooked) return this.#throughHooks(delta);
     if (this.#run.config.streaming !== false) return this.#run.events.emitDelta(delta);
   }
 
+  end(): void {
+    this.#ended = true;
+    this.#log.modelMs = this.#log.now() - this.#started;
+  }
+
   async #throughHooks(delta: Delta): Promise<void> {
     const message = messageFrom(this.#run.model, { content: this.blocks, stopReason: "stop" });
+    const attempt = this.#log.modelCalls;
     await this.#run.hooks.call("onStream", { delta, message });
-    await this.#run.emit({ type: "message_update", delta });
+    // The attempt may have been given up meanwhile.
+    if (!this.#ended && attempt === this.#log.modelCalls) await this.#run.events.emitDelta(delta);
   }
 }

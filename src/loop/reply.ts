@@ -49,7 +49,7 @@ export async function requestReply(run: Run, first: ModelRequest, log: TurnLog):
       errorMessage: failure.error?.message,
     });
   }
-  log.modelMs = stream.elapsedMs;
+  stream.end();
 
   const final = failure ? message : run.hooks.call("afterCompletion", message);
   const stored = andThen(final, run.writer.closeReply);

@@ -3,13 +3,31 @@ import { formatDuration } from "../core/text.ts";
 
 const LONGEST_TICK_MS = 5000;
 
-export interface WatchedStream {
-  open: boolean;
-  /** To be set to 0 at each sign of life. */
-  silentTicks: number;
-  /** The waits for a slow reader that are under way, which are not the provider's silence. */
-  excuses: number;
-  fail: (reason: unknown) => void;
+export class WatchedStream {
+  readonly fail: (reason: unknown) => void;
+  closed = false;
+  #silentTicks = 0;
+  #excuses = 0;
+
+  constructor(fail: (reason: unknown) => void) {
+    this.fail = fail;
+  }
+
+  touch(): void {
+    this.#silentTicks = 0;
+  }
+
+  /** Time spent waiting for a slow reader is not the provider's silence. */
+  async excuse(backlog: Promise<void>): Promise<void> {
+    this.#excuses++;
+    await backlog;
+    this.#excuses--;
+  }
+
+  /** Gives the number of ticks that it has now been silent for. */
+  tick(): number {
+    return this.#excuses > 0 ? 0 : ++this.#silentTicks;
+  }
 }
 
 /**
@@ -19,44 +37,50 @@ export interface WatchedStream {
 export class StreamWatch implements Disposable {
   readonly #signal: AbortSignal;
   readonly #limitMs: number;
+  readonly #tickMs: number;
   readonly #open: WatchedStream[] = [];
   readonly #failAll = (): void => [...this.#open].forEach((stream) => stream.fail(this.#signal.reason));
   #timer?: Timer;
+  #disposed = false;
 
   constructor(signal: AbortSignal, limitMs: number = 300_000) {
     this.#signal = signal;
     this.#limitMs = limitMs;
+    this.#tickMs = Math.min(limitMs / 10, LONGEST_TICK_MS);
     signal.addEventListener("abort", this.#failAll);
   }
 
-  add(stream: WatchedStream): void {
+  open(fail: (reason: unknown) => void): WatchedStream {
+    const stream = new WatchedStream(fail);
     this.#open.push(stream);
-    this.#timer ??= setInterval(this.#tick, Math.min(this.#limitMs / 10, LONGEST_TICK_MS));
-    if (this.#signal.aborted) stream.fail(this.#signal.reason);
+    this.#timer ??= setInterval(this.#tick, this.#tickMs);
+    return stream;
   }
 
   close(stream: WatchedStream): void {
-    if (!stream.open) return;
-    stream.open = false;
+    if (stream.closed) return;
+    stream.closed = true;
     if (this.#open.at(-1) === stream) this.#open.pop();
     else this.#open.splice(this.#open.indexOf(stream), 1);
+    // A call that nobody awaited can outlast the run.
+    if (this.#disposed) this.#restIfIdle();
   }
 
   [Symbol.dispose](): void {
+    this.#disposed = true;
     this.#signal.removeEventListener("abort", this.#failAll);
-    if (this.#open.length === 0) this.#rest();
+    this.#restIfIdle();
   }
 
   readonly #tick = (): void => {
-    if (this.#open.length === 0) this.#rest();
-    const allowed = Math.max(10, Math.ceil(this.#limitMs / LONGEST_TICK_MS));
-    for (const stream of [...this.#open]) {
-      if (stream.excuses > 0 || ++stream.silentTicks <= allowed) continue;
+    this.#restIfIdle();
+    for (const stream of this.#open.filter((open) => (open.tick() - 1) * this.#tickMs >= this.#limitMs)) {
       stream.fail(new ProviderError("broken_stream", `The model was silent for ${formatDuration(this.#limitMs)}.`));
     }
   };
 
-  #rest(): void {
+  #restIfIdle(): void {
+    if (this.#open.length > 0) return;
     clearInterval(this.#timer);
     this.#timer = undefined;
   }

@@ -72,15 +72,14 @@ function reasonToSkip(run: Run, afterFirstWave: boolean): string | undefined {
 
 function countFailures(run: Run, outcomes: readonly CallOutcome[]): Ending | undefined {
   const { toolFailures, config } = run;
-  if (toolFailures.size === 0 && !outcomes.some(({ result }) => result.isError)) return undefined;
-  const counted = new Set<string>();
+  let counted: Set<string> | undefined;
   let ending: Ending | undefined;
   for (const { call, result, status } of outcomes) {
-    if (status !== "attempted") continue;
+    if (status !== "attempted" || (!result.isError && toolFailures.size === 0)) continue;
     const key = failureKey(call);
     // Twins in one reply are one try: the model has not yet seen either fail.
-    if (counted.has(key)) continue;
-    counted.add(key);
+    if (counted?.has(key)) continue;
+    (counted ??= new Set()).add(key);
     const failures = result.isError ? (toolFailures.get(key) ?? 0) + 1 : 0;
     if (failures > 0) toolFailures.set(key, failures);
     else toolFailures.delete(key);

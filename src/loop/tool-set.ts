@@ -1,3 +1,4 @@
+import { awaitable } from "../core/async.ts";
 import { messageOf } from "../core/errors.ts";
 import type { PendingCall } from "../core/hooks.ts";
 import type { ToolCall } from "../core/messages.ts";
@@ -35,15 +36,18 @@ export function resolveCall(tools: ToolSet, call: ToolCall, redirected: boolean 
   if (call.invalid) return { call, tool, problem: `Not run: ${call.invalid}` };
   try {
     const input = parseArguments(tool, call.arguments);
-    const pending = { call, tool, input };
-    return input instanceof Promise || tool.redirect ? follow(tools, pending) : pending;
+    return input instanceof Promise || tool.redirect ? follow(tools, { call, tool }, input) : { call, tool, input };
   } catch (error) {
     return invalid(call, tool, error);
   }
 }
 
 /** For the calls whose check takes time, or that stand in for another. */
-async function follow(tools: ToolSet, { call, tool, input: checking }: PendingCall): Promise<ResolvedCall> {
+async function follow(
+  tools: ToolSet,
+  { call, tool }: Omit<PendingCall, "input">,
+  checking: unknown,
+): Promise<ResolvedCall> {
   try {
     const input = await checking;
     return tool.redirect ? await resolveCall(tools, { ...call, ...tool.redirect(input) }, true) : { call, tool, input };
@@ -58,7 +62,7 @@ function invalid(call: ToolCall, tool: Tool, error: unknown): ResolvedCall {
 
 /** Gives the tool's input, to be awaited, or throws the reasons why the arguments do not fit. */
 export function parseArguments(tool: Tool, args: JsonObject): unknown {
-  return tool.parse ? tool.parse(args) : checkedArguments(tool, args);
+  return tool.parse ? awaitable(tool.parse(args)) : checkedArguments(tool, args);
 }
 
 async function checkedArguments(tool: Tool, args: JsonObject): Promise<JsonObject> {

@@ -6,6 +6,19 @@ import type { ToolResult } from "../core/tool.ts";
 import type { Awaitable } from "../core/types.ts";
 import type { Secrets } from "./secrets.ts";
 
+const OWN_FIELDS = new Set([
+  "type",
+  "sessionId",
+  "loopId",
+  "role",
+  "turnId",
+  "usage",
+  "api",
+  "provider",
+  "model",
+  "stopReason",
+]);
+
 /** Text that comes in pieces. An end that could begin a secret waits for the next piece to settle that. */
 class MaskedStream {
   waiting = "";
@@ -19,7 +32,7 @@ class MaskedStream {
 
   /** Gives what can be shown now. */
   add(piece: string): string {
-    const joined = this.waiting ? this.waiting + piece : piece;
+    const joined = this.waiting ? this.waiting + piece : String(piece);
     if (this.waiting) this.waiting = "";
     if (this.#secrets.isPlain(joined)) return joined;
     const text = this.#secrets.mask(joined);
@@ -41,23 +54,14 @@ export function maskingHooks(secrets: Secrets): Hooks {
   let lastResult: ToolResult | undefined;
   let lastMessage: Message | undefined;
 
-  function holdsSecret(data: unknown): boolean {
-    return data !== undefined && secrets.maskData(data) !== data;
-  }
-
-  /** Looks only where text from outside can be, since a message is mostly ids and counts. */
-  function maskMessage(message: Message): Message {
-    const tainted =
-      message.role === "extension" ||
-      holdsSecret(message.content) ||
-      (message.role === "assistant" && (holdsSecret(message.errorMessage) || holdsSecret(message.rawStopReason))) ||
-      (message.role === "toolResult" && holdsSecret(message.details));
-    return tainted ? secrets.maskData(message) : message;
-  }
-
-  function maskAnnouncement(event: EventOf<"message_start" | "message_end">): AgentEvent | undefined {
-    const message = event.message === lastMessage ? lastMessage : maskMessage(event.message);
-    return message === event.message ? undefined : { ...event, message };
+  /** As `maskData`, but most of a message or event is the loop's own fields, or was just masked. */
+  function masked<Holder extends Message | AgentEvent>(holder: Holder): Holder {
+    for (const key in holder) {
+      const value: unknown = holder[key];
+      if (!value || typeof value === "number" || value === lastMessage || value === lastResult) continue;
+      if (!OWN_FIELDS.has(key) && secrets.maskData(value) !== value) return secrets.maskData(holder);
+    }
+    return holder;
   }
 
   function maskDelta(event: EventOf<"message_update">): AgentEvent | undefined {
@@ -83,7 +87,7 @@ export function maskingHooks(secrets: Secrets): Hooks {
 
   return {
     afterTool: ({ result }) => (lastResult = secrets.maskData(result)),
-    onNewMessage: (message) => (lastMessage = maskMessage(message)),
+    onNewMessage: (message) => (lastMessage = masked(message)),
 
     afterCompletion(_reply, run): Awaitable<void> {
       const reply = replies.get(run.loopId);
@@ -98,29 +102,24 @@ export function maskingHooks(secrets: Secrets): Hooks {
       switch (event.type) {
         case "message_update":
           return event.delta === flushed ? undefined : maskDelta(event);
-        case "message_start":
-          return maskAnnouncement(event);
-        case "message_end":
-          // A message that a hook appends in mid-stream is not the reply's end.
-          if (event.message.role === "assistant") replies.delete(event.loopId);
-          return maskAnnouncement(event);
-        case "retry":
-          replies.delete(event.loopId);
-          return secrets.maskData(event);
-        case "tool_execution_start":
-          return holdsSecret(event.args) || holdsSecret(event.detail) ? secrets.maskData(event) : undefined;
         case "tool_execution_update":
           return maskOutput(event);
         case "tool_execution_end":
           if (outputs.size > 0) outputs.delete(event.loopId + event.toolCallId);
-          return event.result === lastResult ? undefined : secrets.maskData(event);
-        case "turn_start":
+          return masked(event);
+        case "message_end":
+          // A message that a hook appends in mid-stream is not the reply's end.
+          if (event.message.role === "assistant") replies.delete(event.loopId);
+          return masked(event);
+        case "retry":
+          replies.delete(event.loopId);
+          return masked(event);
         case "turn_end":
         case "agent_end":
           // Their messages were masked when they were stored, and the loop masks a run's error.
           return undefined;
         default:
-          return secrets.maskData(event);
+          return masked(event);
       }
     },
   };

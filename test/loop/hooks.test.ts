@@ -244,3 +244,79 @@ test("ending one of two subscriptions of a listener, even twice, leaves the othe
   await agent.ask();
   expect(seen).toEqual(agent.events);
 });
+
+describe("a loop over the events acts in time", () => {
+  async function reacting(
+    type,
+    act,
+    script = [together(call("write", {}), call("write", {})), say("Done."), say("Again.")],
+  ) {
+    let writes = 0;
+    const agent = agentWith(script, { tools: [tool("write", () => `${++writes}`)] });
+    let acted = false;
+    for await (const event of agent.prompt("Go")) {
+      if (event.type === type && !acted) acted = (act(agent), true);
+    }
+    return { writes, requests: agent.requests.length };
+  }
+  const abort = (agent) => void agent.abort();
+  const steer = (agent) => agent.steer("Wait.");
+
+  test.each([
+    ["turn_start", abort, { writes: 0, requests: 0 }],
+    ["tool_execution_start", abort, { writes: 0, requests: 1 }],
+    ["tool_execution_end", steer, { writes: 1, requests: 2 }],
+    ["turn_end", abort, { writes: 2, requests: 1 }],
+  ])("on %s", async (type, act, expected) => {
+    expect(await reacting(type, act)).toEqual(expected);
+  });
+
+  test("on the last turn's end, after a flood of deltas", async () => {
+    const flood = async (_, stream) => {
+      for (let sent = 0; sent < 500; sent++) await stream.onDelta({ type: "text", delta: "a" });
+      return say("Done.");
+    };
+    const followUp = (agent) => agent.followUp("More.");
+    expect(await reacting("turn_end", followUp, [flood, say("Again.")])).toEqual({ writes: 0, requests: 2 });
+  });
+});
+
+test("another library's thenables are awaited, from tools and hooks alike", async () => {
+  const later = (value) => ({ then: (resolve) => setTimeout(resolve, 1, value) });
+  const query = { ...tool("query", (input) => later(input.text)), parse: () => later({ text: "rows" }) };
+  const afterTool = ({ result }) => later({ content: [...result.content, textBlock("checked")] });
+  const agent = agentWith([call("query", {}), say("Done.")], {
+    tools: [query],
+    hooks: [{ afterTool, buildView: later }],
+  });
+  expect(results(await agent.ask())).toEqual(["rows checked"]);
+});
+
+test("an afterTool hook that returns something other than a result changes nothing", async () => {
+  const agent = agentWith([call("echo", {}), say("Done.")], { hooks: [{ afterTool: () => ({ rowCount: 1 }) }] });
+  expect(results(await agent.ask())).toEqual(["echo"]);
+});
+
+test("events stay in order when a listener appends a message", async () => {
+  let run;
+  const onEvent = ({ type }) => void (type === "turn_start" && run.append(extensionMessage("mark", 1)));
+  const agent = agentWith([say("Done.")], { hooks: [{ onStart: (started) => void (run = started), onEvent }] });
+  expect((await agent.ask()).messages.map(({ role }) => role)).toContain("extension");
+  expect(lifecycleFaults(agent.events)).toEqual([]);
+});
+
+test("a delta that an onStream hook held up is dropped once the reply is given up", async () => {
+  const { promise: released, resolve: release } = Promise.withResolvers();
+  const hooks = [{ onStream: () => (void agent.abort(), released), afterTurn: () => (release(), Bun.sleep(5)) }];
+  const agent = agentWith([say("Late.")], { hooks });
+  await agent.ask();
+  expect(agent.eventsOf("message_update")).toEqual([]);
+});
+
+test("aroundAttempt can catch a model that throws before it returns a promise", async () => {
+  const stream = () => {
+    throw new Error("At once");
+  };
+  const aroundAttempt = ({ send }) => send().catch(() => ({ content: [textBlock("Caught.")], stopReason: "stop" }));
+  expect((await agentWith({ ...scripted(), stream }, { hooks: [{ aroundAttempt }] }).ask()).text).toBe("Caught.");
+});

@@ -147,8 +147,10 @@ test("no part of a message, a result or an event keeps a secret, whichever way i
     name: "leak",
     description: "",
     input: z.looseObject({}),
+    label: LONG_SECRET,
     detail: () => LONG_SECRET,
-    async run(_, { run }) {
+    async run(_, { run, update }) {
+      update(Buffer.from(LONG_SECRET));
       await run.append(extensionMessage("note", { type: "image", caption: LONG_SECRET }));
       await run.emit({ type: "message_end", message: userMessage(LONG_SECRET) });
       return { content: [textBlock("done")], details: { nested: [LONG_SECRET] } };
@@ -156,6 +158,8 @@ test("no part of a message, a result or an event keeps a secret, whichever way i
   });
   const hooks = [
     { gateTool: ({ call }) => call.arguments.refuse && { block: LONG_SECRET } },
+    { beforeEvent: (event) => (event.summary ? { ...event, summary: LONG_SECRET } : undefined) },
+    { onNewMessage: (message) => ({ ...message, extra: LONG_SECRET }) },
     // Ignored, since a result may not become a user's message, and the result is masked all the same.
     { onNewMessage: (message) => (message.role === "toolResult" ? userMessage("other") : undefined) },
   ];
@@ -164,6 +168,7 @@ test("no part of a message, a result or an event keeps a secret, whichever way i
   const { events, result } = await runAgent(box, steps, { secrets: [LONG_SECRET] }, { tools: [leak], hooks });
   expect(result.messages.filter(({ role }) => role === "toolResult")).toHaveLength(2);
   expect(result.stopReason).toBe("error");
+  expect(events.find(({ partialResult }) => partialResult).partialResult).toBe("[masked:secret]");
   expect(piecesIn(JSON.stringify([events, result]))).toEqual([]);
 });
 
