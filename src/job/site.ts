@@ -6,6 +6,7 @@ import { lastLines, plural } from "../core/text.ts";
 import { writeFile } from "../workspace/files.ts";
 import type { JobSetup, Site } from "./feature.ts";
 import { Checkout } from "./git/checkout.ts";
+import { filesDownstream } from "./git/downstream.ts";
 import { Snapshots } from "./git/snapshots.ts";
 import { createWorktree } from "./git/worktree.ts";
 import type { JobResult } from "./result.ts";
@@ -43,7 +44,9 @@ export async function prepareSite(job: SiteSetup): Promise<Site> {
 
   const tempDir = settings.setup && (await runSetup(settings.setup, cwd, job));
   if (!checkout) return { cwd, tempDir };
-  const snapshots = resources.use(new Snapshots(checkout, [phiHome(host.env), ...(host.logFiles ?? [])]));
+  const { logFiles = [] } = host;
+  const notWork = (): string[] => [phiHome(host.env), ...logFiles, ...filesDownstream(logFiles)];
+  const snapshots = resources.use(new Snapshots(checkout, notWork));
   const start = await snapshots.take(signal).catch(unlessOptional);
   if (!start) return { cwd, tempDir };
 

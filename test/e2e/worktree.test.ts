@@ -135,6 +135,19 @@ test("phi's own logs and sessions in the checkout are no changes, and so prove n
   expect(box.read("out.patch").match(/^diff .*/gm)).toEqual(["diff --git a/a.txt b/a.txt"]);
 });
 
+test.skipIf(process.platform !== "linux")("nor is what the rest of the pipeline writes", async () => {
+  const denied = call("write", { path: "../outside.txt", content: "x" });
+  await using server = modelServer([denied, say("Done."), bash("echo work > a.txt"), say("Done.")]);
+  using box = project({ "a.txt": "old" }, server.env());
+  box.commit();
+  const pipeline = "2> >(tee errors.log >/dev/null) | tee events.log | cat > copy.log";
+  const run = `set -o pipefail; phi run go --json --verify true --patch out.patch ${pipeline}`;
+  expect((await box.shell(run)).exitCode).toBe(5);
+  expect(box.read("out.patch")).toBe("");
+  expect((await box.shell(run)).exitCode).toBe(0);
+  expect(box.read("out.patch").match(/^diff .*/gm)).toEqual(["diff --git a/a.txt b/a.txt"]);
+});
+
 test("Ctrl+C, which signals the whole process group, does not cost the patch that git is making", async () => {
   await using server = modelServer([bash("echo work > a.txt"), say("Done.")]);
   using box = project({}, server.env());

@@ -1,8 +1,9 @@
-import { cpSync, existsSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, mkdtempSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, relative } from "node:path";
 import type { Env } from "../../core/types.ts";
 import { isWithin, realPath } from "../../workspace/paths.ts";
+import { removeTree } from "../../workspace/remove.ts";
 import type { Checkout } from "./checkout.ts";
 
 const SUBMODULE_MODE = "160000";
@@ -21,15 +22,12 @@ export class Snapshots implements Disposable {
   readonly #checkout: Checkout;
   readonly #folder: string;
   readonly #env: Env;
-  readonly #pathspecs: string[];
+  readonly #leftOut: () => readonly string[];
 
   /** Changes to the files and folders in `leftOut` are in no comparison or patch. */
-  constructor(checkout: Checkout, leftOut: readonly string[] = []) {
+  constructor(checkout: Checkout, leftOut: () => readonly string[] = () => []) {
     this.#checkout = checkout;
-    this.#pathspecs = leftOut
-      .map((path) => realPath(path))
-      .filter((path) => path !== checkout.root && isWithin(path, checkout.root))
-      .map((path) => `:(exclude,literal)${relative(checkout.root, path)}`);
+    this.#leftOut = leftOut;
     this.#folder = mkdtempSync(join(checkout.env.TMPDIR || tmpdir(), "phi-git-"));
     const [objects, index, realIndex] = [
       join(this.#folder, "objects"),
@@ -64,12 +62,8 @@ export class Snapshots implements Disposable {
   }
 
   async compare(from: string, to: string): Promise<Difference> {
-    const records =
-      from === to
-        ? []
-        : await this.#checkout.records(["diff-tree", "-r", "-z", from, to, "--", ...this.#pathspecs], {
-            env: this.#env,
-          });
+    if (from === to) return { paths: [], touchesRepositories: false };
+    const records = await this.#checkout.records(this.#diff("-z", from, to), { env: this.#env });
     const modes = records.filter((_, index) => index % 2 === 0).flatMap((record) => record.slice(1).split(" ", 2));
     return {
       paths: records.filter((_, index) => index % 2 === 1),
@@ -78,15 +72,19 @@ export class Snapshots implements Disposable {
   }
 
   patch(from: string, to: string): Promise<Uint8Array> {
-    return this.#checkout.bytes(
-      ["diff-tree", "-r", "--patch", "--binary", "--find-renames", from, to, "--", ...this.#pathspecs],
-      {
-        env: this.#env,
-      },
-    );
+    return this.#checkout.bytes(this.#diff("--patch", "--binary", "--find-renames", from, to), { env: this.#env });
   }
 
   [Symbol.dispose](): void {
-    rmSync(this.#folder, { recursive: true, force: true });
+    removeTree(this.#folder);
+  }
+
+  #diff(...args: string[]): string[] {
+    const { root } = this.#checkout;
+    const exclusions = this.#leftOut()
+      .map((path) => realPath(path))
+      .filter((path) => path !== root && isWithin(path, root))
+      .map((path) => `:(exclude,literal)${relative(root, path)}`);
+    return ["diff-tree", "-r", ...args, "--", ...exclusions];
   }
 }
