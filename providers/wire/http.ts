@@ -1,10 +1,11 @@
 import { ProviderError } from "../../src/core/errors.ts";
-import { httpFetch } from "../../src/core/http.ts";
+import { httpFetch, readUpTo } from "../../src/core/http.ts";
 import type { ModelConfig } from "../../src/core/provider.ts";
 import { decodeText } from "../../src/core/text.ts";
 import { isObject, type JsonObject } from "../../src/core/types.ts";
 import { compatOf } from "../compat.ts";
 import { connectionError, parseOrKeep, vendorError } from "./errors.ts";
+import { unlessDropped } from "./reachability.ts";
 
 const MAX_ERROR_BYTES = 64 * 1024;
 const SDK_HEADERS = /^(accept|content-type|user-agent|x-goog-api-client|x-stainless-.*)$/;
@@ -46,40 +47,22 @@ export function withExtraBody(body: object, model: ModelConfig): JsonObject {
   return merged(body, compatOf(model).extraBody ?? {});
 }
 
-async function errorBody(response: Response): Promise<unknown> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  try {
-    for await (const chunk of (response.body ?? []) as AsyncIterable<Uint8Array>) {
-      chunks.push(chunk);
-      if ((size += chunk.length) > MAX_ERROR_BYTES) break;
-    }
-  } catch {
-    // The status says enough.
-  }
-  return parseOrKeep(decodeText(Buffer.concat(chunks)));
-}
-
 /** Sends a request, and returns the response only if it is a success. */
 export async function post(url: string, payload: RequestInit["body"], target: Target): Promise<Response> {
   const { model, signal } = target;
   let response: Response;
   try {
     // A redirect would carry the key's header to whatever host it names.
-    response = await httpFetch(url, {
-      method: "POST",
-      body: payload,
-      headers: target.headers,
-      redirect: "manual",
-      signal,
-    });
+    const init: RequestInit = { method: "POST", body: payload, headers: target.headers, redirect: "manual", signal };
+    response = await unlessDropped(url, httpFetch(url, init));
   } catch (error) {
     signal.throwIfAborted();
-    throw connectionError(url, error);
+    throw error instanceof ProviderError ? error : connectionError(url, error);
   }
   if (response.ok) return response;
   const { status, headers } = response;
-  const body = await errorBody(response);
+  // If the body breaks off, the status says enough.
+  const body = parseOrKeep(await readUpTo(response, MAX_ERROR_BYTES).then(decodeText, () => ""));
   signal.throwIfAborted();
   const location = status < 400 && headers.get("location");
   if (!location) throw vendorError({ provider: model.provider, status, headers, body });

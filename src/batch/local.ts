@@ -42,8 +42,8 @@ export class LocalRunner implements AsyncDisposable {
 
   /** Reads the files that the settings name now, before any task could change them. */
   static async open(settings: Settings, host: JobHost, { confined = false } = {}): Promise<LocalRunner> {
-    configuredMcpServers(settings);
-    const answerSchema = settings.schema ? await readAnswerSchema(settings.schema) : undefined;
+    await configuredMcpServers(settings, host.signal);
+    const answerSchema = settings.schema ? await readAnswerSchema(settings.schema, host.signal) : undefined;
     return new LocalRunner({ ...settings, answerSchema }, host, confined);
   }
 

@@ -1,10 +1,10 @@
 import { lstatSync, mkdtempSync, readdirSync, renameSync } from "node:fs";
-import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { once } from "../core/async.ts";
 import type { Env } from "../core/types.ts";
 import { tryLock } from "../session/lock.ts";
+import { removeLargeTree } from "../workspace/remove.ts";
 
 const PREFIX = "phi-batch-";
 const LOCK_NAME = "lock";
@@ -25,7 +25,8 @@ export class Scratch implements AsyncDisposable {
     this.#resources.defer(async () => void (await swept));
     const folder = mkdtempSync(join(this.#parent, PREFIX));
     this.#resources.use(tryLock(join(folder, LOCK_NAME)));
-    this.#resources.defer(() => removeTree(folder));
+    // What cannot be removed is left to the system, which empties its temporary folder.
+    this.#resources.defer(() => removeLargeTree(folder).catch(() => {}));
     return folder;
   });
 
@@ -46,10 +47,5 @@ async function removeIfAbandoned(folder: string): Promise<void> {
   // A folder that has no lock yet is being made.
   if (!stats.isDirectory() || stats.uid !== process.getuid?.() || !lstatSync(lockFile).isSymbolicLink()) return;
   using lock = tryLock(lockFile);
-  if (lock) await removeTree(folder);
-}
-
-/** What cannot be removed is left to the system, which empties its temporary folder. */
-function removeTree(folder: string): Promise<void> {
-  return rm(folder, { recursive: true, force: true }).catch(() => {});
+  if (lock) await removeLargeTree(folder);
 }

@@ -66,16 +66,27 @@ export function withUserFile<Result>(path: string, maxBytes: number, read: () =>
   }
 }
 
-/** The same for a file named on the command line, which may be a pipe such as `<(git diff)`. */
+/** Whether the path is what a shell passes for `<(command)`, or a piped `/dev/stdin`. */
+export function isOwnPipe(path: string): boolean {
+  return /^\/(dev|proc\/self)\/(fd\/\d+|stdin)$/.test(path) && existsSync(path) && statSync(path).isFIFO();
+}
+
+/** A pipe gives its content once, but a file is read again by each job and on each reload. */
+const pipes = new Map<number, Promise<Buffer>>();
+
+/** As `readUserFile`, for a file named on the command line, which may be a pipe. */
 export async function readUserInput(
   path: string,
-  signal: AbortSignal,
+  signal: AbortSignal = new AbortController().signal,
   maxBytes: number = MAX_SETTINGS_BYTES,
 ): Promise<Buffer> {
-  if (!/^\/(dev|proc\/self)\/(fd\/\d+|stdin)$/.test(path) || !existsSync(path) || !statSync(path).isFIFO()) {
-    return readUserFile(path, maxBytes);
-  }
-  return readToEnd(Bun.file(path).stream().getReader(), { name: path, signal, maxBytes });
+  if (!isOwnPipe(path)) return readUserFile(path, maxBytes);
+  const read = (): Promise<Buffer> => readToEnd(Bun.file(path).stream().getReader(), { name: path, signal, maxBytes });
+  return pipes.getOrInsertComputed(statSync(path).ino, read);
+}
+
+export async function readInputText(path: string, signal?: AbortSignal): Promise<string> {
+  return userText(await readUserInput(path, signal), path);
 }
 
 export interface StreamLimits {

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { messageOf, UsageError } from "../core/errors.ts";
-import { parseYaml, readUserText } from "../core/files.ts";
+import { parseYaml, readInputText } from "../core/files.ts";
 import { isObject, type JsonSchema } from "../core/types.ts";
 import { describeIssues, didYouMean } from "../core/validation.ts";
 
@@ -79,8 +79,8 @@ const keywords = z.object({
 
 const KNOWN = [...Object.keys(keywords.shape), ...SUBSCHEMAS, ...OTHERS];
 
-export async function readAnswerSchema(path: string): Promise<JsonSchema> {
-  return checkAnswerSchema(await parseYaml(readUserText(path), path), path);
+export async function readAnswerSchema(path: string, signal?: AbortSignal): Promise<JsonSchema> {
+  return checkAnswerSchema(await parseYaml(await readInputText(path, signal), path), path);
 }
 
 /** A validator passes over a misspelt keyword, and would then accept answers that it should not. */

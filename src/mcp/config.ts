@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { UsageError } from "../core/errors.ts";
-import { parseProblem, readUserText } from "../core/files.ts";
+import { parseProblem, readInputText } from "../core/files.ts";
 import { MAX_NESTING, nestsWithin, TOO_DEEP } from "../core/nesting.ts";
 import { type Env, isObject } from "../core/types.ts";
 import { describeIssues, didYouMean } from "../core/validation.ts";
@@ -116,8 +116,8 @@ function parseMcpFile(content: string, source: string): McpServerEntries {
   return parsed.data;
 }
 
-export function readMcpFile(path: string): McpServerEntries {
-  return parseMcpFile(readUserText(path), path);
+export async function readMcpFile(path: string, signal?: AbortSignal): Promise<McpServerEntries> {
+  return parseMcpFile(await readInputText(path, signal), path);
 }
 
 /** Fills in `${NAME}` and `${NAME:-default}`, or throws a `UsageError` for a variable that is not set. */

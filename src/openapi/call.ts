@@ -1,9 +1,10 @@
 import { messageOf } from "../core/errors.ts";
+import { readUpTo } from "../core/http.ts";
 import { textBlock } from "../core/messages.ts";
 import { errorResult, type ToolResult } from "../core/tool.ts";
 import { decodeText, MAX_RESULT_BYTES } from "../core/text.ts";
 import type { Credentials } from "./credentials.ts";
-import { type Outgoing, readUpTo, send } from "./send.ts";
+import { type Outgoing, send } from "./send.ts";
 
 const TRUNCATED = "... [truncated]";
 

@@ -67,15 +67,3 @@ export async function send(first: Outgoing, options: SendOptions): Promise<Respo
     request = next;
   }
 }
-
-/** Stops reading once it has more than `maxBytes`, so a longer result means that the body may go on. */
-export async function readUpTo({ body }: Response, maxBytes: number): Promise<Buffer> {
-  const chunks: Uint8Array[] = [];
-  let bytes = 0;
-  for await (const chunk of (body ?? []) as AsyncIterable<Uint8Array>) {
-    chunks.push(chunk);
-    bytes += chunk.length;
-    if (bytes > maxBytes) break;
-  }
-  return Buffer.concat(chunks);
-}

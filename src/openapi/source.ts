@@ -2,11 +2,12 @@ import { closeSync, openSync, readSync, realpathSync } from "node:fs";
 import { dirname, join, sep } from "node:path";
 import { once } from "../core/async.ts";
 import { messageOf, UsageError } from "../core/errors.ts";
-import { fileProblem, readUserFile, withUserFile } from "../core/files.ts";
+import { fileProblem, isOwnPipe, readUserFile, readUserInput, withUserFile } from "../core/files.ts";
+import { readWhole } from "../core/http.ts";
 import { formatBytes } from "../core/text.ts";
 import type { Credentials } from "./credentials.ts";
 import { DEFAULT_TIMEOUT_MS, isRemote, type OpenApiOptions } from "./options.ts";
-import { readUpTo, send } from "./send.ts";
+import { send } from "./send.ts";
 
 export const MAX_SPEC_BYTES = 64 * 1024 * 1024;
 
@@ -73,11 +74,10 @@ export async function openSource(options: OpenApiOptions, credentials: Credentia
       // Whoever hosts a spec need not be the API, unless the base URL says so.
       const sent = options.baseUrl ? credentials : undefined;
       const response = await send({ method: "GET", url }, { credentials: sent, signal, mayVisit });
-      const bytes = await readUpTo(response, response.ok ? MAX_SPEC_BYTES : 0);
+      if (response.ok) return await readWhole(response, MAX_SPEC_BYTES);
+      await response.body?.cancel();
       const hint = [401, 403].includes(response.status) ? " (credentials go only to the base URL's origin)" : "";
-      if (!response.ok) throw new Error(`the server answered ${response.status}${hint}`);
-      if (bytes.length > MAX_SPEC_BYTES) throw new Error(`it is larger than ${formatBytes(MAX_SPEC_BYTES)}`);
-      return bytes;
+      throw new Error(`the server answered ${response.status}${hint}`);
     } catch (error) {
       options.signal?.throwIfAborted();
       const reason = credentials.secrets.mask(messageOf(error)).replace(/\.$/, "");
@@ -99,8 +99,9 @@ export async function openSource(options: OpenApiOptions, credentials: Credentia
   const part = (url: string): Promise<Part> =>
     parts.getOrInsertComputed(url, () => Promise.try(() => readPart(new URL(url))).catch(fileProblem));
 
-  if (typeof spec !== "string") {
-    const bytes = Buffer.from(spec.text);
+  if (typeof spec !== "string" || isOwnPipe(spec)) {
+    const bytes =
+      typeof spec === "string" ? await readUserInput(spec, options.signal, MAX_SPEC_BYTES) : Buffer.from(spec.text);
     if (bytes.length > MAX_SPEC_BYTES) throw new UsageError(`The spec is larger than ${formatBytes(MAX_SPEC_BYTES)}.`);
     return {
       name: "The spec",

@@ -1,4 +1,5 @@
 import { chmodSync, lstatSync, readdirSync, rmSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { join } from "node:path";
 
 /** Removes a path and all beneath it, even folders that a command made read-only, as Go does with its modules. */
@@ -9,6 +10,11 @@ export function removeTree(path: string): void {
     unlock(path);
     rmSync(path, { recursive: true, force: true });
   }
+}
+
+/** The same for a tree so large that other jobs should go on meanwhile. */
+export function removeLargeTree(path: string): Promise<void> {
+  return rm(path, { recursive: true, force: true }).catch(() => removeTree(path));
 }
 
 function unlock(path: string): void {

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "bun:test";
+import { connect } from "node:net";
 import {
   call,
   closeEarly,
@@ -117,6 +118,23 @@ describe.concurrent("exit codes", () => {
     await closed.stop();
     const { events, result } = await run([], ["--json", "--base-url", origin]);
     expect(events.filter(({ type }) => type === "retry")).toHaveLength(2);
+    expect(result).toMatchObject({ exitCode: 1, error: { kind: "unreachable" } });
+  });
+
+  test.skipIf(process.platform !== "linux")("one that drops packets is exit 1 with no retry", async () => {
+    // Once a listener's queue is full, Linux ignores further tries to connect, as a firewall would.
+    const listen = `const { fd, port } = Bun.listen({ hostname: "127.0.0.1", port: 0, socket: { data() {} } });
+      require("bun:ffi").dlopen("libc.so.6", { listen: { args: ["i32", "i32"] } }).symbols.listen(fd, 1);
+      require("node:fs").writeSync(1, String(port));
+      process.kill(process.pid, "SIGSTOP");`;
+    const host = Bun.spawn([process.execPath, "-e", listen], { env: {} });
+    using cleanup = new DisposableStack();
+    cleanup.defer(() => host.kill("SIGKILL"));
+    const port = Number(Buffer.from((await host.stdout.getReader().read()).value).toString());
+    const fillers = Array.from({ length: 8 }, () => connect(port, "127.0.0.1").on("error", () => {}));
+    cleanup.defer(() => fillers.forEach((socket) => socket.destroy()));
+    const { events, result } = await run([], ["--json", "--base-url", `http://127.0.0.1:${port}`]);
+    expect(events.filter(({ type }) => type === "retry")).toEqual([]);
     expect(result).toMatchObject({ exitCode: 1, error: { kind: "unreachable" } });
   });
 });

@@ -104,3 +104,24 @@ test("--file takes a process substitution, within the limits of size and time", 
   expect((await box.shell("phi run go -f <(yes)")).stderr).toContain("is larger than 20 MiB");
   expect((await box.shell("phi run go --timeout 200ms -f <(sleep 3 2>&-)")).exitCode).toBe(3);
 });
+
+test("--config, --schema, --mcp and --openapi take process substitutions, which each task of a batch sees", async () => {
+  await using server = modelServer(() => say('{"ok":true}'));
+  const spec = { openapi: "3.1.0", info: {}, paths: { "/pets": { get: { operationId: "listPets" } } } };
+  using box = project(
+    { "spec.json": JSON.stringify(spec), "tasks.jsonl": '{"id":1,"prompt":"a"}\n{"id":2,"prompt":"b"}\n' },
+    server.env(),
+  );
+  const flags = [
+    "--config <(echo 'appendSystem: From the pipe.')",
+    `--schema <(echo '{"type":"object","required":["ok"]}')`,
+    `--mcp <(echo '{"mcpServers":{"gone":{"command":"no-such-program"}}}')`,
+    `--openapi <(cat spec.json) --openapi-base-url ${server.url}`,
+  ].join(" ");
+  const ran = await box.shell(`phi run go ${flags}`);
+  expect([ran.exitCode, ran.stdout.trim()]).toEqual([0, '{"ok":true}']);
+  expect(ran.stderr).toContain("no-such-program");
+  expect((await box.shell(`phi batch tasks.jsonl --out out --mode read-only ${flags}`)).exitCode).toBe(0);
+  expect(server.requests).toHaveLength(3);
+  for (const { body } of server.requests) expect(JSON.stringify(body)).toMatch(/(?=.*From the pipe)(?=.*listPets)/);
+});

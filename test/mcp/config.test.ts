@@ -2,12 +2,12 @@ import { expect, test } from "bun:test";
 import { mcpServersSchema, readMcpFile, resolveMcpServer } from "../../src/mcp/config.ts";
 import { scratch } from "../support/scratch.ts";
 
-function read(content) {
+async function read(content) {
   using dir = scratch({ "mcp.json": content });
-  return readMcpFile(dir.path("mcp.json"));
+  return await readMcpFile(dir.path("mcp.json"));
 }
 
-test("a file as other clients save it is understood", () => {
+test("a file as other clients save it is understood", async () => {
   const text = `\ufeff{
     // shared with the editor
     "mcpServers": {
@@ -16,13 +16,13 @@ test("a file as other clients save it is understood", () => {
       "c": { "serverUrl": "http://localhost/c", "enabled": false }
     }
   }`.replaceAll("\n", "\r\n");
-  expect(read(text)).toEqual({
+  expect(await read(text)).toEqual({
     a: { type: "stdio", command: "a", args: ["--port", "80"] },
     b: { url: "http://localhost/b" },
     c: { url: "http://localhost/c", disabled: true },
   });
-  expect(read('{"servers": {"a": {"command": "a"}}, "inputs": []}')).toEqual({ a: { command: "a" } });
-  expect([read(""), read("{}")]).toEqual([{}, {}]);
+  expect(await read('{"servers": {"a": {"command": "a"}}, "inputs": []}')).toEqual({ a: { command: "a" } });
+  expect([await read(""), await read("{}")]).toEqual([{}, {}]);
 });
 
 test.each([
@@ -35,8 +35,8 @@ test.each([
   ['{"mcpServers": {"a": {"command": "x", "args": "-v"}}}', "a.args: "],
   [" ".repeat(2 << 20), "larger than 1 MiB"],
   [Buffer.from("{}", "utf16le"), "UTF-16"],
-])("a bad file names its flaw: %#", (content, expected) => {
-  expect(() => read(content)).toThrow(expected);
+])("a bad file names its flaw: %#", async (content, expected) => {
+  await expect(read(content)).rejects.toThrow(expected);
 });
 
 test("phi's own config refuses an unknown key, and names the nearest", () => {

@@ -94,6 +94,11 @@ test("a redirect is not followed, so the key stays with its backend", async () =
   expect(elsewhere.requests).toEqual([]);
 });
 
+test("a host that is slow to begin its first reply is waited for", async () => {
+  using server = rawServer(() => Bun.sleep(1500).then(() => answer(400, { message: "Late but here" })));
+  expect((await ask(server.url)).message).toContain("Late but here");
+});
+
 test("a closed port is unreachable", async () => {
   const server = rawServer(() => eventStream());
   server[Symbol.dispose]();

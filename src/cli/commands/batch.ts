@@ -1,6 +1,4 @@
-import { createReadStream, statSync } from "node:fs";
 import { resolve } from "node:path";
-import { buffer } from "node:stream/consumers";
 import { pendingTasks, runBatch } from "../../batch/batch.ts";
 import { Budget } from "../../batch/budget.ts";
 import { OutDir } from "../../batch/out-dir.ts";
@@ -10,16 +8,14 @@ import { MAX_FILE_BYTES, readTasks } from "../../batch/task-file.ts";
 import { refuseWidening } from "../../batch/task-settings.ts";
 import type { Task } from "../../batch/task.ts";
 import { here, onWorkers } from "../../batch/venue.ts";
-import { untilAborted } from "../../core/async.ts";
 import { messageOf, UsageError } from "../../core/errors.ts";
 import type { Notice } from "../../core/events.ts";
-import { readUserFile } from "../../core/files.ts";
-import { formatBytes, formatDuration, plural } from "../../core/text.ts";
+import { readUserInput } from "../../core/files.ts";
+import { formatDuration, plural } from "../../core/text.ts";
 import type { Awaitable } from "../../core/types.ts";
 import { Interrupted } from "../../job/result.ts";
 import { count, dollars, text } from "../../job/settings/schemas.ts";
 import { option, toggle } from "../../job/settings/setting.ts";
-import { ifPresent } from "../../workspace/paths.ts";
 import type { Cli } from "../cli.ts";
 import { command } from "../command.ts";
 import { endNotice, RUN_FLAGS } from "../many-jobs.ts";
@@ -121,10 +117,5 @@ function exitCodeFor(stoppedBy: unknown, budget: Budget): number {
 
 async function readInput(cli: Cli, file: string, cwd: string): Promise<Uint8Array> {
   if (file === "-") return readStdin(cli, { signal: cli.signal, maxBytes: MAX_FILE_BYTES, optional: false });
-  const path = resolve(cwd, file);
-  if (!ifPresent(() => statSync(path).isFIFO())) return readUserFile(path, MAX_FILE_BYTES);
-  // What a shell passes for <(command).
-  const bytes = await untilAborted(buffer(createReadStream(path, { end: MAX_FILE_BYTES })), cli.signal);
-  if (bytes.length > MAX_FILE_BYTES) throw new UsageError(`${file} is larger than ${formatBytes(MAX_FILE_BYTES)}.`);
-  return bytes;
+  return readUserInput(resolve(cwd, file), cli.signal, MAX_FILE_BYTES);
 }

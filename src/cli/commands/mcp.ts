@@ -51,7 +51,7 @@ async function probeServers(settings: Settings, cli: Cli): Promise<ServerStatus[
     }
   };
   try {
-    return await Promise.all(Object.entries(configuredMcpServers(settings)).map(probe));
+    return await Promise.all(Object.entries(await configuredMcpServers(settings, cli.signal)).map(probe));
   } finally {
     await clients.dispose();
   }

@@ -49,7 +49,7 @@ export const serveCommand = command({
     const settings = await enterSettings(cli, runFlags);
     // What would fail every call fails now.
     await chooseModel(settings, cli.host());
-    configuredMcpServers(settings);
+    await configuredMcpServers(settings, cli.signal);
 
     const { RunPool } = await import("../../mcp/server/runs.ts");
     const pool = new RunPool(jobRunner(cli, settings), options.concurrency);

@@ -3,8 +3,8 @@ import { untilAborted } from "../../core/async.ts";
 import { PhiError } from "../../core/errors.ts";
 import { oneLine } from "../../core/text.ts";
 import type { Env } from "../../core/types.ts";
+import { removeTree } from "../../workspace/remove.ts";
 import { type Source, sourceName } from "./source.ts";
-import { removeTree } from "./store.ts";
 
 export interface CloneOptions {
   server: string;

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { messageOf, PhiError, UsageError } from "../../core/errors.ts";
-import { httpFetch } from "../../core/http.ts";
-import { decodeText, formatBytes } from "../../core/text.ts";
+import { httpFetch, readWhole } from "../../core/http.ts";
+import { decodeText } from "../../core/text.ts";
 import { type Env, parseObject } from "../../core/types.ts";
 import { type Source, sourceName } from "./source.ts";
 
@@ -37,17 +37,6 @@ function pickAssets({ tag_name: tag, assets }: z.output<typeof releaseSchema>, r
   }
   const checksums = assets.find(({ name }) => name === "checksums.txt" || name === `checksums_${version}.txt`);
   return { tag, archive: exact ?? fitting[0], checksums };
-}
-
-async function readBody(response: Response): Promise<Buffer> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of (response.body ?? []) as AsyncIterable<Uint8Array>) {
-    size += chunk.length;
-    if (size > MAX_DOWNLOAD_BYTES) throw new Error(`it is larger than ${formatBytes(MAX_DOWNLOAD_BYTES)}`);
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
 }
 
 /** github.com, or the server that `GITHUB_SERVER_URL` names, as it does in GitHub Actions. */
@@ -109,7 +98,7 @@ export class GitHub {
     try {
       if (!/^https?:$/.test(protocol)) throw new Error("it is not an HTTP address");
       const response = await httpFetch(url, { headers, signal: this.#signal });
-      if (response.ok) return await readBody(response);
+      if (response.ok) return await readWhole(response, MAX_DOWNLOAD_BYTES);
       await response.body?.cancel();
       if (response.status === 404) return undefined;
       const hint = [401, 403, 429].includes(response.status) ? `; ${this.#token ? "check" : "set"} GITHUB_TOKEN` : "";

@@ -1,19 +1,10 @@
-import {
-  cpSync,
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  renameSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from "node:fs";
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import * as z from "zod";
 import { UsageError } from "../../core/errors.ts";
 import { readUserText } from "../../core/files.ts";
 import { didYouMean } from "../../core/validation.ts";
+import { removeTree } from "../../workspace/remove.ts";
 import { backupName, originalName, RECORD_FILE } from "../discovery.ts";
 import { byName, type Manifest, readManifests } from "../manifest.ts";
 
@@ -57,10 +48,6 @@ export function writeRecord(dir: string, record: InstallRecord): void {
   removeTree(draft);
   writeFileSync(draft, `${JSON.stringify(record, null, 2)}\n`, { mode: 0o600 });
   renameSync(draft, join(dir, RECORD_FILE));
-}
-
-export function removeTree(path: string): void {
-  rmSync(path, { recursive: true, force: true });
 }
 
 /** The user's extensions folder. Each change is made aside and moved in, so it can be killed at any moment. */

@@ -18,13 +18,18 @@ import type { Settings } from "../settings/index.ts";
  * Jobs that share their settings read each file once. Otherwise one job's model could write a command into the file,
  * and the next job would run it outside the sandbox.
  */
-const filesRead = new WeakMap<Project, Map<string, McpServerEntries>>();
+const filesRead = new WeakMap<Project, Map<string, Promise<McpServerEntries>>>();
 
 /** Of namesakes, the one in an `--mcp` file wins, then the config's, then the one in the project's `.mcp.json`. */
-export function configuredMcpServers({ project, mcpServers, mcp }: Settings): McpServerEntries {
-  const read = (path: string): McpServerEntries =>
-    filesRead.getOrInsert(project, new Map()).getOrInsertComputed(path, readMcpFile);
-  const layers = [project.mcpFile ? read(project.mcpFile) : {}, mcpServers, ...mcp.map(read)];
+export async function configuredMcpServers(settings: Settings, signal?: AbortSignal): Promise<McpServerEntries> {
+  const { project, mcpServers, mcp } = settings;
+  const read = (path: string): Promise<McpServerEntries> =>
+    filesRead.getOrInsert(project, new Map()).getOrInsertComputed(path, () => readMcpFile(path, signal));
+  const layers = [
+    project.mcpFile ? await read(project.mcpFile) : {},
+    mcpServers,
+    ...(await Promise.all(mcp.map(read))),
+  ];
   return Object.fromEntries(layers.flatMap((layer) => Object.entries(layer)));
 }
 
@@ -66,8 +71,10 @@ async function attach(
   }
 }
 
-export const mcpFeature: Feature = (job) => {
-  const servers = Object.entries(configuredMcpServers(job.settings)).filter(([, { disabled }]) => !disabled);
+export const mcpFeature: Feature = async (job) => {
+  const servers = Object.entries(await configuredMcpServers(job.settings, job.signal)).filter(
+    ([, { disabled }]) => !disabled,
+  );
   if (servers.length === 0) return undefined;
   return {
     async ready(agent: Agent): Promise<void> {

@@ -11,9 +11,10 @@ import {
   symlinkSync,
   writeFileSync,
 } from "node:fs";
-import { cp, rm } from "node:fs/promises";
+import { cp } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
+import { removeLargeTree } from "../../workspace/remove.ts";
 import { Checkout } from "./checkout.ts";
 import { Snapshots } from "./snapshots.ts";
 
@@ -45,7 +46,7 @@ export async function createWorktree(source: Checkout, options: WorktreeOptions)
 
   await using undo = new AsyncDisposableStack();
   const root = realpathSync(mkdtempSync(join(parent, "phi-worktree-")));
-  undo.defer(() => rm(root, { recursive: true, force: true }));
+  undo.defer(() => removeLargeTree(root));
   const gitDir = join(root, ".git");
   await borrowRepository(source, gitDir);
   const env = { ...source.env, GIT_DIR: gitDir, GIT_WORK_TREE: root };

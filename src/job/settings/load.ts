@@ -1,7 +1,7 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { UsageError } from "../../core/errors.ts";
-import { fileProblem, parseYaml, phiHome, readUserText, userHome } from "../../core/files.ts";
+import { fileProblem, isOwnPipe, parseYaml, phiHome, readInputText, userHome } from "../../core/files.ts";
 import { type Env, isObject, type JsonObject } from "../../core/types.ts";
 import { didYouMean } from "../../core/validation.ts";
 import { expandVariables } from "../../core/variables.ts";
@@ -24,11 +24,13 @@ export async function loadSettings(flags: SettingsLayer, host: JobHost): Promise
   const files = [
     { path: flags.isolated ? undefined : configIn(home), base: home },
     { path: project.phiDir && configIn(project.phiDir), base: project.dir },
-    ...(typeof own.config === "string" ? [{ path: own.config, base: dirname(own.config) }] : []),
+    ...(typeof own.config === "string"
+      ? [{ path: own.config, base: isOwnPipe(own.config) ? cwd : dirname(own.config) }]
+      : []),
   ].flatMap(({ path, base }) => (path ? [{ path, base }] : []));
 
   const layers: JsonObject[] = [];
-  for (const { path, base } of files) layers.push(resolvePaths(await readConfig(path, env), base, env));
+  for (const { path, base } of files) layers.push(resolvePaths(await readConfig(path, host), base, env));
   const stronger = [fromEnvironment(env), own];
   const { model } = [...layers, ...stronger].reduce(mergeLayers, {});
   const merged = [...layers.map((layer) => forModel(layer, model, env)), ...stronger].reduce(mergeLayers, {});
@@ -49,8 +51,8 @@ export function workingDirectory(path: string): string {
   }
 }
 
-async function readConfig(path: string, env: Env): Promise<JsonObject> {
-  const content = (await parseYaml(readUserText(path), path)) ?? {};
+async function readConfig(path: string, { env, signal }: JobHost): Promise<JsonObject> {
+  const content = (await parseYaml(await readInputText(path, signal), path)) ?? {};
   if (!isObject(content)) throw new UsageError(`${path} must hold settings, such as "model: BACKEND/ID".`);
   const layer: JsonObject = {};
   for (const [key, given] of Object.entries(content)) {

@@ -30,7 +30,7 @@ function typedServer(text: string): Choice<ServerChange> | undefined {
 async function changeServers({ chat, screen, tasks }: CommandContext): Promise<void> {
   const { agent, host, settings } = chat;
   const attached = agent.listMcpServers();
-  const available = Object.entries(configuredMcpServers(settings))
+  const available = Object.entries(await configuredMcpServers(settings))
     .filter(([name]) => !attached.some((server) => server.name === name))
     .map(([name, entry]) => ({ value: { name, entry }, label: `Attach ${name}`, description: "From the config" }));
   const choices = [...attached.map(attachedChoice), ...available];
