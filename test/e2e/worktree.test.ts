@@ -170,3 +170,15 @@ test("a git that the checkout or a command put on the PATH is not the one that p
   expect(result).toMatchObject({ exitCode: 0, changed: ["a.txt"] });
   expect(existsSync(box.home.path("ran"))).toBe(false);
 });
+
+test("a worktree reaches its history and dependencies when the checkout is in a crowded /tmp", async () => {
+  await using server = modelServer([bash("git log --format=tformat:ok; cat node_modules/dep/index.js"), say("Done.")]);
+  using box = project({ ".gitignore": "node_modules/\n", "node_modules/dep/index.js": "installed" });
+  using home = scratch();
+  using crowd = new DisposableStack();
+  for (let made = 0; made < 201; made++) crowd.use(scratch());
+  box.commit();
+  const env = { ...server.env(), HOME: home.dir, PHI_HOME: home.path("phi"), TMPDIR: home.dir };
+  expect((await box.phi(["run", "go", "--worktree"], { env })).exitCode).toBe(0);
+  expect(server.requests[1].lastResult).toStartWith("ok\ninstalled");
+});

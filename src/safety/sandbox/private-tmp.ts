@@ -1,13 +1,14 @@
 import { mkdirSync, symlinkSync, unlinkSync } from "node:fs";
 import { join } from "node:path";
 import { userHome } from "../../core/files.ts";
-import { ifPresent, isWithin, namesIn, statOf } from "../../workspace/paths.ts";
+import { ifPresent, isWithin, namesIn, smallText, statOf } from "../../workspace/paths.ts";
+import { findRepository } from "../repository.ts";
 import type { Area, Profile } from "./profile.ts";
 
 const TMP = "/tmp";
 /** Where commands see the machine's `/tmp`. It is under `/dev` because the rest is read-only and takes no new folder. */
 const MACHINE_TMP = "/dev/machine-tmp";
-/** In a fuller `/tmp`, only the entries that a command or the environment names get a link. */
+/** In a fuller `/tmp`, only the entries that a command, the environment or the repository names get a link. */
 const MAX_LINKS = 200;
 const NAMED = /(?<![\w.}/-])\/tmp\/([^\s/'"`:;,|&<>()]+)/g;
 
@@ -76,7 +77,11 @@ export class PrivateTmp {
   linkAll(): void {
     const names = namesIn(TMP);
     if (names.length <= MAX_LINKS) names.forEach((name) => this.#link(name));
-    this.linkNamedIn(Object.values(this.#profile.env).join(" "));
+    const { env, cwd } = this.#profile;
+    // A worktree borrows its history and its dependencies from the checkout that it was made of.
+    const gitDir = findRepository(cwd)?.gitDir;
+    const lenders = gitDir && smallText(join(gitDir, "objects/info/alternates"));
+    this.linkNamedIn([...Object.values(env), lenders].join(" "));
   }
 
   linkNamedIn(text: string): void {
