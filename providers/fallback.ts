@@ -5,6 +5,7 @@ import { type ModelConfig, modelName } from "../src/core/provider.ts";
 export function fallback(models: readonly ModelConfig[]): Hooks {
   return {
     subAgents: true,
+    secrets: models.map(({ apiKey }) => apiKey),
     onModelError({ error }: ModelFailure, run: RunContext): boolean | void {
       const failed = run.model;
       const untried = models.slice(models.indexOf(failed) + 1);

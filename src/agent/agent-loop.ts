@@ -44,13 +44,15 @@ function runOnce<Output>(
 ): AgentRun<RunResult<Output>> {
   const { sessionId = sessionOf(messages), hooks = [], onEvent } = options;
   const mirror: Hooks = { onStored: (message) => void messages.push(message), onEvent };
-  const agent = new Agent({ ...options, systemPrompt, messages, tools, sessionId, hooks: [mirror, ...hooks] });
+  // What was worked out for a message is remembered by its identity, and the caller may have edited it since.
+  const copies = messages.map((message) => ({ ...message }));
+  const agent = new Agent({ ...options, systemPrompt, messages: copies, tools, sessionId, hooks: [mirror, ...hooks] });
   const run = start(agent);
   return new AgentRun(async (listener) => {
     await using owned = agent;
     owned.subscribe(listener);
     return await run.result;
-  });
+  }, options.signal);
 }
 
 /** Runs over one history share a session id, which providers use to find their prompt cache. */

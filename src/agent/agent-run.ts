@@ -1,3 +1,4 @@
+import { untilAborted } from "../core/async.ts";
 import { UsageError } from "../core/errors.ts";
 import type { AgentEvent, EventListener, RunSummary } from "../core/events.ts";
 import { isSendable, type Message, textOf } from "../core/messages.ts";
@@ -12,13 +13,14 @@ const DECISIVE = new Set<AgentEvent["type"]>(["turn_start", "tool_execution_star
 export interface RunResult<Output = unknown> extends RunSummary {
   /** The model's last words. With structured output, the checked value as JSON, or nothing. */
   text: string;
-  /** The checked value of a run with structured output that completed. */
+  /** With structured output, the checked value, if the last turn gave one. */
   output?: Output;
 }
 
 /** A run under way. Iterate it for its events, await `result`, or both. Leaving the loop does not end the run. */
 export class AgentRun<Result = RunResult> implements AsyncIterable<AgentEvent> {
   readonly #result: Promise<Result>;
+  readonly #signal?: AbortSignal;
   #backlog: AgentEvent[] = [];
   #reader: "none" | "reading" | "gone" = "none";
   #resultWanted = false;
@@ -27,7 +29,9 @@ export class AgentRun<Result = RunResult> implements AsyncIterable<AgentEvent> {
   #drained?: PromiseWithResolvers<void>;
   #caughtUp?: PromiseWithResolvers<void> & { patience: NodeJS.Immediate };
 
-  constructor(start: (onEvent: EventListener) => Promise<Result>) {
+  /** Once `signal` fires, the run is no longer held back for its reader, who may be waiting for it to end. */
+  constructor(start: (onEvent: EventListener) => Promise<Result>, signal?: AbortSignal) {
+    this.#signal = signal;
     this.#result = start((event) => this.#push(event)).finally(() => {
       this.#done = true;
       this.#wakeReader?.();
@@ -83,7 +87,8 @@ export class AgentRun<Result = RunResult> implements AsyncIterable<AgentEvent> {
     if (this.#reader !== "reading") return;
     // A reader that awaits the result inside its loop would otherwise wait for itself.
     if (!this.#resultWanted && this.#backlog.length >= MAX_BACKLOG) {
-      return (this.#drained ??= Promise.withResolvers()).promise;
+      const { promise } = (this.#drained ??= Promise.withResolvers());
+      return this.#signal ? untilAborted(promise, this.#signal).catch(() => {}) : promise;
     }
     if (event.type !== "message_update" && DECISIVE.has(event.type)) return this.#catchingUp();
   }

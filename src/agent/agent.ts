@@ -1,3 +1,4 @@
+import { UsageError } from "../core/errors.ts";
 import type { EventListener, Notice, RunSummary } from "../core/events.ts";
 import type { RunContext } from "../core/hooks.ts";
 import type { Message, Prompt } from "../core/messages.ts";
@@ -138,6 +139,9 @@ export class Agent implements AsyncDisposable {
 
   /** The whole conversation as JSON, with nothing lost. */
   saveMessages(): string {
+    if (this.#options.context?.history && this.state === "pending" && this.messages.length === 0) {
+      throw new UsageError("A custom history is not read until the first run, so there is nothing to save yet.");
+    }
     return saveConversation(this.messages);
   }
 
@@ -148,6 +152,8 @@ export class Agent implements AsyncDisposable {
     const history = this.#options.context?.history;
     if (history) await history.replace(messages);
     this.#conversation = this.#conversation.replaced(messages);
+    const { session } = this.#options;
+    if (session?.id === this.sessionId) await session.save(messages);
   }
 
   /** Calls the listener for all later events. Returns a function that ends that. */
@@ -181,19 +187,19 @@ export class Agent implements AsyncDisposable {
   #converse<Output>(base: RunPlan, options: PromptOptions<Output>): AgentRun<RunResult<Output>> {
     const { signal, limits, output = this.#options.output as PromptOptions<Output>["output"] } = options;
     const contract = output && outputContract(output);
-    const structured = contract && new StructuredOutput(contract, this.model);
+    const structured = contract && new StructuredOutput(contract, this.model, output !== this.#options.output);
     const plan = {
       ...base,
       signal,
       limits,
       thinking: this.thinking,
+      opening: structured?.opening,
       tools: structured?.tools,
       hooks: structured?.hooks,
     };
     return this.#runner.start(this.#conversation, plan, (summary) => {
-      if (!structured) return { ...summary, text: lastWords(summary.messages) };
-      const { accepted } = structured;
-      return { ...summary, text: accepted ? JSON.stringify(accepted.value) : "", output: accepted?.value };
+      if (!structured || summary.stopReason === "handoff") return { ...summary, text: lastWords(summary.messages) };
+      return { ...summary, text: structured.accepted?.text ?? "", output: structured.accepted?.value };
     });
   }
 }

@@ -1,12 +1,10 @@
-import type { Hooks } from "../core/hooks.ts";
+import type { HookName, Hooks } from "../core/hooks.ts";
 import type { ModelConfig } from "../core/provider.ts";
 import type { Tool, Toolbox } from "../core/tool.ts";
 import type { Session } from "../session/session.ts";
 import type { Agent } from "./agent.ts";
 import type { AgentOptions, CustomContext } from "./options.ts";
 import type { SystemPromptParts } from "./system-prompt.ts";
-
-type HookName = Exclude<keyof Hooks, "subAgents">;
 
 /** Fills an agent's options step by step. Each method returns a new builder, so one can be shared and reused. */
 export class AgentBuilder {

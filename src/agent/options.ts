@@ -1,7 +1,7 @@
 import type { ContextOptions } from "../context/index.ts";
 import { UsageError } from "../core/errors.ts";
 import type { Renderer } from "../core/events.ts";
-import type { Hooks, Limits, RunContext } from "../core/hooks.ts";
+import type { Limits, RunContext } from "../core/hooks.ts";
 import type { Message } from "../core/messages.ts";
 import type { Tool, Toolbox } from "../core/tool.ts";
 import type { Awaitable, Env } from "../core/types.ts";
@@ -9,16 +9,10 @@ import type { LoopOptions } from "../loop/config.ts";
 import { checkChoice, checkLoopOptions, checkNumbers } from "../loop/options.ts";
 import type { Safety, SafetyOptions } from "../safety/index.ts";
 import type { Session } from "../session/session.ts";
+import type { History } from "./custom-history.ts";
 import { QUEUE_MODES, type QueueMode } from "./queue.ts";
 import type { OutputOption } from "./structured-output.ts";
 import type { SystemPromptParts } from "./system-prompt.ts";
-
-/** History that lives outside the agent, such as in a database. It is read at the start of each run. */
-export interface History extends Pick<Hooks, "buildView"> {
-  read(): Awaitable<readonly Message[]>;
-  append(message: Message): Awaitable<void>;
-  replace(messages: readonly Message[]): Awaitable<void>;
-}
 
 /** Replacements for the agent's memory and for its way of running commands and touching files. Both stay yours to close. */
 export interface CustomContext extends Pick<SafetyOptions, "workspace"> {

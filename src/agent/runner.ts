@@ -2,9 +2,9 @@ import { resolve } from "node:path";
 import { streamModel } from "../../providers/index.ts";
 import { type ContextManager, manageContext } from "../context/index.ts";
 import { once, untilAborted } from "../core/async.ts";
-import { messageOf, UsageError } from "../core/errors.ts";
+import { messageOf, type PhiError, UsageError } from "../core/errors.ts";
 import type { EventListener, Notice, RunSummary } from "../core/events.ts";
-import type { Hooks, RunContext } from "../core/hooks.ts";
+import type { Hooks, Limits, RunContext } from "../core/hooks.ts";
 import type { Message } from "../core/messages.ts";
 import type { ModelConfig, ThinkingLevel } from "../core/provider.ts";
 import type { Tool } from "../core/tool.ts";
@@ -14,6 +14,7 @@ import { checkLimits } from "../loop/options.ts";
 import { createSafety, type Safety } from "../safety/index.ts";
 import { AgentRun } from "./agent-run.ts";
 import type { Conversation } from "./conversation.ts";
+import { historyHooks, readHistory } from "./custom-history.ts";
 import type { AgentOptions, PromptOptions } from "./options.ts";
 import { PromptQueue } from "./queue.ts";
 import { paragraphs } from "./system-prompt.ts";
@@ -24,10 +25,15 @@ export type AgentState = "pending" | "running" | "stopped";
 /** What sets one run apart from the agent's others. */
 export interface RunPlan extends Pick<PromptOptions, "signal" | "limits"> {
   prompts: readonly Message[];
+  opening?: readonly Message[];
   thinking?: ThinkingLevel;
   tools?: readonly Tool[];
   hooks?: Hooks;
   check?(history: readonly Message[]): void;
+}
+
+function withoutUndefined(limits: Limits = {}): Limits {
+  return Object.fromEntries(Object.entries(limits).filter(([, value]) => value !== undefined));
 }
 
 /** Asks all sources at once. */
@@ -63,7 +69,8 @@ export class Runner {
     this.#model = model;
     this.safety = "hooks" in safety ? safety : createSafety({ ...safety, cwd: resolve(cwd), env, workspace });
     this.#ownsWorkspace = this.safety !== safety && !workspace;
-    if (model.apiKey) this.safety.addSecret(model.apiKey);
+    const declared = [...(options.tools ?? []), ...(options.hooks ?? [])].flatMap(({ secrets = [] }) => secrets);
+    for (const secret of [model.apiKey, ...declared]) if (secret) this.safety.addSecret(secret);
     this.view = manageContext(options);
     const tools = [...(options.tools ?? []), ...this.view.tools];
     this.toolkit = new Toolkit(tools, this.safety.workspace, (notice) => this.notice(notice));
@@ -114,7 +121,7 @@ export class Runner {
         this.#active = undefined;
         active.ended.resolve();
       }
-    });
+    }, signal);
   }
 
   async abort(): Promise<void> {
@@ -139,12 +146,23 @@ export class Runner {
     await this.#options.renderer?.onSessionEnd?.();
   }
 
-  async #run(conversation: Conversation, plan: RunPlan, onEvent: EventListener): Promise<RunSummary> {
-    const { context, renderer, session, hooks = [], limits, id = "phi" } = this.#options;
+  async #run(
+    conversation: Conversation,
+    plan: RunPlan & { signal: AbortSignal },
+    onEvent: EventListener,
+  ): Promise<RunSummary> {
+    const { signal } = plan;
+    const { context, renderer, session, hooks = [], id = "phi" } = this.#options;
     const history = context?.history;
-    // Always awaited, so that no event comes before the caller has the run in hand.
-    conversation.adopt(await history?.read());
-    plan.check?.(conversation.messages);
+    const limits = { ...this.#options.limits, ...withoutUndefined(plan.limits) };
+    let unread: PhiError | undefined;
+    try {
+      // Always awaited, so that no event comes before the caller has the run in hand.
+      conversation.adopt(await (history && readHistory(history, signal, limits.maxDurationMs)));
+    } catch (error) {
+      unread = error as PhiError;
+    }
+    if (!unread) plan.check?.(conversation.messages);
     return runLoop(plan.prompts, {
       context: conversation,
       config: {
@@ -153,23 +171,24 @@ export class Runner {
         thinking: plan.thinking,
         provider: streamModel,
         workspace: this.safety.workspace,
-        mask: (text) => this.safety.mask(text),
+        secrets: this.safety,
+        opening: plan.opening,
         agentId: id,
         sessionId: conversation.sessionId,
         loopId: conversation.nextLoopId(),
-        limits: { ...limits, ...plan.limits },
-        signal: plan.signal,
+        limits,
+        signal,
         steering: this.steering,
         followUps: this.followUps,
         toolFailures: conversation.toolFailures,
-        first: !this.#started && conversation.messages.length === 0,
-        setUp: (run) => this.#setUp(run),
+        first: !unread && !this.#started && conversation.messages.length === 0,
+        setUp: (run) => (unread ? Promise.reject(unread) : this.#setUp(run)),
         subscribers: () => this.#subscribers,
         onEvent,
         hooks: [
           ...this.view.hooks,
           plan.hooks ?? {},
-          history ? { buildView: history.buildView?.bind(history), onStored: (one) => history.append(one) } : {},
+          history ? historyHooks(history) : {},
           session?.hooks ?? {},
           ...hooks,
           { onEvent: renderer?.onEvent.bind(renderer) },

@@ -43,12 +43,18 @@ function frontMatterOf(text: string, location: string): JsonObject {
   const [, yaml] = /^---[ \t]*\n([^]*?)(?<=\n)---[ \t]*(\n|$)/.exec(text.replace(/\r\n?/g, "\n").trimStart()) ?? [];
   if (yaml === undefined) throw new UsageError(`${location} does not start with front matter between "---" lines.`);
   try {
-    const entries = yaml.split(/\n(?=\S)/).map(quotePlainValue);
-    const parsed = Bun.YAML.parse(entries.join("\n"));
+    const parsed = Bun.YAML.parse(mapEntries(yaml, quotePlainValue));
     return isObject(parsed) ? parsed : {};
   } catch (error) {
     throw new UsageError(`${location}: ${parseProblem(error)}.`, { cause: error });
   }
+}
+
+/** Rewrites each entry of a mapping, however far that is indented. */
+function mapEntries(mapping: string, rewrite: (entry: string) => string): string {
+  const indent = /^ *(?=[^\s#])/m.exec(mapping)?.[0] ?? "";
+  const entries = `\n${mapping}`.replaceAll(`\n${indent}`, "\n").split(/\n(?=\S)/);
+  return entries.map(rewrite).join("\n").replaceAll("\n", `\n${indent}`);
 }
 
 /** People leave values with `: `, ` #` or brackets unquoted, which YAML would refuse or cut short. */
@@ -57,6 +63,13 @@ function quotePlainValue(entry: string): string {
   const value = rest.trim();
   if (!key || !value || QUOTED.test(value) || BLOCK_SCALAR.test(value)) return entry;
   if (key.trim() === "description") return `${key}: ${JSON.stringify(value.replace(/\s+/g, " "))}`;
+  const [, nested] = (key === "metadata" && /^[ \t]*\n( +\w[^]*)$/.exec(rest)) || [];
+  if (nested) return `${key}:${mapEntries(nested, quoteIfColon)}`;
   const isStructured = /^[ \t]*(#.*)?\n/.test(rest) || (key === "metadata" && value.startsWith("{"));
   return isStructured ? entry : `${key}: ${JSON.stringify(value.replace(/\s#.*/, "").trim())}`;
+}
+
+/** Nested values keep their types, but for those that YAML would refuse. */
+function quoteIfColon(entry: string): string {
+  return /^[^:\n]+: +[^[{\s].*: /.test(entry) ? quotePlainValue(entry) : entry;
 }

@@ -9,10 +9,11 @@ import { messageOf } from "../core/errors.ts";
 import { fileProblem, foldersFromRepositoryRoot, phiHome, userHome } from "../core/files.ts";
 import type { Env } from "../core/types.ts";
 import { linksToCredential } from "../safety/index.ts";
+import { namesIn, statOf } from "../workspace/paths.ts";
 import type { PromptSection } from "./options.ts";
 import { readSkill, type Skill } from "./skill-file.ts";
 
-const FILE_NAMES = ["SKILL.md", "skill.md", "Skill.md", "SKILL.MD"];
+const FILE_NAME = "SKILL.md";
 const MAX_SKILLS_IN_FOLDER = 1000;
 
 export interface SkillSources {
@@ -63,9 +64,15 @@ function usualFolders(cwd: string, env: Env): string[] {
   return [...inside(userHome(env), phiHome(env)), ...project];
 }
 
+/** A link that leads nowhere counts as found, so that reading it says what is wrong. */
+function fileIn(folder: string): string | undefined {
+  const usual = join(folder, FILE_NAME);
+  if (statOf(usual) || (statOf(folder) && !existsSync(folder))) return usual;
+  const name = namesIn(folder).find((other) => other.toLowerCase() === FILE_NAME.toLowerCase());
+  return name && join(folder, name);
+}
+
 function skillFilesIn(dir: string, warn: (message: string) => void): string[] {
-  const fileIn = (folder: string): string | undefined =>
-    FILE_NAMES.map((name) => join(folder, name)).find((path) => existsSync(path));
   try {
     const names = readdirSync(dir).sort();
     if (names.length > MAX_SKILLS_IN_FOLDER) throw new Error(`it has more than ${MAX_SKILLS_IN_FOLDER} entries`);
@@ -82,7 +89,7 @@ export function skillsSection(skills?: readonly Skill[], sources?: Pick<SkillSou
     if (!run.tools.some(({ name }) => name === "read")) return "";
     const { cwd, env } = run.workspace;
     const all = skills ?? loadSkills({ ...sources, cwd, env, warn: (message) => run.notice("warning", message) });
-    const offered = all.filter(({ frontMatter }) => String(frontMatter["disable-model-invocation"]) !== "true");
+    const offered = all.filter(({ frontMatter }) => !/^true$/i.test(String(frontMatter["disable-model-invocation"])));
     if (offered.length === 0) return "";
     return [
       "When a skill fits the task, read its file first and follow it. Paths in it are relative to its folder.",

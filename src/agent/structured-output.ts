@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { messageOf } from "../core/errors.ts";
+import { messageOf, UsageError } from "../core/errors.ts";
 import type { Hooks, RunContext, StoppingDecision } from "../core/hooks.ts";
-import { textOf } from "../core/messages.ts";
+import { fromSource, type Message, textOf, userMessage } from "../core/messages.ts";
 import type { ModelConfig, OutputFormat } from "../core/provider.ts";
 import { jsonSchemaOf, type Tool } from "../core/tool.ts";
 import { isObject, type JsonSchema } from "../core/types.ts";
@@ -37,6 +37,9 @@ export function outputContract<Output>(option: OutputOption<Output>): OutputCont
     };
   }
   if (option.type === "text") return undefined;
+  if (option.type !== "json_object" && !(option.type === "json_schema" && isObject(option.schema))) {
+    throw new UsageError('output must be a zod schema, or { type: "json_schema", name, schema } for a JSON Schema.');
+  }
   const schema = option.type === "json_schema" ? option.schema : { type: "object" };
   return {
     format: option,
@@ -67,47 +70,67 @@ export function nativeFormat(contract: OutputContract<unknown>, model: ModelConf
   return model.structuredOutput && contract.schema.type === "object" ? contract.format : undefined;
 }
 
+/** A tool's arguments must be an object, so any other value goes under `value`. */
+function inObject(schema: JsonSchema): JsonSchema {
+  const moved = (key: string, value: unknown): unknown =>
+    key === "$ref" && typeof value === "string"
+      ? value.replace(/^#(?=$|\/(?!\$defs\/|definitions\/))/, "#/properties/value")
+      : value;
+  const { $defs, definitions, ...value } = JSON.parse(JSON.stringify(schema), moved) as JsonSchema;
+  const wrapper = { type: "object", properties: { value }, required: ["value"] };
+  return { ...wrapper, ...(isObject($defs) && { $defs }), ...(isObject(definitions) && { definitions }) };
+}
+
+/** Nothing for what a schema's transform made that JSON cannot hold, such as a BigInt. */
+function jsonOf(value: unknown): string | undefined {
+  try {
+    return JSON.stringify(value);
+  } catch {
+    return undefined;
+  }
+}
+
 /** Holds one run's final answer to a contract: through the provider's JSON mode, else through a tool. */
 export class StructuredOutput<Output> {
   /** Present once an answer has passed. */
-  accepted?: { value: Output };
+  accepted?: { value: Output; text: string };
+  readonly opening: readonly Message[];
   readonly tools: readonly Tool[];
   readonly hooks: Hooks;
   readonly #contract: OutputContract<Output>;
   #submitted?: { value: unknown };
   #corrections = 0;
 
-  constructor(contract: OutputContract<Output>, model: ModelConfig) {
+  constructor(contract: OutputContract<Output>, model: ModelConfig, forOneRun: boolean) {
     const native = nativeFormat(contract, model) !== undefined;
     const instruction = native
       ? answerInstruction(contract.schema)
       : "When the work is done, give your final answer by calling respond_json.";
+    // A change of the system prompt would spoil the prompt cache, for this run and again for the next.
+    const inHistory = native && forOneRun;
+    this.opening = inHistory ? [fromSource("output", userMessage(`For this request only: ${instruction}`))] : [];
     this.#contract = contract;
     this.tools = native ? [] : [this.#answerTool()];
     this.hooks = {
       beforeCompletion: (request) => ({
         ...request,
-        system: paragraphs(request.system, instruction),
+        system: inHistory ? request.system : paragraphs(request.system, instruction),
         output: native ? nativeFormat(contract, request.model) : undefined,
       }),
       beforeTurn: () => void (this.#submitted = this.accepted = undefined),
       // Answering through the tool is a stop like any other, after which queued messages are taken.
       afterEach: (run) => this.#submitted && run.stop({ stopReason: "stop" }),
-      onStopping: (_ending, run) => this.#judge(run),
+      onStopping: ({ stopReason }, run) => (stopReason === "handoff" ? undefined : this.#judge(run)),
     };
   }
 
   #answerTool(): Tool {
     const { schema } = this.#contract;
-    const { $defs, definitions, ...root } = schema;
     const wrapped = schema.type !== "object";
-    const wrapper = { type: "object", properties: { value: root }, required: ["value"] };
     return {
       name: "respond_json",
       description: "Give your final answer. Call this once, when all other work is done.",
-      parameters: wrapped
-        ? { ...wrapper, ...(isObject($defs) && { $defs }), ...(isObject(definitions) && { definitions }) }
-        : schema,
+      parameters: wrapped ? inObject(schema) : schema,
       readOnly: true,
       // Checked in `#judge`, so that both ways of answering share one count of corrections.
       parse: (args) => (wrapped ? args.value : args),
@@ -123,7 +146,8 @@ export class StructuredOutput<Output> {
     try {
       const reply = run.history.findLast((message) => message.role === "assistant");
       const value = submitted ? submitted.value : parseJsonAnswer(reply ? textOf(reply) : "");
-      this.accepted = { value: await this.#contract.check(value ?? null) };
+      const checked = await this.#contract.check(value ?? null);
+      this.accepted = { value: checked, text: jsonOf(checked) ?? JSON.stringify(value) };
       this.#corrections = 0;
       return undefined;
     } catch (error) {

@@ -41,6 +41,7 @@ export function subAgent(options: SubAgentOptions): Tool<{ task: string }> {
     input: z.object({ task: z.string().trim().min(1).describe("With all that it needs: it sees nothing else") }),
     // One that can write is exclusive as a whole, so its calls never race with the parent's.
     readOnly: tools.every(({ readOnly }) => readOnly),
+    secrets: [model?.apiKey, ...tools.flatMap(({ secrets = [] }) => secrets)],
     detail: ({ task }) => oneLine(task, 200),
     async run({ task }, context) {
       const { workspace, signal, run } = context;

@@ -57,7 +57,7 @@ export class Compactor {
   async compactDue(run: RunContext): Promise<void> {
     const { survivors } = await import("./levels.ts");
     const view = viewOf(run.history);
-    view.fixed = this.#scale(run)(survivors(view.messages));
+    view.fixed = this.#scale(run)(survivors(view.messages, this.#levels(run)));
     const max = this.#maximum(run);
     if (this.isDue(run)) await this.#compact(run, { aim: max * AIM_FOR, limit: max * START_ABOVE });
 
@@ -92,6 +92,12 @@ export class Compactor {
     return Math.min(wanted, this.#window(model), this.#learned.get(model) ?? Infinity);
   }
 
+  #levels(run: RunContext): LevelOptions {
+    const { keepFirst = 2, keepRecent = 10, toolOutputMaxLines = 50 } = this.#options;
+    const maxSummaryTokens = this.#options.maxSummaryTokens ?? Math.min(2000, Math.ceil(this.#maximum(run) / 10));
+    return { keepFirst, keepRecent, toolOutputMaxLines, maxSummaryTokens };
+  }
+
   #reserve(run: RunContext): number {
     return this.#options.systemPromptTokens ?? estimateText(run.systemPrompt) + estimateTools(run.tools);
   }
@@ -102,7 +108,7 @@ export class Compactor {
 
   /** Sizes other views. The provider's count of this one shows how far the estimate falls short for its kind of text. */
   #scale(run: RunContext): Scale {
-    const reserve = this.#reserve(run);
+    const reserve = this.#reserve(run) + viewOf(run.history).noteTokens;
     const estimate: Scale = (messages) => reserve + estimateMessages(messages);
     const density = Math.max(this.#size(run) / estimate(viewOf(run.history).messages), 1);
     return (messages) => Math.round(density * estimate(messages));
@@ -114,9 +120,8 @@ export class Compactor {
     const scale = this.#scale(run);
     const sizeOf = ({ head, middle, tail }: Candidate): number => scale([...head, ...middle, ...tail]);
     const max = this.#maximum(run);
-    const { keepFirst = 2, keepRecent = 10, toolOutputMaxLines = 50 } = this.#options;
-    const maxSummaryTokens = this.#options.maxSummaryTokens ?? Math.min(2000, Math.ceil(max / 10));
-    const levels = { keepFirst, keepRecent, toolOutputMaxLines, maxSummaryTokens };
+    const levels = this.#levels(run);
+    const { maxSummaryTokens } = levels;
 
     const { candidates } = await import("./levels.ts");
     const sendable = goal.refused ? Math.min(max, tokensBefore - 1) : max;

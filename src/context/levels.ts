@@ -45,28 +45,46 @@ function turnsCovering(turns: readonly Turn[], messages: number): number {
   return count;
 }
 
-/** The task's prompt, the newest word from the user, and the newest reading of each skill. */
-function survivorsOf(turns: readonly Turn[]): Set<Turn> {
-  const prompts = turns.filter(([first]) => first?.role === "user" && !isSummary(first));
-  const opening = prompts.filter(([first]) => !first?.turnId?.turnIndex);
-  const loopId = opening.at(-1)?.[0]?.turnId?.loopId;
-  const task = loopId ? opening.filter(([first]) => first?.turnId?.loopId === loopId) : opening.slice(-1);
-  const skills = new Map<string, Turn>();
-  for (const turn of turns) {
-    const calls = turn[0]?.role === "assistant" ? toolCallsOf(turn[0]) : [];
-    for (const {
-      name,
-      arguments: { path },
-    } of calls) {
-      if (name === "read" && typeof path === "string" && SKILL_FILE.test(path)) skills.set(path, turn);
+/** The results of the newest reading of each part of each skill. */
+function skillReadings(turns: readonly Turn[]): Set<ModelMessage> {
+  const newest = new Map<string, ModelMessage>();
+  for (const [reply, ...results] of turns) {
+    for (const { id, name, arguments: args } of reply?.role === "assistant" ? toolCallsOf(reply) : []) {
+      if (name !== "read" || typeof args.path !== "string" || !SKILL_FILE.test(args.path)) continue;
+      const result = results.find((message) => message.role === "toolResult" && message.toolCallId === id);
+      if (result) newest.set(JSON.stringify([args.path, args.offset ?? 1]), result);
     }
   }
-  return new Set([...task, ...prompts.slice(-1), ...skills.values()]);
+  return new Set(newest.values());
+}
+
+/** The newest run's prompt, and the newest message of each other source that has come since. */
+function instructions(turns: readonly Turn[]): ModelMessage[] {
+  const said = turns.flatMap(([first]) => (first?.role === "user" && !isSummary(first) ? [first] : []));
+  const prompts = said.filter(({ source, turnId }) => !source && !turnId?.turnIndex);
+  const last = prompts.at(-1);
+  const task = prompts.filter((one) => one === last || (one.turnId && one.turnId.loopId === last?.turnId?.loopId));
+  const since = said.slice(last ? said.lastIndexOf(last) + 1 : 0);
+  return [...task, ...new Map(since.map((message) => [message.source, message])).values()];
+}
+
+/** The turns with their tool output cut, but for skills and the newest turn, and which of them no level removes. */
+function trimmed(
+  messages: readonly ModelMessage[],
+  maxLines: number,
+): { turns: Turn[]; survives: (turn: Turn) => boolean } {
+  const whole = turnsOf(messages);
+  const kept = new Set([...instructions(whole), ...skillReadings(whole)]);
+  return {
+    turns: whole.map((turn, index) => (index === whole.length - 1 ? turn : cutOutputs(turn, maxLines, kept))),
+    survives: (turn) => turn.some((message) => kept.has(message)),
+  };
 }
 
 /** What no level removes. */
-export function survivors(messages: readonly ModelMessage[]): ModelMessage[] {
-  return [...survivorsOf(turnsOf(messages))].flat();
+export function survivors(messages: readonly ModelMessage[], options: LevelOptions): ModelMessage[] {
+  const { turns, survives } = trimmed(messages, options.toolOutputMaxLines);
+  return turns.filter(survives).flat();
 }
 
 function cutText(text: string, maxLines: number): string {
@@ -82,9 +100,9 @@ function cutText(text: string, maxLines: number): string {
   return `${clip(kept, half)}\n[... ${text.length - 2 * half} characters truncated ...]\n${kept.slice(-half).toWellFormed()}`;
 }
 
-function cutOutputs(turn: Turn, maxLines: number): Turn {
+function cutOutputs(turn: Turn, maxLines: number, spared?: ReadonlySet<ModelMessage>): Turn {
   return turn.map((message) => {
-    if (message.role !== "toolResult") return message;
+    if (message.role !== "toolResult" || spared?.has(message)) return message;
     const text = textOf(message, "\n");
     const cut = cutText(text, maxLines);
     if (cut === text) return message;
@@ -122,12 +140,7 @@ function fold(turns: readonly Turn[], stays: (turn: Turn) => boolean, maxTokens:
  * too, down to the newest turn and at last that as well.
  */
 export function* candidates(messages: readonly ModelMessage[], options: LevelOptions): Generator<Candidate> {
-  const whole = turnsOf(messages);
-  const wholeSurvivors = survivorsOf(whole);
-  const spared = (turn: Turn, index: number): boolean => wholeSurvivors.has(turn) || index === whole.length - 1;
-  const turns = whole.map((turn, index) => (spared(turn, index) ? turn : cutOutputs(turn, options.toolOutputMaxLines)));
-  const survives = (turn: Turn): boolean => wholeSurvivors.has(turn);
-
+  const { turns, survives } = trimmed(messages, options.toolOutputMaxLines);
   const firstSummary = turns.findIndex(([first]) => first && isSummary(first));
   const headEnd = Math.min(
     turnsCovering(turns, options.keepFirst),

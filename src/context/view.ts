@@ -1,5 +1,5 @@
 import { type InputBlock, isSendable, type Message, type ModelMessage, textBlock } from "../core/messages.ts";
-import { estimateMessage, estimateMessages } from "./estimate.ts";
+import { estimateMessage, estimateMessages, estimateText } from "./estimate.ts";
 import { COMPACTION_KIND, type CompactionBlock, REVERT_KIND, type Revert, type Tag } from "./records.ts";
 import { isSummary } from "./summary.ts";
 
@@ -31,6 +31,8 @@ export class View {
   floor = 0;
   /** The size of what compaction may not remove, when that was last worked out. */
   fixed = 0;
+  /** What the tags add to the messages. */
+  noteTokens = 0;
   #read = 0;
   #tags: PlacedTag[] = [];
   #shown = new WeakMap<ModelMessage, ModelMessage>();
@@ -126,7 +128,8 @@ export class View {
     });
     this.#shown = new WeakMap<ModelMessage, ModelMessage>();
     this.#measured = undefined;
-    this.#estimated = estimateMessages(this.messages);
+    this.noteTokens = this.#tags.reduce((sum, { tag }) => sum + estimateText(tag.text), 0);
+    this.#estimated = estimateMessages(this.messages) + this.noteTokens;
     this.floor = 0;
   }
 }

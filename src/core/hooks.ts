@@ -123,6 +123,8 @@ type RunHook = (run: RunContext) => Awaitable<void>;
 export interface Hooks {
   /** Run this bundle in sub-agents too. Its `gateTool` always is. */
   subAgents?: boolean;
+  /** Values to mask from the start, such as a key that the hooks use. */
+  secrets?: readonly (string | undefined)[];
 
   /** Before a run starts: returns other messages, or none (`[]`) to swallow the prompt. */
   onInput?: Hook<readonly Message[], readonly Message[]>;
@@ -165,3 +167,5 @@ export interface Hooks {
   beforeEvent?: (event: AgentEvent) => AgentEvent | void;
   onEvent?: EventListener;
 }
+
+export type HookName = Exclude<keyof Hooks, "subAgents" | "secrets">;

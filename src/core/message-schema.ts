@@ -1,5 +1,5 @@
 import * as z from "zod";
-import type { Message } from "./messages.ts";
+import { type Message, MESSAGE_SOURCES } from "./messages.ts";
 
 const text = z.object({ type: z.literal("text"), text: z.string() });
 const image = z.object({ type: z.literal("image"), data: z.string(), mimeType: z.string() });
@@ -30,8 +30,8 @@ export const usageSchema = z.object({
 });
 
 /** Checks a message that comes from outside. Keep the original rather than the parsed copy: key order is replayed. */
-export const messageSchema: z.ZodType<Message> = z.discriminatedUnion("role", [
-  z.object({ ...stamped, role: z.literal("user"), content: input }),
+export const messageSchema = z.discriminatedUnion("role", [
+  z.object({ ...stamped, role: z.literal("user"), content: input, source: z.enum(MESSAGE_SOURCES).optional() }),
   z.object({
     ...stamped,
     role: z.literal("assistant"),
@@ -52,5 +52,5 @@ export const messageSchema: z.ZodType<Message> = z.discriminatedUnion("role", [
     toolName: z.string(),
     isError: z.boolean(),
   }),
-  z.object({ ...stamped, role: z.literal("extension"), kind: z.string(), data: z.unknown() }),
-]);
+  z.object({ ...stamped, role: z.literal("extension"), kind: z.string(), data: z.unknown().optional() }),
+]) as z.ZodType<Message>;

@@ -50,9 +50,14 @@ interface Stamped {
   parentId?: number;
 }
 
+/** `hook` also covers a failed check that sends the model back, and `output` gives the form of a run's answer. */
+export const MESSAGE_SOURCES = ["steering", "followUp", "hook", "output"] as const;
+
 export interface UserMessage extends Stamped {
   role: "user";
   content: InputBlock[];
+  /** Absent for a run's prompt. */
+  source?: (typeof MESSAGE_SOURCES)[number];
 }
 
 /** `paused` and `contextCompacted` both mean: call the model again. */
@@ -114,6 +119,10 @@ export function extensionMessage(kind: string, data: unknown): ExtensionMessage 
 export function promptMessages(prompt: Prompt): readonly Message[] {
   if (typeof prompt === "string") return [userMessage(prompt)];
   return "role" in prompt ? [prompt] : prompt;
+}
+
+export function fromSource(source: UserMessage["source"], message: Message): Message {
+  return message.role === "user" ? { ...message, source } : message;
 }
 
 export function textOf(holder: { content: readonly (InputBlock | ReplyBlock)[] }, separator: string = ""): string {

@@ -57,6 +57,8 @@ export interface Tool<Input = unknown> extends ToolSpec {
   readonly deferrable?: boolean;
   /** Can be called, but is not offered to the model. */
   readonly hidden?: boolean;
+  /** Values to mask from the start, such as a key that the tool uses. */
+  readonly secrets?: readonly (string | undefined)[];
   /** Checks the model's arguments, or throws. Without it they are checked against `parameters`. */
   parse?(args: JsonObject): Input;
   /** Absent for the embedding program's own tools, which need no approval. */

@@ -3,7 +3,8 @@ import type { Limits } from "../core/hooks.ts";
 import { formatCost, formatDuration, plural } from "../core/text.ts";
 import { addSpend, noSpend, type Spend } from "../core/usage.ts";
 
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+export const DEFAULT_DURATION_MS = 600_000;
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const NOTHING: Spend = noSpend();
 
 function reached(stopReason: StopReason, message: string): Ending {
@@ -28,7 +29,7 @@ export class Budget implements Disposable {
   #timer?: Timer;
 
   constructor(limits: Limits, onTimeUp: (ending: Ending) => void, parent?: Budget) {
-    const { maxTurns = 50, maxTotalTokens = 1_000_000, maxDurationMs = 600_000, maxCost } = limits;
+    const { maxTurns = 50, maxTotalTokens = 1_000_000, maxDurationMs = DEFAULT_DURATION_MS, maxCost } = limits;
     this.#limits = { maxTurns, maxTotalTokens, maxDurationMs, maxCost };
     this.#parent = parent;
     this.#onTimeUp = onTimeUp;

@@ -60,8 +60,10 @@ export interface LoopConfig extends LoopOptions {
   subscribers?: () => readonly EventListener[];
   steering?: MessageSource;
   followUps?: MessageSource;
-  /** Takes secrets out of the error that a run ends with, before any hook or caller sees it. */
-  mask(text: string): string;
+  /** Follows the prompts in the first turn. */
+  opening?: readonly Message[];
+  /** Learns the key of each model that the run is given, and masks the error that it ends with. */
+  secrets: { addSecret(value: string): void; mask(text: string): string };
   /** Whether `beforeAll` hooks are due. */
   first?: boolean;
   /** Runs after `beforeAll`; a throw fails the run. */

@@ -1,6 +1,6 @@
 import { andThen } from "../core/async.ts";
 import type { RunContext } from "../core/hooks.ts";
-import type { AssistantMessage, Message } from "../core/messages.ts";
+import { type AssistantMessage, fromSource, type Message } from "../core/messages.ts";
 import type { Awaitable } from "../core/types.ts";
 import type { AgentContext } from "./config.ts";
 import type { Emitter } from "./emitter.ts";
@@ -44,8 +44,9 @@ export class HistoryWriter {
   async append(message: Message): Promise<void> {
     // The caller may be a listener or an `onStored` hook, and the others must first see what it has just seen.
     await Promise.resolve();
-    if (this.#holding && message.role !== "extension") this.#held.push(message);
-    else await this.add(message);
+    const marked = fromSource("hook", message);
+    if (this.#holding && message.role !== "extension") this.#held.push(marked);
+    else await this.add(marked);
   }
 
   /** Stores a reply whose start was emitted. Appended messages are then held, so that none comes before its results. */

@@ -1,12 +1,11 @@
 import { awaitable } from "../core/async.ts";
 import { messageOf, PhiError } from "../core/errors.ts";
-import type { Hooks, RunContext } from "../core/hooks.ts";
+import type { HookName, Hooks, RunContext } from "../core/hooks.ts";
 import type { Message } from "../core/messages.ts";
 import type { ToolResult } from "../core/tool.ts";
 import type { Awaitable } from "../core/types.ts";
 import type { Waits } from "./waits.ts";
 
-type HookName = Exclude<keyof Hooks, "subAgents">;
 type Handler<Name extends HookName> = NonNullable<Hooks[Name]>;
 type Input<Name extends HookName> = Parameters<Handler<Name>>[0];
 type Link = (value: object, run: RunContext) => Awaitable<unknown>;

@@ -42,7 +42,12 @@ export function invoke(
     signal.throwIfAborted();
     const running = awaitable(tool.run(input, context));
     const output = signal === run.signal ? run.waits.race(running) : untilAborted(running, signal);
-    return output instanceof Promise ? output.then(returned, threw) : returned(output);
+    if (!(output instanceof Promise)) return returned(output);
+    // A sub-agent's last events still belong inside its call.
+    return output.then(returned, async (error: unknown) => {
+      if (signal.aborted) await run.children.ended(signal);
+      return threw(error);
+    });
   } catch (error) {
     return threw(error);
   }

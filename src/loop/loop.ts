@@ -1,7 +1,7 @@
 import { messageOf, UsageError } from "../core/errors.ts";
 import { type Ending, OUTCOMES, type RunSummary } from "../core/events.ts";
 import type { ChildRun, StoppingDecision } from "../core/hooks.ts";
-import { isSendable, type Message, promptMessages } from "../core/messages.ts";
+import { fromSource, isSendable, type Message, promptMessages } from "../core/messages.ts";
 import { modelName } from "../core/provider.ts";
 import type { AgentContext, LoopConfig } from "./config.ts";
 import { inheritedHooks } from "./hook-runner.ts";
@@ -55,7 +55,7 @@ async function converse(run: Run, prompts: readonly Message[]): Promise<Ending> 
   await run.hooks.call("onStart", run);
 
   const vetoable = run.hooks.has("beforeTurn");
-  let input: TurnInput | undefined = { unannounced: stored };
+  let input: TurnInput | undefined = { unannounced: stored, opening: run.config.opening };
   for (; ; run.turnIndex++) {
     // Asked again after the wait, in which a sub-agent that runs beside this one may have taken the last turn.
     const refusal = run.halt ?? (vetoable ? ((await vetoTurn(run)) ?? run.halt) : undefined);
@@ -69,11 +69,15 @@ async function converse(run: Run, prompts: readonly Message[]): Promise<Ending> 
     run.requestedEnding = undefined;
     const decision = hasQueued(run, ending) ? undefined : await decideStopping(run, ending);
     if (decision && "fail" in decision) return decision.fail;
-    if (decision) input = { opening: promptMessages(decision.continueWith) };
+    if (decision) input = { opening: promptMessages(decision.continueWith).map(fromHook) };
     // A check such as a test suite takes long enough for more to be queued meanwhile.
     else if (!hasQueued(run, ending)) return run.requestedEnding ?? ending;
     else if (!steering?.pending) input = { followUps };
   }
+}
+
+function fromHook(message: Message): Message {
+  return fromSource("hook", message);
 }
 
 function hasQueued({ config }: Run, ending: Ending): boolean {
@@ -118,12 +122,12 @@ async function runChild(parent: Run, child: ChildRun): Promise<RunSummary> {
   const config: LoopConfig = {
     ...{ provider, retry, toolStrategy, toolTimeoutMs, toolRetryLimit, streaming, cache, thinking },
     model: child.model ?? parent.model,
-    mask: (text) => parent.config.mask(text),
+    secrets: parent.config.secrets,
     hooks: inheritedHooks(parent.config.hooks ?? []),
     limits: child.limits,
     workspace: child.workspace ?? parent.workspace,
     sessionId: parent.sessionId,
-    loopId: `${parent.loopId}.${++parent.children}`,
+    loopId: `${parent.loopId}.${parent.children.next()}`,
     agentId: child.agentId,
     signal: AbortSignal.any([parent.signal, child.signal]),
     onEvent: child.onEvent,

@@ -8,6 +8,7 @@ import type { Awaitable } from "../core/types.ts";
 import type { Spend } from "../core/usage.ts";
 import type { Workspace } from "../core/workspace.ts";
 import { Budget } from "./budget.ts";
+import { Children } from "./children.ts";
 import type { AgentContext, LoopConfig } from "./config.ts";
 import { Emitter } from "./emitter.ts";
 import { HistoryWriter } from "./history-writer.ts";
@@ -42,19 +43,19 @@ export class Run implements RunContext, Disposable {
   readonly events: Emitter;
   readonly writer: HistoryWriter;
   readonly budget: Budget;
+  readonly children = new Children();
   readonly toolFailures: Map<string, number>;
   /** The models that have answered in this run, if only with an error. */
   readonly reached = new Set<ModelConfig>();
   /** The messages of the last request. */
   sent: readonly ModelMessage[] = [];
-  model: ModelConfig;
   turnIndex = 0;
   /** Set by `stop`. */
   requestedEnding?: Ending;
-  children = 0;
 
   readonly #setup: RunSetup;
   readonly #clock = new AbortController();
+  #model!: ModelConfig;
   #timeUp?: Ending;
 
   constructor(setup: RunSetup) {
@@ -86,6 +87,15 @@ export class Run implements RunContext, Disposable {
 
   get spend(): Spend {
     return this.budget.spend;
+  }
+
+  get model(): ModelConfig {
+    return this.#model;
+  }
+
+  set model(model: ModelConfig) {
+    if (model.apiKey) this.config.secrets.addSecret(model.apiKey);
+    this.#model = model;
   }
 
   get tools(): readonly Tool[] {
@@ -120,7 +130,7 @@ export class Run implements RunContext, Disposable {
 
   masked(ending: Ending): Ending {
     const { error } = ending;
-    return error ? { ...ending, error: { ...error, message: this.config.mask(error.message) } } : ending;
+    return error ? { ...ending, error: { ...error, message: this.config.secrets.mask(error.message) } } : ending;
   }
 
   stop(ending: Ending = { stopReason: "userStop" }): void {
@@ -136,7 +146,7 @@ export class Run implements RunContext, Disposable {
   }
 
   runChild(child: ChildRun): Promise<RunSummary> {
-    return this.#setup.reentry.runChild(this, child);
+    return this.children.track(this.#setup.reentry.runChild(this, child), child.signal);
   }
 
   emit(payload: EventPayload): Awaitable<void> {

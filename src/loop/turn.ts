@@ -1,5 +1,5 @@
 import type { Ending } from "../core/events.ts";
-import { type AssistantMessage, type Message, toolCallsOf } from "../core/messages.ts";
+import { type AssistantMessage, fromSource, type Message, toolCallsOf } from "../core/messages.ts";
 import type { MessageSource } from "./config.ts";
 import { requestReply } from "./reply.ts";
 import { buildRequest } from "./request.ts";
@@ -53,7 +53,11 @@ function firstOf(run: Run, ending: Ending | undefined): Ending | undefined {
 
 async function admit(run: Run, { unannounced = [], opening = [], followUps }: TurnInput = {}): Promise<void> {
   for (const message of unannounced) await run.writer.announce(message);
-  const queued = [...opening, ...(followUps?.take() ?? []), ...(run.config.steering?.take() ?? [])];
+  const queued = [
+    ...opening,
+    ...(followUps?.take() ?? []).map((message) => fromSource("followUp", message)),
+    ...(run.config.steering?.take() ?? []).map((message) => fromSource("steering", message)),
+  ];
   for (const message of queued) await run.writer.add(message);
   if (unannounced.length + queued.length > 0) await run.checkpoint("after_user_input");
 }

@@ -27,10 +27,12 @@ export class Approvals {
     this.#remembered.clear();
   }
 
-  request(request: ApprovalRequest, call: ToolCall, run: RunContext): Promise<Approval> {
+  async request(request: ApprovalRequest, call: ToolCall, run: RunContext): Promise<Approval> {
+    // Also while others are being asked, which is no more this run's doing.
+    using _paused = run.pauseClock();
     const approval = this.#queue.then(() => this.#ask(request, call, run));
     this.#queue = approval.catch(() => {});
-    return approval;
+    return await approval;
   }
 
   async #ask(request: ApprovalRequest, call: ToolCall, run: RunContext): Promise<Approval> {
@@ -39,7 +41,6 @@ export class Approvals {
     if (!this.#handler) return { status: "unanswered" };
     run.signal.throwIfAborted();
 
-    using _paused = run.pauseClock();
     await run.emit({ type: "awaiting_approval", toolCallId: call.id, request });
     const silence = AbortSignal.timeout(this.#silenceMs);
     const signal = AbortSignal.any([run.signal, silence]);

@@ -74,7 +74,10 @@ export function createSafety(options: SafetyOptions): Safety {
   const { cwd } = options;
   const { env, withheld, secrets: inEnv } = filterEnv(options.env, options.passEnv);
   const secrets = new Secrets();
+  const added = new Set<string>();
   const addSecret = (value: string): void => {
+    if (added.has(value)) return;
+    added.add(value);
     secrets.add({ name: "secret", value });
     // The config may take a key from a variable whose name does not give it away.
     for (const name of secrets.mask(value) === value ? [] : Object.keys(env)) {

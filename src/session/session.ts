@@ -24,6 +24,8 @@ export interface Session extends AsyncDisposable {
   /** The log as it was when opened; empty for a new session or a fork. */
   readonly records: readonly SessionRecord[];
   readonly hooks: Hooks;
+  /** Stores what the conversation has gained, or all of it if it was replaced. The hooks do so for each new message. */
+  save(messages: readonly Message[]): Promise<void>;
   /** Stores JSON that is not part of the conversation. */
   note(kind: string, data: unknown): Promise<void>;
   /** Records how a run ended, which the hooks do too. The last one counts. */
@@ -76,7 +78,6 @@ export async function openSession(store: SessionStore, options: OpenSessionOptio
 
   let savedCount = source === own ? messages.length : 0;
   let lastSaved = messages[savedCount - 1];
-  /** Stores what history has gained, or all of it if it was replaced. */
   function save(history: readonly Message[]): Promise<void> {
     const continues = history[savedCount - 1] === lastSaved;
     const added = history
@@ -130,6 +131,7 @@ export async function openSession(store: SessionStore, options: OpenSessionOptio
         report(run);
       },
     },
+    save,
     note: (kind, data) => write([{ type: "note", kind, data }]),
     stop,
     close,

@@ -61,9 +61,9 @@ describe("a run", () => {
   });
 
   test("that cannot start throws to its reader", async () => {
-    const history = { read: () => Promise.reject(new Error("The database is down")) };
+    const history = { read: () => [] };
     await using agent = agentWith([], { context: { history } });
-    await expect(Array.fromAsync(agent.prompt("Go"))).rejects.toThrow("The database is down");
+    await expect(Array.fromAsync(agent.continue())).rejects.toThrow("no conversation to continue");
   });
 
   test("needs a prompt, or a history to continue", async () => {

@@ -138,3 +138,27 @@ test("the model is told of skills, escaped, if it can read them and they are mea
   );
   expect(await system([])).toBe("");
 });
+
+test.each([
+  ["nested values", "---\nname: a\ndescription: Fix #1\nmetadata:\n  note: see: this\n---\n"],
+  ["indentation", "---\n  name: a\n  description: Fix #1\n  metadata:\n    note: see: this\n---\n"],
+])("values need no quotes with %s either", (_, text) => {
+  expect(loadOne(text)).toMatchObject({
+    skills: [{ description: "Fix #1", frontMatter: { metadata: { note: "see: this" } } }],
+    warnings: [],
+  });
+});
+
+test("the file's name may have any case, and a link that leads nowhere is reported", () => {
+  const before = (folder) => symlinkSync("gone", folder.path("home/.phi/skills/b"));
+  const { skills, warnings } = load({ "home/.phi/skills/a/Skill.MD": skill("a") }, { before });
+  expect(skills).toMatchObject([{ name: "a" }]);
+  expect(warnings).toEqual([expect.stringMatching(/skills\/b\/SKILL.md: no such file/)]);
+});
+
+test("a skill can keep itself from the model with True", async () => {
+  const { skills } = loadOne(skill("a", "description: Does it\ndisable-model-invocation: True"));
+  await using agent = agentWith([say("Done.")], { tools: defaultTools(), promptSections: [skillsSection(skills)] });
+  await agent.ask();
+  expect([skills.length, agent.requests[0].system.includes("<skill>")]).toEqual([1, false]);
+});

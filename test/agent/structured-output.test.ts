@@ -1,7 +1,8 @@
 import { describe, expect, test } from "bun:test";
 import * as z from "zod";
+import { compileJsonSchema } from "../../src/core/validation.ts";
 import { focus, FocusError, ProviderError } from "../../src/index.ts";
-import { agentWith, call, hang, say, scripted, texts } from "../support/agent.ts";
+import { agentWith, call, hang, say, scripted, texts, tool } from "../support/agent.ts";
 
 const output = z.object({ n: z.number() });
 const native = (...steps) => ({ ...scripted(...steps), structuredOutput: true });
@@ -71,4 +72,43 @@ describe("focus", () => {
     expect(error).toBeInstanceOf(FocusError);
     expect(error).toMatchObject(expected);
   });
+});
+
+test("with a JSON mode, one run's schema leaves each request the start of the next", async () => {
+  await using agent = agentWith(native(say("Free"), say('{"n": 1}'), say("Free")));
+  for (const options of [{}, { output }, {}]) await agent.ask("Go", options);
+  const [first, typed, last] = agent.requests;
+  expect(texts(typed.messages).at(-1)).toContain('"required":["n"]');
+  for (const [before, after] of [
+    [first, typed],
+    [typed, last],
+  ]) {
+    expect([after.system, after.tools]).toEqual([before.system, before.tools]);
+    expect(after.messages.slice(0, before.messages.length)).toEqual(before.messages);
+  }
+});
+
+test("a bare JSON Schema is refused, rather than taken to allow any object", async () => {
+  await using agent = agentWith([]);
+  expect(() => agent.prompt("Go", { output: { type: "object", required: ["n"] } })).toThrow('type: "json_schema"');
+});
+
+test("a tool that hands over to a person ends the run with no answer", async () => {
+  const handOver = tool("hand_over", () => ({ content: [], stop: "handoff" }));
+  await using agent = agentWith([call("hand_over", {})], { tools: [handOver], output });
+  const result = await agent.ask();
+  expect([result.stopReason, result.turns, result.output]).toEqual(["handoff", 1, undefined]);
+});
+
+test("the model is shown a schema that a recursive list fits", async () => {
+  const tree = z.array(z.lazy(() => z.union([z.number(), tree])));
+  await using agent = agentWith([call("respond_json", { value: [1, [2]] })], { output: tree });
+  expect((await agent.ask()).output).toEqual([1, [2]]);
+  const check = await compileJsonSchema(agent.requests[0].tools.at(-1).parameters);
+  expect([check({ value: [1, [2]] }), check({ value: [{ value: [] }] })]).toEqual([undefined, expect.any(String)]);
+});
+
+test("a value that JSON cannot hold is given with the answer's own text", async () => {
+  await using agent = agentWith(native(say('{"n":"1"}')), { output: z.object({ n: z.string().transform(BigInt) }) });
+  expect(await agent.ask()).toMatchObject({ output: { n: 1n }, text: '{"n":"1"}' });
 });

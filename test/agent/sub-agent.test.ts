@@ -139,3 +139,30 @@ test("the bill is the sum of the parent's, the sub-agent's and the summary's, ea
     totalTokens: 18_120,
   });
 });
+
+test.each([
+  ["an abort", {}, (agent) => void agent.abort()],
+  ["the time limit", { limits: { maxDurationMs: 200 } }, () => {}],
+  ["the tool's timeout", { toolTimeoutMs: 200 }, () => {}],
+])("after %s, a sub-agent's events still end inside its call", async (_, options, interrupt) => {
+  const stuck = tool("stuck", () => (interrupt(agent), hang()));
+  const tools = [helper(scripted(call("stuck", {})), { tools: [stuck] })];
+  const hooks = [{ subAgents: true, onStop: () => Bun.sleep(5) }];
+  await using agent = agentWith([call("helper", { task: "Wait" }), say("Done.")], { tools, hooks, ...options });
+  await agent.ask();
+  expect(lifecycleFaults(agent.eventsOf("user_event").map(({ event }) => event.event))).toEqual([]);
+  expect(lifecycleFaults(agent.events)).toEqual([]);
+});
+
+test("the wait behind another sub-agent's approval does not count toward the time limit", async () => {
+  const model = endless(({ messages }) => (messages.length === 1 ? call("echo", {}) : say("Found.")));
+  const tools = [helper(model, { limits: { maxDurationMs: 1000 } })];
+  let asked = 0;
+  const safety = {
+    policy: ({ name }) => (name === "echo" ? { title: "", message: "", riskLevel: "safe" } : undefined),
+    approve: () => Bun.sleep(asked++ === 0 ? 1100 : 0).then(() => "allow_once"),
+  };
+  const both = together(call("helper", { task: "A" }), call("helper", { task: "B" }));
+  await using agent = agentWith([both, say("Done.")], { tools, safety });
+  expect(results(await agent.ask())).toEqual(["Found.", "Found."]);
+});

@@ -217,3 +217,52 @@ test("2,000 turns in a 32K window keep the prompt in view, and the requests do n
   expect(longest(1800)).toBeLessThanOrEqual(longest(100));
   expect(Math.max(...agent.requests.slice(1800).map(viewTokens))).toBeLessThan(32_000 * 0.85);
 });
+
+describe("what always stays", () => {
+  const lastView = (agent) => texts(agent.requests.at(-1).messages);
+
+  test("is the task, when a later run is steered from its first turn", async () => {
+    await using agent = working({ turns: 60, lines: 40, compaction: { keepFirst: 0, maxContextTokens: 3000 } });
+    await agent.ask("The task", { limits: { maxTurns: 2 } });
+    agent.steer("Be brief");
+    await agent.continue().result;
+    expect(levels(agent)).toContain(3);
+    expect(lastView(agent)).toEqual(expect.arrayContaining(["The task", "Be brief"]));
+  });
+
+  test("is a follow-up, when a check has since sent the model back", async () => {
+    const step = (_, index) => (index < 2 || index === 60 ? say("Done") : call("print", { lines: 40 }));
+    let checks = 0;
+    const hooks = [{ onStopping: () => (checks++ === 0 ? { continueWith: "Not yet" } : undefined) }];
+    const options = { tools: [print], hooks, limits: { maxTurns: 99 } };
+    await using agent = agentWith(endless(step, { contextWindow: 3000 }), options);
+    agent.followUp("Now this");
+    await agent.ask("The task");
+    expect(lastView(agent)).toEqual(expect.arrayContaining(["The task", "Now this", "Not yet"]));
+  });
+
+  test("is each page of a skill, but not a large file that was read with it", async () => {
+    const read = tool("read", ({ path, offset = 1 }) => `${path} from ${offset}\n${"line\n".repeat(600)}`);
+    const opening = [
+      together(call("read", { path: "a/SKILL.md" }), call("read", { path: "big.txt" })),
+      call("read", { path: "a/SKILL.md", offset: 601 }),
+    ];
+    const step = (_, index) => opening[index] ?? (index < 45 ? call("print", { lines: 40 }) : say("Done"));
+    await using agent = agentWith(endless(step, { contextWindow: 6000 }), { tools: [print, read] });
+    await agent.ask();
+    const whole = lastView(agent).filter((text) => text.length > 3000);
+    expect(whole.map((text) => text.split("\n")[0])).toEqual(["a/SKILL.md from 1", "a/SKILL.md from 601"]);
+  });
+
+  test("counts pinned notes, and fails with the sizes once they leave no room", async () => {
+    const step = ({ messages }, index) => {
+      if (index % 3 < 2) return call("print", { lines: 1 });
+      const [, mark] = /\[(n\d+)\]/.exec(texts(messages).at(-3));
+      return call("revert_to_state", { category: "completion", step: mark, summary: tokens(500) });
+    };
+    const options = { tools: [print], revert: true, limits: { maxTurns: 200 } };
+    await using agent = agentWith(endless(step, { contextWindow: 6000 }), options);
+    expect((await agent.ask()).error?.kind).toBe("overflow");
+    expect(Math.max(...agent.requests.map(viewTokens))).toBeLessThan(6000);
+  });
+});
