@@ -89,15 +89,14 @@ export class Emitter {
   #tell(listener: EventListener, event: AgentEvent, earlier?: Promise<void>): Promise<void> | undefined {
     try {
       const result = listener(event);
-      if (result instanceof Promise) return this.#after(result, earlier);
+      if (result instanceof Promise) return both(this.#hooks.settled("onEvent", result), earlier);
     } catch (error) {
       this.#hooks.skip("onEvent", error);
     }
     return earlier;
   }
+}
 
-  async #after(listening: Promise<void>, earlier?: Promise<void>): Promise<void> {
-    await this.#hooks.settled("onEvent", listening);
-    await earlier;
-  }
+function both(one: Promise<void>, other?: Promise<void>): Promise<void> {
+  return other ? one.then(() => other) : one;
 }

@@ -70,6 +70,7 @@ export class HistoryWriter {
   readonly #emitEnd = (message: Message): Awaitable<Message> => this.#emit("message_end", message);
 
   #emit(type: "message_start" | "message_end", message: Message): Awaitable<Message> {
-    return andThen(this.#run.events.emit({ type, message }), (_told, same) => same, message);
+    const telling = this.#run.events.emit({ type, message });
+    return telling ? andThen(telling, (_told, same) => same, message) : message;
   }
 }

@@ -58,10 +58,15 @@ export function maskingHooks(secrets: Secrets): Hooks {
   function masked<Holder extends Message | AgentEvent>(holder: Holder): Holder {
     for (const key in holder) {
       const value: unknown = holder[key];
-      if (!value || typeof value === "number" || value === lastMessage || value === lastResult) continue;
+      if (typeof value !== "string" && (typeof value !== "object" || value === lastResult)) continue;
       if (!OWN_FIELDS.has(key) && secrets.maskData(value) !== value) return secrets.maskData(holder);
     }
     return holder;
+  }
+
+  function maskAnnouncement(event: EventOf<"message_start" | "message_end">): AgentEvent | undefined {
+    const message = event.message === lastMessage ? lastMessage : masked(event.message);
+    return message === event.message ? undefined : { ...event, message };
   }
 
   function maskDelta(event: EventOf<"message_update">): AgentEvent | undefined {
@@ -110,13 +115,16 @@ export function maskingHooks(secrets: Secrets): Hooks {
         case "message_end":
           // A message that a hook appends in mid-stream is not the reply's end.
           if (event.message.role === "assistant") replies.delete(event.loopId);
-          return masked(event);
+          return maskAnnouncement(event);
+        case "message_start":
+          return maskAnnouncement(event);
         case "retry":
           replies.delete(event.loopId);
           return masked(event);
+        case "turn_start":
         case "turn_end":
         case "agent_end":
-          // Their messages were masked when they were stored, and the loop masks a run's error.
+          // Any messages in them were masked when they were stored, and the loop masks a run's error.
           return undefined;
         default:
           return masked(event);
