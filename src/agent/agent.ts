@@ -15,11 +15,11 @@ import { type AgentOptions, checkOptions, type PromptOptions } from "./options.t
 import { checkedPrompt } from "./queue.ts";
 import { type AgentState, Runner, type RunPlan } from "./runner.ts";
 import { loadConversation, saveConversation } from "./saved-conversation.ts";
-import { outputContract, StructuredOutput } from "./structured-output.ts";
+import { outputContract, type OutputOption, StructuredOutput } from "./structured-output.ts";
 import { DEFAULT_SYSTEM_PROMPT, systemPrompt } from "./system-prompt.ts";
 
 /** A conversation with a model that has tools. Each run sees all earlier ones. */
-export class Agent implements AsyncDisposable {
+export class Agent<OwnOutput = unknown> implements AsyncDisposable {
   /** Mode, approvals and the workspace that tools act in. */
   readonly safety: Safety;
   /** Takes effect at the next run. */
@@ -33,7 +33,7 @@ export class Agent implements AsyncDisposable {
     return new AgentBuilder((options) => new Agent(options));
   }
 
-  constructor(options: AgentOptions) {
+  constructor(options: AgentOptions & { output?: OutputOption<OwnOutput> }) {
     checkOptions(options);
     const { session, sessionId = session?.id, messages = session?.messages ?? [] } = options;
     this.#options = options;
@@ -83,12 +83,12 @@ export class Agent implements AsyncDisposable {
   }
 
   /** Starts a run. Throws if one is under way: use `steer` or `followUp` then. */
-  prompt<Output = unknown>(prompt: Prompt, options: PromptOptions<Output> = {}): AgentRun<RunResult<Output>> {
+  prompt<Output = OwnOutput>(prompt: Prompt, options: PromptOptions<Output> = {}): AgentRun<RunResult<Output>> {
     return this.#converse({ prompts: checkedPrompt(prompt) }, options);
   }
 
   /** Calls the model on the history as it is, as after an error or a limit. */
-  continue<Output = unknown>(options: PromptOptions<Output> = {}): AgentRun<RunResult<Output>> {
+  continue<Output = OwnOutput>(options: PromptOptions<Output> = {}): AgentRun<RunResult<Output>> {
     this.#runner.assertIdle();
     // A custom history is not known until the run has read it.
     if (!this.#options.context?.history) assertContinuable(this.messages);
