@@ -1,5 +1,5 @@
 import type { InputBlock, ModelMessage, ReplyBlock } from "../../src/core/messages.ts";
-import type { ModelRequest, ToolSpec } from "../../src/core/provider.ts";
+import type { ModelRequest } from "../../src/core/provider.ts";
 import { isObject, type JsonObject } from "../../src/core/types.ts";
 import { byIdentity } from "../memo.ts";
 import { caches } from "../request/prepare.ts";
@@ -7,13 +7,6 @@ import { claudeOutputSchema, claudeThinking, DEFAULT_MAX_TOKENS, resultContent }
 import { type Parts, systemPromptOf, turnsOf } from "./turns.ts";
 
 const CACHE_POINT = { cachePoint: { type: "default" } };
-
-/** Tools must be declared whenever history holds a call, even for a request that offers none. */
-const NO_TOOL: ToolSpec = {
-  name: "none",
-  description: "No tools are available. Never call this.",
-  parameters: { type: "object", properties: {} },
-};
 
 export type ReasoningReplay = { signature: string } | { redactedContent: string };
 
@@ -73,8 +66,7 @@ export function bedrockBody(request: ModelRequest): object {
   const messages = turnsOf(request.messages, (message) => partsOf(message, model.id));
   if (claude && caches(request, "system")) system?.push(CACHE_POINT);
   if (claude && caches(request, "messages")) messages.at(-1)?.content.push(CACHE_POINT);
-  const standIn = request.tools.length === 0 && request.messages.some(({ role }) => role === "toolResult");
-  const tools = (standIn ? [NO_TOOL] : request.tools).map(({ name, description, parameters }) => ({
+  const tools = request.tools.map(({ name, description, parameters }) => ({
     toolSpec: { name, description, inputSchema: { json: parameters } },
   }));
   const fields = modelFields(request);

@@ -110,8 +110,6 @@ export function sendableHistory({ model, system, messages }: ModelRequest, tools
     callIds: new Set(),
   };
   history.prefix += tools.fingerprint;
-  // Bedrock then needs a tool that stands in, and so has other tools than it had before the first result.
-  if (tools.specs.length === 0 && messages.some(({ role }) => role === "toolResult")) history.prefix += "+";
 
   const add = (source: object, make: () => ModelMessage): ModelMessage => {
     let sent = lastSent.get(source);

@@ -4,6 +4,7 @@ import {
   type Reply,
   THINKING_LEVELS,
   type ThinkingLevel,
+  type ToolSpec,
 } from "../../src/core/provider.ts";
 import { byIdentity } from "../memo.ts";
 import { claimCallId, sendableHistory } from "./history.ts";
@@ -24,6 +25,20 @@ interface Prepared {
 
 const toolsFor = byIdentity(portableTools);
 
+const NO_TOOLS: readonly ToolSpec[] = [
+  {
+    name: "none",
+    description: "No tools are available. Never call this.",
+    parameters: { type: "object", properties: {} },
+  },
+];
+
+/** Bedrock wants tools whenever history holds a call. Settled here, since reasoning is bound to the tools as sent. */
+function declaredTools({ model, tools, messages }: ModelRequest): readonly ToolSpec[] {
+  const lacksOne = model.api === "bedrock-converse-stream" && tools.length === 0;
+  return lacksOne && messages.some(({ role }) => role === "toolResult") ? NO_TOOLS : tools;
+}
+
 function fittingLevel({ thinking = "off", model: { thinkingLevels } }: ModelRequest): ThinkingLevel | undefined {
   if (!thinkingLevels) return thinking === "off" ? undefined : thinking;
   const wanted = THINKING_LEVELS.indexOf(thinking);
@@ -41,7 +56,7 @@ function fittingCap({ maxTokens, model }: ModelRequest, inputTokens: number): nu
 
 /** Does once what every protocol needs done to a request. Stored history is not touched. */
 export function prepare(request: ModelRequest, stream: ModelStream): Prepared {
-  const tools = toolsFor(request.tools, (message) => stream.onNotice(message));
+  const tools = toolsFor(declaredTools(request), (message) => stream.onNotice(message));
   const { messages, prefix, tokens, callIds } = sendableHistory(request, tools);
   return {
     request: {

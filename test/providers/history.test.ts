@@ -2,6 +2,7 @@ import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { model, registerProvider } from "../../providers/index.ts";
 import { textBlock, textOf, toolCallsOf, userMessage } from "../../src/core/messages.ts";
+import { agentWith, echo } from "../support/agent.ts";
 import { call, fail, modelServer, PROTOCOL_NAMES, say } from "../support/model-server/index.ts";
 import { chat, failureOf, image, modelAt, PNG, weather } from "../support/providers.ts";
 
@@ -197,3 +198,18 @@ test.each([
   expect(made.arguments).toEqual({});
   expect(made.invalid).toEqual(reason && expect.stringMatching(reason));
 });
+
+test.each(PROTOCOL_NAMES)(
+  "over %s, a call made with no tools on offer costs reasoning only where it must",
+  async (api) => {
+    await using server = modelServer([call("guess", {}, { thinking: "Worth a try." }), say("Done.")]);
+    const keepsReasoning = async (target, tools) => {
+      await using agent = agentWith(modelAt(target, api), { tools, thinking: "low" });
+      expect([(await agent.ask()).text, agent.notices()]).toEqual(["Done.", []]);
+      return JSON.stringify(target.requests[1].body).includes("Worth a try.");
+    };
+    await using other = modelServer([call("guess", {}, { thinking: "Worth a try." }), say("Done.")]);
+    const usually = await keepsReasoning(other, [echo]);
+    expect(await keepsReasoning(server, [])).toBe(usually && api !== "bedrock-converse-stream");
+  },
+);
