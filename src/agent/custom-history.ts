@@ -1,9 +1,9 @@
-import { untilAborted } from "../core/async.ts";
+import { LONGEST_TIMER_MS, untilAborted } from "../core/async.ts";
 import { messageOf, PhiError } from "../core/errors.ts";
 import type { Hooks } from "../core/hooks.ts";
 import type { Message } from "../core/messages.ts";
 import type { Awaitable } from "../core/types.ts";
-import { DEFAULT_DURATION_MS, LONGEST_TIMER_MS } from "../loop/budget.ts";
+import { DEFAULT_DURATION_MS } from "../loop/budget.ts";
 
 /** History that lives outside the agent, such as in a database. It is read at the start of each run. */
 export interface History extends Pick<Hooks, "buildView"> {

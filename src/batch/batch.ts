@@ -1,4 +1,5 @@
 import { PhiError } from "../core/errors.ts";
+import { asSentence } from "../core/text.ts";
 import { type JobResult, verdictOf } from "../job/result.ts";
 import { type Budget, BUDGET_KIND } from "./budget.ts";
 import type { OutDir } from "./out-dir.ts";
@@ -89,7 +90,7 @@ export async function runBatch(batch: Batch): Promise<unknown> {
 
 function brokenSetUp({ error, stopReason }: JobResult): PhiError {
   const advice = "Once that is fixed, start again with --retry-failed.";
-  const reason = (error?.message ?? stopReason).replace(/(?<![.?])$/, ".");
+  const reason = asSentence(error?.message ?? stopReason);
   return new PhiError(
     "batch",
     `Stopped, as the first ${FIRST_FEW} tasks all failed in the same way: ${reason} ${advice}`,

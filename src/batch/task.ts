@@ -3,7 +3,7 @@ import * as z from "zod";
 import { UsageError } from "../core/errors.ts";
 import { MAX_NESTING, nestsWithin } from "../core/nesting.ts";
 import { oneLine } from "../core/text.ts";
-import { isObject, type JsonObject, type JsonSchema } from "../core/types.ts";
+import { isObject, type JsonObject, type JsonSchema, sortedJson } from "../core/types.ts";
 import { describeIssues, didYouMean } from "../core/validation.ts";
 import { checkAnswerSchema } from "../job/answer-schema.ts";
 import { SETTINGS, type Settings } from "../job/settings/index.ts";
@@ -110,7 +110,5 @@ export function writtenTask({ settings, ...own }: Task): JsonObject {
 
 /** Changes when a task is edited, but not when its fields are only spaced or ordered differently. */
 export function fingerprint(value: unknown): string {
-  const sorted = (_key: string, field: unknown): unknown =>
-    isObject(field) ? Object.fromEntries(Object.entries(field).sort(([a], [b]) => (a < b ? -1 : 1))) : field;
-  return Bun.SHA256.hash(JSON.stringify(value, sorted), "hex").slice(0, 16);
+  return Bun.SHA256.hash(sortedJson(value), "hex").slice(0, 16);
 }

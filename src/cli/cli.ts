@@ -10,7 +10,7 @@ import { painter } from "../render/colors.ts";
 import { inert, inertJson } from "../render/escape.ts";
 import { Output } from "./output.ts";
 
-const SIGNALS = { SIGHUP: 1, SIGINT: 2, SIGTERM: 15 } as const;
+export const SIGNALS = { SIGHUP: 1, SIGINT: 2, SIGTERM: 15 } as const;
 const SIGPIPE = 13;
 const CI_VARIABLES = ["CI", "GITHUB_ACTIONS", "TF_BUILD", "TEAMCITY_VERSION"];
 

@@ -4,7 +4,7 @@ import type { JobResult } from "../job/result.ts";
 import { SETTINGS } from "../job/settings/index.ts";
 import { duration } from "../job/settings/schemas.ts";
 import { flagName, option } from "../job/settings/setting.ts";
-import type { Cli } from "./cli.ts";
+import { type Cli, SIGNALS } from "./cli.ts";
 
 /** These name one run's input, output or session. */
 const ONE_RUN_FLAGS = [
@@ -46,7 +46,7 @@ export function drainDeadline(cli: Cli, drainMs: number, runs: number): AbortSig
   const deadline = new AbortController();
   const stop = (): void => deadline.abort();
   setTimeout(stop, cli.stdout.broken ? 0 : drainMs);
-  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, stop);
+  for (const signal of Object.keys(SIGNALS)) process.on(signal, stop);
   cli.signal.addEventListener("abort", stop);
   if (runs > 0) {
     const message = `Waiting up to ${formatDuration(drainMs)} for ${plural(runs, "run")}. A signal ends the wait.`;

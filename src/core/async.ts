@@ -1,5 +1,8 @@
 import type { Awaitable } from "./types.ts";
 
+/** A timer that is set for longer fires at once. */
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
 /** For what outside code returns: another library's thenable, such as a query builder, becomes a real promise. */
 export function awaitable<Value>(value: Value | PromiseLike<Value>): Awaitable<Value> {
   const thenable = typeof (value as PromiseLike<Value> | undefined)?.then === "function";

@@ -30,7 +30,7 @@ export const usageSchema = z.object({
 });
 
 /** Checks a message that comes from outside. Keep the original rather than the parsed copy: key order is replayed. */
-export const messageSchema = z.discriminatedUnion("role", [
+export const messageSchema: z.ZodType<Message> = z.discriminatedUnion("role", [
   z.object({ ...stamped, role: z.literal("user"), content: input, source: z.enum(MESSAGE_SOURCES).optional() }),
   z.object({
     ...stamped,
@@ -53,4 +53,4 @@ export const messageSchema = z.discriminatedUnion("role", [
     isError: z.boolean(),
   }),
   z.object({ ...stamped, role: z.literal("extension"), kind: z.string(), data: z.unknown().optional() }),
-]) as z.ZodType<Message>;
+]);

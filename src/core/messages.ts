@@ -94,7 +94,7 @@ export interface ToolResultMessage extends Stamped {
 export interface ExtensionMessage extends Stamped {
   role: "extension";
   kind: string;
-  data: unknown;
+  data?: unknown;
 }
 
 export type ModelMessage = UserMessage | AssistantMessage | ToolResultMessage;

@@ -15,6 +15,11 @@ export function oneLine(text: string, length: number): string {
   return line.length > length ? clip(line, length - 1) + ELLIPSIS : line;
 }
 
+/** Adds a full stop to a message from elsewhere, unless it has an ending. */
+export function asSentence(text: string): string {
+  return text.replace(/(?<![.?])$/, ".");
+}
+
 /** The end of a command's output, where the reason for a failure usually is. */
 export function lastLines(text: string, count: number = 20): string {
   return text.trimEnd().split("\n").slice(-count).join("\n");

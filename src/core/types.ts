@@ -19,3 +19,10 @@ export function parseObject(json: string): JsonObject | undefined {
     return undefined;
   }
 }
+
+/** The same text for the same data, in whatever order its keys were written. */
+export function sortedJson(data: unknown): string {
+  return JSON.stringify(data, (_key, value: unknown) =>
+    isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value,
+  );
+}

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { messageOf, UsageError } from "../core/errors.ts";
 import { parseYaml, readInputText } from "../core/files.ts";
+import { asSentence } from "../core/text.ts";
 import { isObject, type JsonSchema } from "../core/types.ts";
 import { describeIssues, didYouMean } from "../core/validation.ts";
 
@@ -90,7 +91,7 @@ export function checkAnswerSchema(schema: unknown, source: string): JsonSchema {
     for (const [where, node] of nodes(schema, "#", 0)) checkNode(node, where, schema);
     return schema;
   } catch (error) {
-    throw new UsageError(`${source} is not a usable JSON Schema: ${messageOf(error).replace(/(?<![.?])$/, ".")}`, {
+    throw new UsageError(`${source} is not a usable JSON Schema: ${asSentence(messageOf(error))}`, {
       cause: error,
     });
   }

@@ -1,10 +1,10 @@
+import { LONGEST_TIMER_MS } from "../core/async.ts";
 import type { Ending, StopReason } from "../core/events.ts";
 import type { Limits } from "../core/hooks.ts";
 import { formatCost, formatDuration, plural } from "../core/text.ts";
 import { addSpend, noSpend, type Spend } from "../core/usage.ts";
 
 export const DEFAULT_DURATION_MS = 600_000;
-export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const NOTHING: Spend = noSpend();
 
 function reached(stopReason: StopReason, message: string): Ending {

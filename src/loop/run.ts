@@ -158,7 +158,7 @@ export class Run implements RunContext, Disposable {
   }
 
   checkpoint(step: CheckpointStep): Awaitable<void> {
-    if (this.config.checkpoints) return this.emit({ type: "checkpoint", messageCount: this.history.length, step });
+    return this.emit({ type: "checkpoint", messageCount: this.history.length, step });
   }
 
   append(message: Message): Promise<void> {

@@ -1,6 +1,6 @@
 import type { Ending } from "../core/events.ts";
 import { type ReplyStopReason, type ToolCall, type ToolResultMessage } from "../core/messages.ts";
-import { isObject } from "../core/types.ts";
+import { sortedJson } from "../core/types.ts";
 import type { ToolStrategy } from "./config.ts";
 import type { Run } from "./run.ts";
 import { type CallOutcome, executeCall } from "./tool-call.ts";
@@ -92,7 +92,5 @@ function countFailures(run: Run, outcomes: readonly CallOutcome[]): Ending | und
 }
 
 function failureKey(call: ToolCall): string {
-  const sortKeys = (_key: string, value: unknown): unknown =>
-    isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
-  return `${call.name}:${Bun.hash(JSON.stringify(call.arguments, sortKeys))}`;
+  return `${call.name}:${Bun.hash(sortedJson(call.arguments))}`;
 }

@@ -59,7 +59,7 @@ async function admit(run: Run, { unannounced = [], opening = [], followUps }: Tu
     ...(run.config.steering?.take() ?? []).map((message) => fromSource("steering", message)),
   ];
   for (const message of queued) await run.writer.add(message);
-  if (unannounced.length + queued.length > 0) await run.checkpoint("after_user_input");
+  if (run.config.checkpoints && unannounced.length + queued.length > 0) await run.checkpoint("after_user_input");
 }
 
 async function play(run: Run, log: TurnLog): Promise<Ending | undefined> {

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { untilAborted } from "../core/async.ts";
+import { LONGEST_TIMER_MS, untilAborted } from "../core/async.ts";
 import { errorCode, messageOf, PhiError } from "../core/errors.ts";
 import type { Env } from "../core/types.ts";
 import type { ExecRequest, ExecResult } from "../core/workspace.ts";
@@ -12,7 +12,6 @@ const DRAIN_MS = 50;
 const UPDATE_EVERY_MS = 250;
 const CHECK_GROUP_EVERY_MS = 1000;
 const REAP_MS = 250;
-const MAX_TIMER_MS = 2 ** 31 - 1;
 const EXIT_CODE_OF_SIGTERM = 143;
 
 /** Nobody is there to page, edit or type a password, and the caller's shell set-up must not change a command. */
@@ -70,7 +69,8 @@ export class Shell {
       const text = capture.takeUpdate();
       if (text) onOutput?.(text);
     };
-    const timeout = timeoutMs === undefined ? undefined : setTimeout(end, Math.min(timeoutMs, MAX_TIMER_MS), "timeout");
+    const timeout =
+      timeoutMs === undefined ? undefined : setTimeout(end, Math.min(timeoutMs, LONGEST_TIMER_MS), "timeout");
     const updates = onOutput && setInterval(update, UPDATE_EVERY_MS);
     signal?.addEventListener("abort", onAbort);
     void child.exited.then(() => end(undefined));

@@ -3,6 +3,7 @@ import { readAnswerSchema } from "../../job/answer-schema.ts";
 import type { JobHost } from "../../job/host.ts";
 import { failure, jobResult, verdictOf } from "../../job/result.ts";
 import { SETTINGS, type Settings, type SettingsLayer } from "../../job/settings/index.ts";
+import { labelOf } from "../../job/settings/session.ts";
 import { flagName, type SettingTable } from "../../job/settings/setting.ts";
 import { MetricsStore } from "../../job/stored-metrics.ts";
 import { metricsEnabled } from "../../metrics/environment.ts";
@@ -26,7 +27,7 @@ export async function withSubmitterDefaults(settings: Settings, flags: SettingsL
   const told = TASK_SETTINGS.filter((key) => key in flags || !Bun.deepEquals(settings[key], SETTINGS[key].default));
   const defaults: TaskSettings = Object.fromEntries(told.map((key) => [key, settings[key]]));
   const schema = settings.schema ? await readAnswerSchema(settings.schema) : undefined;
-  const labels = settings.meta.map((pair) => [pair.replace(/=[^]*/, "").trim(), pair.replace(/^[^=]*=/, "")] as const);
+  const labels = settings.meta.map(labelOf);
   return (task) => {
     const { deny = [], protect = [] } = task.settings;
     const added = { deny: [...settings.deny, ...deny], protect: [...settings.protect, ...protect] };

@@ -3,6 +3,7 @@ import type { Hooks } from "../../core/hooks.ts";
 import { metricsEnabled, tracingEnabled } from "../../metrics/environment.ts";
 import type { Feature, JobSetup } from "../feature.ts";
 import { recordMetrics } from "../metrics.ts";
+import { labelOf } from "../settings/session.ts";
 
 /** Tracing that cannot start or deliver is a warning, never a failed job. */
 async function tracingHooks({ host, resources }: JobSetup): Promise<Hooks> {
@@ -20,10 +21,7 @@ async function tracingHooks({ host, resources }: JobSetup): Promise<Hooks> {
 export const metricsFeature: Feature = async (job) => {
   const { settings, host, safety, session } = job;
   const enabled = metricsEnabled(host.env);
-  const labels = settings.meta.map((pair) => {
-    const [key = "", ...value] = pair.split("=");
-    return [key.trim(), safety.mask(value.join("="))] as const;
-  });
+  const labels = settings.meta.map(labelOf).map(([key, value]) => [key, safety.mask(value)] as const);
   // The figures are collected even where they are not stored, since a report shows them.
   const recorder = recordMetrics({
     env: host.env,

@@ -24,3 +24,9 @@ export const SESSION_SETTINGS = {
   meta: list(keyAndValue, { value: "KEY=VALUE", help: "Label the session's metrics" }),
   report: option(text, { value: "FILE.html", help: "Write a page that shows the session", path: true, config: false }),
 };
+
+/** The key and value of a `meta` item. */
+export function labelOf(pair: string): [key: string, value: string] {
+  const [key = "", ...value] = pair.split("=");
+  return [key.trim(), value.join("=")];
+}

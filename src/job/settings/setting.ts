@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { UsageError } from "../../core/errors.ts";
+import { asSentence } from "../../core/text.ts";
 import { describeIssues } from "../../core/validation.ts";
 
 /** What is said of a setting, from which its flag, config key, help line and docs row are all made. */
@@ -78,7 +79,7 @@ export function checkValue(setting: Setting, given: unknown, source: string): un
   // One item given for a list has no place in it to name.
   const issues = describeIssues(parsed.error);
   const reasons = Array.isArray(given) ? issues : issues.replace(/^0: /, "");
-  throw new UsageError(`${source}: ${reasons.replace(/(?<![.?])$/, ".")}`);
+  throw new UsageError(`${source}: ${asSentence(reasons)}`);
 }
 
 export function withDefaults<Table extends SettingTable>(table: Table, given: Partial<Values<Table>>): Values<Table> {

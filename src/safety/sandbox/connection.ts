@@ -1,6 +1,6 @@
 import { openSync } from "node:fs";
 import { join } from "node:path";
-import { once } from "../../core/async.ts";
+import { LONGEST_TIMER_MS, once } from "../../core/async.ts";
 import { PhiError } from "../../core/errors.ts";
 import { IS_COMPILED, selfCommand } from "../../core/self.ts";
 import { oneLine } from "../../core/text.ts";
@@ -141,7 +141,7 @@ export class Connection {
   }
 
   #killAfter(ms: number): Timer {
-    return setTimeout(() => this.#child.kill("SIGKILL"), Math.min(ms + GRACE_MS, 2 ** 31 - 1));
+    return setTimeout(() => this.#child.kill("SIGKILL"), Math.min(ms + GRACE_MS, LONGEST_TIMER_MS));
   }
 
   #send(message: ToHelper): void {
