@@ -1,5 +1,5 @@
 import type { ModelConfig } from "../src/core/provider.ts";
-import type { Env } from "../src/core/types.ts";
+import type { Env } from "../src/util/types.ts";
 import type { Compat } from "./compat.ts";
 
 export interface Backend {
@@ -202,11 +202,3 @@ export const BACKENDS: Readonly<Record<string, Backend>> = {
   extension: { api: "pxb", keyOptional: true },
   local: { keyOptional: true },
 };
-
-/** Every variable that can hold a credential for a backend. */
-export const KEY_VARIABLES: readonly string[] = [
-  ...new Set(Object.values(BACKENDS).flatMap((backend) => backend.keyVariables ?? [])),
-  "AWS_ACCESS_KEY_ID",
-  "AWS_SECRET_ACCESS_KEY",
-  "AWS_SESSION_TOKEN",
-];

@@ -1,5 +1,5 @@
 import type { ModelConfig } from "../src/core/provider.ts";
-import type { JsonObject } from "../src/core/types.ts";
+import type { JsonObject } from "../src/util/types.ts";
 
 export const THINKING_FORMATS = ["effort", "openrouter", "toggle", "together", "qwen", "template"] as const;
 export type ThinkingFormat = (typeof THINKING_FORMATS)[number];

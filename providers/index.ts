@@ -1,4 +1,3 @@
-export { KEY_VARIABLES } from "./backends.ts";
 export { fallback } from "./fallback.ts";
 export { defaultModelId, model } from "./model.ts";
 export { registerProvider, streamModel } from "./registry.ts";

@@ -1,7 +1,7 @@
-import { UsageError } from "../src/core/errors.ts";
 import type { ModelConfig } from "../src/core/provider.ts";
-import type { Env } from "../src/core/types.ts";
-import { didYouMean } from "../src/core/validation.ts";
+import { UsageError } from "../src/util/errors.ts";
+import { type Env, withoutUndefined } from "../src/util/types.ts";
+import { didYouMean } from "../src/util/validation.ts";
 import { type Backend, BACKENDS } from "./backends.ts";
 import { modelFacts } from "./catalog/index.ts";
 import { compatOf } from "./compat.ts";
@@ -45,9 +45,7 @@ export function model(name: string, overrides: Partial<ModelConfig> = {}, env: E
   if (!backend) throw unknownBackend(provider);
   const ambient = backend.fromEnv?.(env);
   const [pattern, quirks] = backend.modelCompat ?? [];
-  const given: Partial<ModelConfig> = Object.fromEntries(
-    Object.entries(overrides).filter(([, value]) => value !== undefined),
-  );
+  const given = withoutUndefined(overrides);
   return {
     api: backend.api ?? "openai-completions",
     provider,

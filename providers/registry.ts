@@ -1,7 +1,7 @@
-import { UsageError } from "../src/core/errors.ts";
 import type { ModelRequest, ModelStream, Provider, Reply } from "../src/core/provider.ts";
-import type { Awaitable } from "../src/core/types.ts";
-import { didYouMean } from "../src/core/validation.ts";
+import { UsageError } from "../src/util/errors.ts";
+import type { Awaitable } from "../src/util/types.ts";
+import { didYouMean } from "../src/util/validation.ts";
 import { assertUsable } from "./model.ts";
 import { disownReasoning } from "./request/history.ts";
 import { prepare } from "./request/prepare.ts";
@@ -39,23 +39,13 @@ function loaderOf(api: string): Loader {
   return load;
 }
 
-async function loadAdapter(api: string): Promise<Provider> {
-  const adapter = await loaderOf(api)();
-  adapters.set(api, adapter);
-  return adapter;
-}
-
 /** One attempt at one reply, from any model. */
-export function streamModel(request: ModelRequest, stream: ModelStream): Promise<Reply> {
+export async function streamModel(request: ModelRequest, stream: ModelStream): Promise<Reply> {
   const { model } = request;
-  return model.stream ? Promise.resolve(model.stream(request, stream)) : streamAdapter(request, stream);
-}
-
-async function streamAdapter(request: ModelRequest, stream: ModelStream): Promise<Reply> {
-  const { model } = request;
+  if (model.stream) return model.stream(request, stream);
   const keyed = model.credentials ? { ...model, apiKey: await model.credentials.current() } : model;
   assertUsable(keyed);
-  const adapter = adapters.get(model.api) ?? (await loadAdapter(model.api));
+  const adapter = adapters.get(model.api) ?? adapters.getOrInsert(model.api, await loaderOf(model.api)());
   const send = async (): Promise<Reply> => {
     const prepared = prepare({ ...request, model: keyed }, stream);
     return prepared.restore(await adapter(prepared.request, stream));

@@ -1,5 +1,5 @@
-import { httpFetch } from "../src/core/http.ts";
 import type { ModelConfig } from "../src/core/provider.ts";
+import { httpFetch } from "../src/util/http.ts";
 import { headersFor } from "./wire/http.ts";
 
 const ANSWER_TIMEOUT_MS = 3000;

@@ -1,8 +1,8 @@
 import { ProviderError } from "../src/core/errors.ts";
-import { userHome } from "../src/core/files.ts";
 import type { CredentialSource } from "../src/core/provider.ts";
-import { oneLine, printable } from "../src/core/text.ts";
-import type { Env } from "../src/core/types.ts";
+import { userHome } from "../src/util/folders.ts";
+import { oneLine, printable } from "../src/util/text.ts";
+import type { Env } from "../src/util/types.ts";
 import { byIdentity } from "./memo.ts";
 
 const TIMEOUT_MS = 60_000;

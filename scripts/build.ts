@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { $ } from "bun";
 import packageJson from "../package.json";
-import { messageOf } from "../src/core/errors.ts";
+import { messageOf } from "../src/util/errors.ts";
 import { thirdPartyNotices } from "./release/notices.ts";
 import { hostTarget, installTarget, TARGETS } from "./release/targets.ts";
 
@@ -33,7 +33,7 @@ const NATIVE = ["--aot", "--aot-allow-code-from-disk"];
 const BYTECODE = ["--bytecode", "--compile-autoload-package-json"];
 
 async function compile(flags: string[], modules?: string): Promise<void> {
-  await $`${process.execPath} build ${FLAGS} ${flags} src/cli/main.ts`
+  await $`${process.execPath} build ${FLAGS} ${flags} src/fronts/cli/main.ts`
     .cwd(ROOT)
     .env({ ...process.env, NODE_PATH: modules })
     .quiet(!options.verbose);

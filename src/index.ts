@@ -8,10 +8,10 @@ export { focus, FocusError, type FocusOptions, type FocusResult } from "./agent/
 export type { AgentOptions, CustomContext, PromptOptions, PromptSection } from "./agent/options.ts";
 export type { History } from "./agent/custom-history.ts";
 export type { QueueMode } from "./agent/queue.ts";
-export type { AgentState } from "./agent/runner.ts";
+export type { AgentState } from "./agent/agent.ts";
 export type { OutputOption } from "./agent/structured-output.ts";
 export { explore, subAgent, type SubAgentOptions } from "./agent/sub-agent.ts";
-export type { RetryPolicy, ToolStrategy } from "./loop/config.ts";
+export type { RetryPolicy, ToolStrategy } from "./loop/options.ts";
 
 // What the model sees
 export type { Skill } from "./agent/skill-file.ts";
@@ -22,7 +22,8 @@ export type { CompactionBlock, Revert } from "./context/records.ts";
 export { type Summarizer, summarizeWithModel, type SummaryRequest } from "./context/summary.ts";
 
 // Messages, events, hooks and errors
-export { type ErrorInfo, PhiError, ProviderError, type ProviderErrorKind, UsageError } from "./core/errors.ts";
+export { ProviderError, type ProviderErrorKind } from "./core/errors.ts";
+export { type ErrorInfo, PhiError, UsageError } from "./util/errors.ts";
 export type * from "./core/events.ts";
 export type * from "./core/hooks.ts";
 export type * from "./core/messages.ts";
@@ -40,17 +41,17 @@ export { updatePlan } from "../tools/update-plan.ts";
 export type { Access, Tool, Toolbox, ToolContext, ToolDefinition, ToolResult } from "./core/tool.ts";
 export { defineTool, errorResult } from "./core/tool.ts";
 export type { McpServerConfig, McpServerInfo } from "./mcp/config.ts";
-export { type OpenApiAuth, type OpenApiFilter, type OpenApiOptions, openApiTools } from "./openapi/index.ts";
+export { type OpenApiAuth, type OpenApiFilter, type OpenApiOptions, openApiTools } from "./features/openapi/library.ts";
 
 // Where tools act, and what they may do
 export type * from "./core/approval.ts";
 export type * from "./core/workspace.ts";
-export { allowAll, createSafety, denyAll, type Mode, type Safety, type SafetyOptions } from "./safety/index.ts";
+export { createSafety, type Safety, type SafetyOptions } from "./safety/index.ts";
+export { allowAll, denyAll } from "./safety/permissions/approvals.ts";
+export type { Mode } from "./safety/permissions/permission-rules.ts";
 
 // Sessions and metrics
-export { metrics, type MetricsOptions } from "./job/metrics.ts";
-export { MetricsStore } from "./job/stored-metrics.ts";
-export type { SessionMetrics, TurnMetrics } from "./metrics/record.ts";
+export * from "./features/metrics/library.ts";
 export { FileSessionStore } from "./session/file-store.ts";
 export type { SessionRecord } from "./session/records.ts";
 export { openSession, type OpenSessionOptions, type Session } from "./session/session.ts";

@@ -1,8 +1,8 @@
-import { PhiError } from "./core/errors.ts";
 import { type ReplyBlock, textBlock, type ToolCall } from "./core/messages.ts";
 import type { ModelConfig, ModelRequest, ModelStream, Reply } from "./core/provider.ts";
-import type { Awaitable, JsonObject } from "./core/types.ts";
 import { usageOf } from "./core/usage.ts";
+import { PhiError } from "./util/errors.ts";
+import type { Awaitable, JsonObject } from "./util/types.ts";
 
 /** A reply with its gaps left to the scripted model: call ids, the stop reason and usage. */
 export interface ScriptedReply extends Partial<Omit<Reply, "content">> {

@@ -1,6 +1,6 @@
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from "diff";
-import { clip, MAX_RESULT_BYTES } from "../src/core/text.ts";
 import type { DisplayDetails } from "../src/core/tool.ts";
+import { clip, MAX_RESULT_BYTES } from "../src/util/text.ts";
 
 const MAX_FILE_BYTES = 1024 * 1024;
 /** Time grows with the square of this. Unlike a time limit, it gives the same result on every machine. */

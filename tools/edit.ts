@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { textBlock } from "../src/core/messages.ts";
-import { formatBytes, plural } from "../src/core/text.ts";
 import { defineTool } from "../src/core/tool.ts";
+import { formatBytes, plural } from "../src/util/text.ts";
 
 const MAX_FILE_BYTES = 64 * 1024 * 1024;
 

@@ -1,4 +1,4 @@
-import { formatBytes, plural } from "../src/core/text.ts";
+import { formatBytes, plural } from "../src/util/text.ts";
 import { countOf, numbered, Page } from "./lines.ts";
 
 const NEWLINE = 10;

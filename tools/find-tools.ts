@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { once } from "../src/core/async.ts";
-import { shortHash } from "../src/core/tool-names.ts";
 import { defineTool, errorResult, type Tool } from "../src/core/tool.ts";
+import { once } from "../src/util/async.ts";
+import { shortHash } from "../src/util/tool-names.ts";
 
 const FIND_TOOLS = "find_tools";
 const CALL_TOOL = "call_tool";

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { plural } from "../src/core/text.ts";
 import { defineTool } from "../src/core/tool.ts";
+import { plural } from "../src/util/text.ts";
 import { Page } from "./lines.ts";
 import type { FileRecord } from "./search.ts";
 

@@ -1,6 +1,6 @@
-import { messageOf, PhiError } from "../src/core/errors.ts";
 import type { ImageBlock } from "../src/core/messages.ts";
-import { formatBytes } from "../src/core/text.ts";
+import { messageOf, PhiError } from "../src/util/errors.ts";
+import { formatBytes } from "../src/util/text.ts";
 
 const MAX_FILE_BYTES = 20 * 1024 * 1024;
 const MAX_PIXELS = 64_000_000;

@@ -1,4 +1,4 @@
-import { MAX_RESULT_BYTES } from "../src/core/text.ts";
+import { MAX_RESULT_BYTES } from "../src/util/text.ts";
 
 /** Leaves room in a result for a header and a closing note. */
 export const MAX_BODY_BYTES = MAX_RESULT_BYTES - 1024;

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { plural } from "../src/core/text.ts";
 import { defineTool } from "../src/core/tool.ts";
+import { plural } from "../src/util/text.ts";
 import { countOf, Page } from "./lines.ts";
 
 const DEFAULT_DEPTH = 3;

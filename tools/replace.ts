@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { distance } from "fastest-levenshtein";
-import { clip, decodeText } from "../src/core/text.ts";
+import { clip, decodeText } from "../src/util/text.ts";
 import { countOf, numbered } from "./lines.ts";
 
 const MAX_MATCHES = 100_000;

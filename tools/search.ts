@@ -1,6 +1,6 @@
 import { relative, resolve } from "node:path";
-import { oneLine } from "../src/core/text.ts";
 import type { ToolContext } from "../src/core/tool.ts";
+import { oneLine } from "../src/util/text.ts";
 import { MAX_BODY_BYTES } from "./lines.ts";
 
 const COMMON_ARGS = ["--null", "--hidden", "--glob=!.git", "--glob=!node_modules", "--no-ignore-messages"];

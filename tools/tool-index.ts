@@ -1,6 +1,6 @@
 import MiniSearch from "minisearch";
-import { clip, oneLine } from "../src/core/text.ts";
 import type { Tool } from "../src/core/tool.ts";
+import { clip, oneLine } from "../src/util/text.ts";
 
 const MATCHES = 15;
 const MAX_QUERY_LENGTH = 500;

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { type Message, textBlock } from "../src/core/messages.ts";
 import { defineTool, type Tool } from "../src/core/tool.ts";
-import { isObject } from "../src/core/types.ts";
+import { isObject } from "../src/util/types.ts";
 
 const NAME = "update_plan";
 

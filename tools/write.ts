@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { textBlock } from "../src/core/messages.ts";
-import { plural } from "../src/core/text.ts";
 import { defineTool } from "../src/core/tool.ts";
+import { plural } from "../src/util/text.ts";
 
 export const write = defineTool({
   name: "write",

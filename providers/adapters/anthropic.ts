@@ -1,11 +1,12 @@
 import { BaseAnthropic } from "@anthropic-ai/sdk/client";
 import type * as Api from "@anthropic-ai/sdk/resources/messages";
+import { Messages } from "@anthropic-ai/sdk/resources/messages/messages";
 import type { InputBlock, ModelMessage, ReplyBlock } from "../../src/core/messages.ts";
 import type { ModelRequest, ModelStream, Reply } from "../../src/core/provider.ts";
 import { usageOf } from "../../src/core/usage.ts";
 import { byIdentity } from "../memo.ts";
 import { caches } from "../request/prepare.ts";
-import { headersFor, NO_KEY, postWith, withExtraBody } from "../wire/http.ts";
+import { type Fetch, headersFor, SDK_OPTIONS, sendWith, withExtraBody } from "../wire/http.ts";
 import { readEvents } from "../wire/read.ts";
 import { type Draft, ReplyBuilder } from "../wire/reply.ts";
 import { CLAUDE_STOPS, claudeOutputSchema, claudeThinking, DEFAULT_MAX_TOKENS, resultContent } from "./claude.ts";
@@ -46,14 +47,14 @@ function markLast(parts: object[] | undefined): void {
   if (last) parts?.push({ ...last, cache_control: { type: "ephemeral" } });
 }
 
-function bodyOf(request: ModelRequest): object {
+function bodyOf(request: ModelRequest): Api.MessageCreateParamsStreaming {
   const { model, output, temperature } = request;
   const prompt = systemPromptOf(request);
-  const system = prompt ? [{ type: "text", text: prompt }] : undefined;
+  const system: Api.TextBlockParam[] | undefined = prompt ? [{ type: "text", text: prompt }] : undefined;
   const tools = request.tools.map(({ name, description, parameters }) => ({
     name,
     description,
-    input_schema: parameters,
+    input_schema: parameters as Api.Tool.InputSchema,
   }));
   const messages = turnsOf(request.messages, partsOf);
   if (caches(request, "tools")) markLast(tools);
@@ -64,14 +65,15 @@ function bodyOf(request: ModelRequest): object {
     markLast(messages.at(-3)?.content);
   }
   const { thinking, output_config } = claudeThinking(request);
-  const format = output?.type === "json_schema" && { type: "json_schema", schema: claudeOutputSchema(output.schema) };
+  const schema = output?.type === "json_schema" && claudeOutputSchema(output.schema);
   return {
     model: model.id,
     max_tokens: request.maxTokens ?? DEFAULT_MAX_TOKENS,
     stream: true,
-    temperature,
+    // Gone from the SDK's type, but earlier models and other servers of this protocol take it.
+    ...{ temperature },
     thinking,
-    output_config: format ? { ...output_config, format } : output_config,
+    output_config: schema ? { ...output_config, format: { type: "json_schema", schema } } : output_config,
     system,
     tools: tools.length > 0 ? tools : undefined,
     messages,
@@ -152,13 +154,14 @@ export async function streamAnthropic(request: ModelRequest, stream: ModelStream
   const { model } = request;
   // This protocol's base URL is the only one without its version, and is often written with it.
   const baseURL = model.baseUrl?.replace(/\/v1\/?$/, "");
-  const options = { baseURL, apiKey: NO_KEY, maxRetries: 0, logLevel: "off", openTelemetry: false } as const;
   const body = withExtraBody(bodyOf(request), model);
   const headers = { "anthropic-version": API_VERSION, ...headersFor(model, "x-api-key") };
-  const response = await postWith(
-    (fetch) => new BaseAnthropic({ ...options, fetch }).post("/v1/messages", { body }).asResponse(),
-    { model, headers, signal: stream.signal },
-  );
+  const create = (fetch: Fetch): Promise<Response> => {
+    const messages = new Messages(new BaseAnthropic({ ...SDK_OPTIONS, baseURL, fetch, openTelemetry: false }));
+    // `create` prints a warning at each call of a deprecated model, so the model's name goes in by the options.
+    return messages.create({ ...body, model: "" }, { body }).asResponse();
+  };
+  const response = await sendWith(create, { model, headers, signal: stream.signal });
   const reply = new ReplyBuilder(model.provider, response.headers);
   await readEvents({ response, reply, stream }, decoder(reply));
   return reply.finish(CLAUDE_STOPS);

@@ -1,7 +1,8 @@
 import { defaultProvider } from "@aws-sdk/credential-provider-node";
 import { parseKnownFiles } from "@smithy/core/config";
-import { messageOf, ProviderError } from "../../src/core/errors.ts";
-import { oneLine } from "../../src/core/text.ts";
+import { ProviderError } from "../../src/core/errors.ts";
+import { messageOf } from "../../src/util/errors.ts";
+import { oneLine } from "../../src/util/text.ts";
 
 export interface AwsKeys {
   accessKeyId: string;

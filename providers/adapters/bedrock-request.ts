@@ -1,6 +1,6 @@
 import type { InputBlock, ModelMessage, ReplyBlock } from "../../src/core/messages.ts";
 import type { ModelRequest } from "../../src/core/provider.ts";
-import { isObject, type JsonObject } from "../../src/core/types.ts";
+import { isObject, type JsonObject } from "../../src/util/types.ts";
 import { byIdentity } from "../memo.ts";
 import { caches } from "../request/prepare.ts";
 import { claudeOutputSchema, claudeThinking, DEFAULT_MAX_TOKENS, resultContent } from "./claude.ts";

@@ -1,7 +1,9 @@
+import type * as Api from "@anthropic-ai/sdk/resources/messages";
 import { type InputBlock, type ModelMessage, textBlock, type ToolResultMessage } from "../../src/core/messages.ts";
 import type { ModelRequest } from "../../src/core/provider.ts";
-import type { JsonObject, JsonSchema } from "../../src/core/types.ts";
-import { mapSchema, plainNode } from "../request/schema.ts";
+import { mapSchema } from "../../src/util/json-schema.ts";
+import type { JsonSchema } from "../../src/util/types.ts";
+import { plainNode } from "../request/schema.ts";
 import type { StopReasons } from "../wire/reply.ts";
 import { THINKING_BUDGETS } from "./turns.ts";
 
@@ -22,8 +24,8 @@ export const CLAUDE_STOPS: StopReasons = {
 
 /** The same on Anthropic's API and on Bedrock. */
 interface ClaudeThinking {
-  thinking?: JsonObject;
-  output_config?: { effort: string };
+  thinking?: Api.ThinkingConfigParam;
+  output_config?: Api.OutputConfig;
 }
 
 /** Other vendors' models on Anthropic's protocol take a budget, and a Claude with a new kind of name is the newest. */

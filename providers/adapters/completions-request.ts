@@ -7,7 +7,7 @@ import {
   toolCallsOf,
 } from "../../src/core/messages.ts";
 import type { ModelConfig, ModelRequest, OutputFormat, ThinkingLevel } from "../../src/core/provider.ts";
-import type { JsonObject } from "../../src/core/types.ts";
+import type { JsonObject } from "../../src/util/types.ts";
 import { type Compat, compatOf, type ThinkingFormat } from "../compat.ts";
 import { byIdentity } from "../memo.ts";
 import { caches } from "../request/prepare.ts";
@@ -99,13 +99,13 @@ function mark(messages: { content?: unknown }[], index: number): void {
   messages[index] = { ...message, content: parts.with(-1, { ...parts.at(-1), cache_control: { type: "ephemeral" } }) };
 }
 
-function responseFormat(output: OutputFormat | undefined): object | undefined {
+function responseFormat(output: OutputFormat | undefined): Api.ChatCompletionCreateParams["response_format"] {
   if (output?.type !== "json_schema") return output?.type === "json_object" ? output : undefined;
   const { type, ...json_schema } = output;
   return { type, json_schema };
 }
 
-export function completionsBody(request: ModelRequest): object {
+export function completionsBody(request: ModelRequest): Api.ChatCompletionCreateParamsStreaming {
   const { model, temperature } = request;
   const compat = compatOf(model);
   const messages = conversation(request.messages, compat);
@@ -116,7 +116,7 @@ export function completionsBody(request: ModelRequest): object {
   if (compat.cacheControl && caches(request, "messages")) mark(messages, messages.length - 1);
   // A chat template ignores a switch that it does not have, so an unknown model can be told not to think.
   const thinking = request.thinking ?? (compat.thinkingFormat === "template" ? "off" : undefined);
-  const tools = request.tools.map((tool) => ({ type: "function", function: tool }));
+  const tools = request.tools.map((tool): Api.ChatCompletionTool => ({ type: "function", function: tool }));
   return {
     model: model.id,
     stream: true,

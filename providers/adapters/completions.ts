@@ -1,11 +1,11 @@
 import type { CompletionUsage } from "openai/resources/completions";
 import type { ModelRequest, ModelStream, Reply } from "../../src/core/provider.ts";
 import { type Usage, usageOf } from "../../src/core/usage.ts";
-import { headersFor } from "../wire/http.ts";
+import { headersFor, withExtraBody } from "../wire/http.ts";
 import { readEvents } from "../wire/read.ts";
 import { type Draft, ReplyBuilder, type StopReasons } from "../wire/reply.ts";
 import { completionsBody, type ReasoningReplay } from "./completions-request.ts";
-import { postOpenAi } from "./openai.ts";
+import { sendOpenAi } from "./openai.ts";
 
 const REASONING_FIELDS = ["reasoning_content", "reasoning", "reasoning_text"] as const;
 
@@ -148,7 +148,8 @@ class Decoder {
 export async function streamCompletions(request: ModelRequest, stream: ModelStream): Promise<Reply> {
   const { model } = request;
   const target = { model, headers: headersFor(model), signal: stream.signal };
-  const response = await postOpenAi("/chat/completions", completionsBody(request), target);
+  const body = withExtraBody(completionsBody(request), model);
+  const response = await sendOpenAi((client) => client.chat.completions.create(body), target);
   const reply = new ReplyBuilder(model.provider, response.headers);
   const decoder = new Decoder(reply);
   await readEvents({ response, reply, stream }, (chunk: Chunk) => decoder.decode(chunk));

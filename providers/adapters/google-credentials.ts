@@ -1,7 +1,8 @@
 import { GoogleAuth } from "google-auth-library";
-import { messageOf, ProviderError } from "../../src/core/errors.ts";
-import { httpFetch } from "../../src/core/http.ts";
-import { oneLine } from "../../src/core/text.ts";
+import { ProviderError } from "../../src/core/errors.ts";
+import { messageOf } from "../../src/util/errors.ts";
+import { httpFetch } from "../../src/util/http.ts";
+import { oneLine } from "../../src/util/text.ts";
 
 /** One for the process, as its environment is: it keeps a token until that expires. */
 const auth = new GoogleAuth({

@@ -1,8 +1,9 @@
 import type * as Api from "@google/genai";
 import { type InputBlock, type ModelMessage, type ReplyBlock, textOf } from "../../src/core/messages.ts";
 import type { ModelRequest } from "../../src/core/provider.ts";
+import { mapSchema } from "../../src/util/json-schema.ts";
 import { byIdentity } from "../memo.ts";
-import { mapSchema, plainNode } from "../request/schema.ts";
+import { plainNode } from "../request/schema.ts";
 import { type Parts, THINKING_BUDGETS, turnsOf } from "./turns.ts";
 
 /** Gemini 3 refuses a call with no signature, and takes this for one that it did not make. */

@@ -4,7 +4,7 @@ import { GoogleGenAI } from "@google/genai/web";
 import type { ModelConfig, ModelRequest, ModelStream, Reply } from "../../src/core/provider.ts";
 import { type Usage, usageOf } from "../../src/core/usage.ts";
 import { compatOf } from "../compat.ts";
-import { type Fetch, headersFor, NO_KEY, postWith, withExtraBody } from "../wire/http.ts";
+import { type Fetch, headersFor, SDK_OPTIONS, sendWith } from "../wire/http.ts";
 import { readEvents } from "../wire/read.ts";
 import { type Draft, ReplyBuilder, type StopReasons } from "../wire/reply.ts";
 import { configOf, contentsOf } from "./google-request.ts";
@@ -72,18 +72,12 @@ async function generate(request: ModelRequest, stream: ModelStream, route: Route
   const { vertexai, name, headers } = route;
   // A base URL is often written with its version.
   const [, baseUrl, apiVersion = route.apiVersion] = /^(.*?)(?:\/(v1(?:alpha|beta)?1?))?\/?$/.exec(route.baseUrl) ?? [];
-  const response = await postWith(
-    (send) => {
-      // The SDK would copy all of history, field by field, into the form that it has already. It gets a stand-in.
-      const fetch: Fetch = (url, init) => {
-        const body = { ...(JSON.parse(init?.body as string) as object), contents: contentsOf(request) };
-        return send(url, { ...init, body: JSON.stringify(withExtraBody(body, model)) });
-      };
-      const client = new GoogleGenAI({ vertexai, apiKey: NO_KEY, httpOptions: { baseUrl, apiVersion, fetch } });
-      return client.models.generateContentStream({ model: name, contents: "-", config: configOf(request) });
-    },
-    { model, headers, signal: stream.signal },
-  );
+  const send = (fetch: Fetch): Promise<unknown> => {
+    const httpOptions = { baseUrl, apiVersion, fetch, extraBody: compatOf(model).extraBody };
+    const { models } = new GoogleGenAI({ vertexai, apiKey: SDK_OPTIONS.apiKey, httpOptions });
+    return models.generateContentStream({ model: name, contents: contentsOf(request), config: configOf(request) });
+  };
+  const response = await sendWith(send, { model, headers, signal: stream.signal });
   const reply = new ReplyBuilder(model.provider, response.headers);
   await readEvents({ response, reply, stream }, decoder(reply));
   return reply.finish(STOPS);

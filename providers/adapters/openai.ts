@@ -1,18 +1,19 @@
 import { OpenAI } from "openai/client";
+import type { APIPromise } from "openai/core/api-promise";
+import type { ReasoningEffort } from "openai/resources/shared";
 import type { ImageBlock } from "../../src/core/messages.ts";
 import type { ThinkingLevel } from "../../src/core/provider.ts";
-import { NO_KEY, postWith, type Target, withExtraBody } from "../wire/http.ts";
+import { SDK_OPTIONS, sendWith, type Target } from "../wire/http.ts";
 
-export function postOpenAi(path: string, fields: object, target: Target): Promise<Response> {
-  const options = { baseURL: target.model.baseUrl, apiKey: NO_KEY, maxRetries: 0, logLevel: "off" } as const;
-  const body = withExtraBody(fields, target.model);
-  return postWith((fetch) => new OpenAI({ ...options, fetch }).post(path, { body }).asResponse(), target);
+export function sendOpenAi(create: (client: OpenAI) => APIPromise<unknown>, target: Target): Promise<Response> {
+  const { baseUrl: baseURL } = target.model;
+  return sendWith((fetch) => create(new OpenAI({ ...SDK_OPTIONS, baseURL, fetch })).asResponse(), target);
 }
 
 export function dataUrl({ mimeType, data }: ImageBlock): string {
   return `data:${mimeType};base64,${data}`;
 }
 
-export function effortOf(level: ThinkingLevel): string {
+export function effortOf(level: ThinkingLevel): ReasoningEffort {
   return level === "off" ? "none" : level;
 }

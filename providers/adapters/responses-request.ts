@@ -1,7 +1,7 @@
 import type * as Api from "openai/resources/responses/responses";
 import { type AssistantMessage, type InputBlock, type ModelMessage, textOf } from "../../src/core/messages.ts";
 import type { ModelRequest } from "../../src/core/provider.ts";
-import type { JsonObject } from "../../src/core/types.ts";
+import type { JsonObject } from "../../src/util/types.ts";
 import { byIdentity } from "../memo.ts";
 import { dataUrl, effortOf } from "./openai.ts";
 import { systemPromptOf } from "./turns.ts";
@@ -38,20 +38,20 @@ function replyItems({ content }: AssistantMessage): unknown[] {
   });
 }
 
-const itemsOf = byIdentity((message: ModelMessage): unknown[] => {
-  if (message.role === "assistant") return replyItems(message);
+const itemsOf = byIdentity((message: ModelMessage): Api.ResponseInputItem[] => {
+  if (message.role === "assistant") return replyItems(message) as Api.ResponseInputItem[];
   if (message.role === "user") return [{ role: "user", content: message.content.map(inputPart) }];
   const plain = message.content.every((block) => block.type === "text");
   const output = plain ? textOf(message, "\n") : message.content.map(inputPart);
   return [{ type: "function_call_output", call_id: message.toolCallId, output }];
 });
 
-export function responsesBody(request: ModelRequest): object {
+export function responsesBody(request: ModelRequest): Api.ResponseCreateParamsStreaming {
   const { model, thinking, output, maxTokens, temperature } = request;
   const system = systemPromptOf(request);
   const input = request.messages.flatMap((message) => itemsOf(message));
   if (system) input.unshift({ role: "system", content: system });
-  const tools = request.tools.map((tool) => ({ type: "function", ...tool, strict: false }));
+  const tools = request.tools.map((tool): Api.Tool => ({ type: "function", ...tool, strict: false }));
   // Left out, `strict` would be on, and refuse most schemas.
   const format = output?.type === "json_schema" ? { ...output, strict: output.strict ?? false } : output;
   return {

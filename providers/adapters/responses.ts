@@ -1,10 +1,10 @@
 import type * as Api from "openai/resources/responses/responses";
 import type { ModelRequest, ModelStream, Reply } from "../../src/core/provider.ts";
 import { type Usage, usageOf } from "../../src/core/usage.ts";
-import { headersFor, type Target } from "../wire/http.ts";
+import { headersFor, type Target, withExtraBody } from "../wire/http.ts";
 import { readEvents } from "../wire/read.ts";
 import { type Draft, ReplyBuilder, type StopReasons } from "../wire/reply.ts";
-import { postOpenAi } from "./openai.ts";
+import { sendOpenAi } from "./openai.ts";
 import { responsesBody } from "./responses-request.ts";
 
 const STOPS: StopReasons = {
@@ -115,7 +115,8 @@ function decoder(reply: ReplyBuilder): (event: Api.ResponseStreamEvent) => boole
 async function respond(request: ModelRequest, stream: ModelStream, keyHeader?: string): Promise<Reply> {
   const { model } = request;
   const target: Target = { model, headers: headersFor(model, keyHeader), signal: stream.signal };
-  const response = await postOpenAi("/responses", responsesBody(request), target);
+  const body = withExtraBody(responsesBody(request), model);
+  const response = await sendOpenAi((client) => client.responses.create(body), target);
   const reply = new ReplyBuilder(model.provider, response.headers);
   await readEvents({ response, reply, stream }, decoder(reply));
   return reply.finish(STOPS);

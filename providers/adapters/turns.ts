@@ -19,7 +19,7 @@ export interface Parts<Part> {
   trailing?: readonly Part[];
 }
 
-export interface Turn<Part> {
+export interface WireTurn<Part> {
   role: "user" | "assistant";
   content: Part[];
 }
@@ -28,8 +28,8 @@ export interface Turn<Part> {
 export function turnsOf<Part>(
   messages: readonly ModelMessage[],
   partsOf: (message: ModelMessage) => Parts<Part>,
-): Turn<Part>[] {
-  const turns: Turn<Part>[] = [];
+): WireTurn<Part>[] {
+  const turns: WireTurn<Part>[] = [];
   const held: Part[] = [];
   messages.forEach((message, at) => {
     const role = message.role === "assistant" ? "assistant" : "user";

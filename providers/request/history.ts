@@ -25,7 +25,7 @@ const IMAGE_SIGNATURES: readonly [mimeType: string, start: RegExp][] = [
 ];
 
 /** History as it may be sent. A message keeps its identity while all before it is unchanged. */
-export interface History {
+export interface RepairedHistory {
   messages: ModelMessage[];
   /** Stands for the model, system prompt, tools and messages: the next reply's reasoning is bound to it. */
   prefix: string;
@@ -102,8 +102,8 @@ function tokensOf({ content }: ModelMessage, json: string): number {
  * Copies history into a form that every protocol accepts: a user's turn comes before each reply and last, each call is followed
  * by exactly one result, nothing is empty, and reasoning is kept only under the model and prefix that it was made with.
  */
-export function sendableHistory({ model, system, messages }: ModelRequest, tools: PortableTools): History {
-  const history: History = {
+export function sendableHistory({ model, system, messages }: ModelRequest, tools: PortableTools): RepairedHistory {
+  const history: RepairedHistory = {
     messages: [],
     prefix: fingerprint(JSON.stringify([model.api, model.provider, model.id, model.images, model.compat, system])),
     tokens: (system.length + tools.size) / CHARS_PER_TOKEN,

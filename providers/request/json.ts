@@ -1,4 +1,4 @@
-import { isObject } from "../../src/core/types.ts";
+import { isObject } from "../../src/util/types.ts";
 
 /** Copies JSON with its keys renamed and no lone surrogate left: vendors answer 400 to one. */
 export function cleanJson<T>(value: T, renamed?: ReadonlyMap<string, string>): T;

@@ -1,25 +1,10 @@
-import { isObject, type JsonSchema } from "../../src/core/types.ts";
+import { isObject, type JsonSchema } from "../../src/util/types.ts";
 
-const MAX_DEPTH = 64;
 const UNIONS = ["anyOf", "oneOf", "allOf"];
-const HOLDS_SCHEMAS = new Set([...UNIONS, "items", "prefixItems", "additionalProperties", "not", "if", "then", "else"]);
-const HOLDS_NAMED_SCHEMAS = new Set(["properties", "patternProperties", "$defs", "definitions"]);
 const KEYWORDS_OF_TYPE: Record<string, readonly string[]> = {
   object: ["properties", "required", "additionalProperties"],
   array: ["items", "prefixItems"],
 };
-
-/** Copies a schema with `change` applied to each schema in it, innermost first. `change` may edit its argument. */
-export function mapSchema(schema: JsonSchema, change: (node: JsonSchema) => JsonSchema, depth: number = 0): JsonSchema {
-  if (depth > MAX_DEPTH) throw new Error(`its schema is nested more than ${MAX_DEPTH} levels deep`);
-  const visit = (value: unknown): unknown => (isObject(value) ? mapSchema(value, change, depth + 1) : value);
-  const entries = Object.entries(schema).map(([keyword, value]): [string, unknown] => {
-    if (HOLDS_SCHEMAS.has(keyword)) return [keyword, Array.isArray(value) ? value.map(visit) : visit(value)];
-    if (!HOLDS_NAMED_SCHEMAS.has(keyword) || !isObject(value)) return [keyword, value];
-    return [keyword, Object.fromEntries(Object.entries(value).map(([name, inner]) => [name, visit(inner)]))];
-  });
-  return change(Object.fromEntries(entries));
-}
 
 export function propertiesOf(schema: JsonSchema): JsonSchema {
   return isObject(schema.properties) ? schema.properties : {};

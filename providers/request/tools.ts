@@ -1,10 +1,11 @@
-import { messageOf } from "../../src/core/errors.ts";
 import type { ToolCall } from "../../src/core/messages.ts";
 import type { ToolSpec } from "../../src/core/provider.ts";
-import { safeToolNames, shortHash } from "../../src/core/tool-names.ts";
-import { isObject, type JsonSchema } from "../../src/core/types.ts";
+import { messageOf } from "../../src/util/errors.ts";
+import { mapSchema } from "../../src/util/json-schema.ts";
+import { safeToolNames, shortHash } from "../../src/util/tool-names.ts";
+import { isObject, type JsonSchema } from "../../src/util/types.ts";
 import { cleanJson, fingerprint } from "./json.ts";
-import { mapSchema, objectRoot, plainNode, propertiesOf, requiredOf } from "./schema.ts";
+import { objectRoot, plainNode, propertiesOf, requiredOf } from "./schema.ts";
 
 const PORTABLE_KEY = /^[\w.-]{1,64}$/;
 

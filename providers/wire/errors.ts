@@ -1,7 +1,8 @@
-import { errorCode, messageOf, ProviderError, type ProviderErrorKind } from "../../src/core/errors.ts";
-import { oneLine, printable } from "../../src/core/text.ts";
-import { isObject, type JsonObject } from "../../src/core/types.ts";
+import { ProviderError, type ProviderErrorKind } from "../../src/core/errors.ts";
 import type { Usage } from "../../src/core/usage.ts";
+import { errorCode, messageOf, orUndefined } from "../../src/util/errors.ts";
+import { oneLine, printable } from "../../src/util/text.ts";
+import { isObject, type JsonObject } from "../../src/util/types.ts";
 
 const MAX_MESSAGE_LENGTH = 1000;
 const REQUEST_ID_HEADERS = ["request-id", "x-request-id", "x-amzn-requestid", "apim-request-id"];
@@ -46,11 +47,7 @@ export interface Failure {
 }
 
 export function parseOrKeep(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text;
-  }
+  return orUndefined((): unknown => JSON.parse(text)) ?? text;
 }
 
 export function requestIdOf(headers: Headers): string | undefined {

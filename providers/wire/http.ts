@@ -1,8 +1,9 @@
 import { ProviderError } from "../../src/core/errors.ts";
-import { httpFetch, readUpTo } from "../../src/core/http.ts";
 import type { ModelConfig } from "../../src/core/provider.ts";
-import { decodeText } from "../../src/core/text.ts";
-import { isObject, type JsonObject } from "../../src/core/types.ts";
+import { LONGEST_TIMER_MS } from "../../src/util/async.ts";
+import { httpFetch, readUpTo } from "../../src/util/http.ts";
+import { decodeText } from "../../src/util/text.ts";
+import { isObject, type JsonObject } from "../../src/util/types.ts";
 import { compatOf } from "../compat.ts";
 import { connectionError, parseOrKeep, vendorError } from "./errors.ts";
 import { unlessDropped } from "./reachability.ts";
@@ -10,8 +11,8 @@ import { unlessDropped } from "./reachability.ts";
 const MAX_ERROR_BYTES = 64 * 1024;
 const SDK_HEADERS = /^(accept|content-type|user-agent|x-goog-api-client|x-stainless-.*)$/;
 
-/** For an SDK that insists on a key. It is never sent. */
-export const NO_KEY = "unused";
+/** The loop does the retrying and timing, and `Target.headers` has the real key: an SDK only insists on having one. */
+export const SDK_OPTIONS = { apiKey: "unused", maxRetries: 0, timeout: LONGEST_TIMER_MS, logLevel: "off" } as const;
 
 export type Fetch = (url: string | URL | Request, init?: RequestInit) => Promise<Response>;
 
@@ -43,8 +44,9 @@ function merged(base: object, extra: JsonObject): JsonObject {
   return result;
 }
 
-export function withExtraBody(body: object, model: ModelConfig): JsonObject {
-  return merged(body, compatOf(model).extraBody ?? {});
+/** The config's `extraBody` may add any field, so the result is only as typed as the part that phi built. */
+export function withExtraBody<Body extends object>(body: Body, model: ModelConfig): Body {
+  return merged(body, compatOf(model).extraBody ?? {}) as Body;
 }
 
 /** Sends a request, and returns the response only if it is a success. */
@@ -71,18 +73,23 @@ export async function post(url: string, payload: RequestInit["body"], target: Ta
 }
 
 /**
- * Has an SDK build and send a request, and keeps the response from it. The SDKs' readers are slow, each fails in its
- * own way, and each has a timer that would cut off a slow model. Of an SDK's headers only those that describe it are
- * sent: the rest it takes from the process's environment, whichever backend it is talking to.
+ * Has an SDK send a request through `post`, and returns the response unread: the SDKs' readers are slow, and each fails
+ * in its own way. Of an SDK's headers only those that describe it are sent, since it takes others from the process's
+ * environment, whichever backend it is talking to.
  */
-export function postWith(sdkCall: (fetch: Fetch) => PromiseLike<unknown>, target: Target): Promise<Response> {
-  const { promise, resolve, reject } = Promise.withResolvers<Response>();
+export async function sendWith(call: (fetch: Fetch) => PromiseLike<unknown>, target: Target): Promise<Response> {
+  let sent!: Promise<Response>;
   const fetch: Fetch = (url, init) => {
     const described = [...new Headers(init?.headers)].filter(([name]) => SDK_HEADERS.test(name));
     const headers = { ...Object.fromEntries(described), ...target.headers };
-    resolve(post(url instanceof Request ? url.url : url.toString(), init?.body, { ...target, headers }));
-    return Promise.resolve(new Response(""));
+    return (sent = post(url instanceof Request ? url.url : url.toString(), init?.body, { ...target, headers }));
   };
-  sdkCall(fetch).then(undefined, reject);
-  return promise;
+  try {
+    await call(fetch);
+  } catch (error) {
+    // The SDK wraps what `post` throws, which is already classified.
+    await sent;
+    throw error;
+  }
+  return sent;
 }

@@ -1,6 +1,5 @@
 import { ProviderError } from "../../src/core/errors.ts";
-import { isLoopback } from "../../src/core/http.ts";
-import type { Env } from "../../src/core/types.ts";
+import { isLoopback } from "../../src/util/http.ts";
 
 /** Most first replies begin sooner, and their host is never probed. */
 const PROBE_AFTER_MS = 1000;
@@ -11,7 +10,9 @@ const PROBE_MS = 8000;
 const heard = new Set<string>();
 const probes = new Map<string, Promise<void>>();
 
-function usesProxy(url: URL, env: Env = process.env): boolean {
+/** `fetch` takes its proxy from the process's environment, whatever the job's is. */
+function usesProxy(url: URL): boolean {
+  const { env } = process;
   return !isLoopback(url) && Object.keys(env).some((name) => /^(https?|all)_proxy$/i.test(name) && env[name]);
 }
 

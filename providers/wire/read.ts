@@ -1,8 +1,9 @@
 import { createParser } from "eventsource-parser";
-import { errorCode, messageOf, ProviderError } from "../../src/core/errors.ts";
+import { ProviderError } from "../../src/core/errors.ts";
 import type { ModelStream } from "../../src/core/provider.ts";
-import { oneLine, printable } from "../../src/core/text.ts";
-import { isObject } from "../../src/core/types.ts";
+import { errorCode, messageOf } from "../../src/util/errors.ts";
+import { oneLine, printable } from "../../src/util/text.ts";
+import { isObject } from "../../src/util/types.ts";
 import { parseOrKeep } from "./errors.ts";
 import { MAX_REPLY_CHARS, type ReplyBuilder } from "./reply.ts";
 
@@ -32,10 +33,7 @@ export async function readBody(
     } catch (cause) {
       throw cause instanceof ProviderError ? cause : reply.broken(`is malformed: ${messageOf(cause)}`, { cause });
     } finally {
-      for (const delta of reply.deltas.splice(0)) {
-        const behind = stream.onDelta(delta);
-        if (behind) await behind;
-      }
+      for (const delta of reply.deltas.splice(0)) await stream.onDelta(delta);
     }
   };
   let linger: Timer | undefined;

@@ -1,9 +1,10 @@
-import { messageOf, ProviderError } from "../../src/core/errors.ts";
+import { ProviderError } from "../../src/core/errors.ts";
 import type { ReplyBlock, ReplyStopReason } from "../../src/core/messages.ts";
-import { nestsWithin } from "../../src/core/nesting.ts";
 import type { Delta, Reply } from "../../src/core/provider.ts";
-import { isObject, type JsonObject } from "../../src/core/types.ts";
 import type { Usage } from "../../src/core/usage.ts";
+import { messageOf } from "../../src/util/errors.ts";
+import { nestsWithin } from "../../src/util/nesting.ts";
+import { isObject, type JsonObject } from "../../src/util/types.ts";
 import { requestIdOf, vendorError } from "./errors.ts";
 
 /** The limit on the text of one reply, and on one event of its stream. */

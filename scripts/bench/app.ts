@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { Terminal } from "@xterm/headless";
-import { untilAborted } from "../../src/core/async.ts";
+import { untilAborted } from "../../src/util/async.ts";
 import { Agent } from "../../src/agent/agent.ts";
 import { FileSessionStore, sessionsFolder } from "../../src/session/file-store.ts";
 import { openSession } from "../../src/session/session.ts";

@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { freemem } from "node:os";
 import { join } from "node:path";
-import { ifPresent } from "../../src/workspace/paths.ts";
+import { orUndefined } from "../../src/util/errors.ts";
 import { redisServer } from "../../test/support/batch-redis.ts";
 import { PEERS, phi } from "./agents.ts";
 import { isolateNetwork } from "./isolate.ts";
@@ -41,8 +41,8 @@ using slowModel = Bun.serve({
 
 /** Of a process and its descendants. Pages that processes share count once. */
 function proportionalMb(pid: number | string): number {
-  const read = (path: string): string => ifPresent(() => readFileSync(`/proc/${pid}/${path}`, "utf8")) ?? "";
-  const threads = ifPresent(() => readdirSync(`/proc/${pid}/task`)) ?? [];
+  const read = (path: string): string => orUndefined(() => readFileSync(`/proc/${pid}/${path}`, "utf8")) ?? "";
+  const threads = orUndefined(() => readdirSync(`/proc/${pid}/task`)) ?? [];
   const children = threads.flatMap((thread) => read(`task/${thread}/children`).match(/\d+/g) ?? []);
   const own = Number(/^Pss:\s+(\d+)/m.exec(read("smaps_rollup"))?.[1] ?? 0) / 1024;
   return children.reduce((sum, child) => sum + proportionalMb(child), own);

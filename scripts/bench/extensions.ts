@@ -3,10 +3,10 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { ToolCall } from "../../src/core/messages.ts";
-import { manifestsBelow } from "../../src/extensions/discovery.ts";
-import { ExtensionHost } from "../../src/extensions/host.ts";
-import { Intercepts } from "../../src/extensions/intercepts.ts";
-import { decode, encode } from "../../src/extensions/protocol/codec.ts";
+import { manifestsBelow } from "../../src/features/extensions/discovery.ts";
+import { ExtensionManager } from "../../src/features/extensions/manager.ts";
+import { Intercepts } from "../../src/features/extensions/intercepts.ts";
+import { decode, encode } from "../../src/features/extensions/protocol/codec.ts";
 
 const HELLO = { name: "greet", version: "1.0.0", caps: 3, protocol: 1 };
 const CALL: ToolCall = { type: "toolCall", id: "call_1", name: "bash", arguments: { command: "ls" } };
@@ -38,7 +38,7 @@ async function timedMs(work: () => Promise<unknown>, runs: number): Promise<numb
   return median(samples);
 }
 
-async function guards(count: number, delayMs: number): Promise<ExtensionHost> {
+async function guards(count: number, delayMs: number): Promise<ExtensionManager> {
   const root = mkdtempSync(join(home, "extensions-"));
   const script = `import { serve } from "phi/extension";
     await Bun.sleep(${delayMs});
@@ -51,7 +51,7 @@ async function guards(count: number, delayMs: number): Promise<ExtensionHost> {
     throw new Error(`Unexpected: ${JSON.stringify(message)}`);
   };
   const ui = { notice: refuse, confirm: refuse, submit: refuse, status(): void {} };
-  return new ExtensionHost({ roots: () => [root], cwd: home, env, ui });
+  return new ExtensionManager({ roots: () => [root], cwd: home, env, ui });
 }
 
 async function interceptMs(): Promise<number> {

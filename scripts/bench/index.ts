@@ -1,6 +1,6 @@
 import { parseArgs } from "node:util";
 import { $ } from "bun";
-import { messageOf } from "../../src/core/errors.ts";
+import { messageOf } from "../../src/util/errors.ts";
 import { type Agent, PEERS, phi } from "./agents.ts";
 import { isolateNetwork } from "./isolate.ts";
 import { type Job, JOBS, type Target } from "./jobs.ts";

@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import * as z from "zod";
-import type { Awaitable } from "../../src/core/types.ts";
+import type { Awaitable } from "../../src/util/types.ts";
 import { Agent, defineTool, type Hooks, loadSkills, type ModelConfig } from "../../src/index.ts";
 import { fromNpm } from "./install.ts";
 import { type Contender, phi, pi, vercel, type Work } from "./library-agents.ts";

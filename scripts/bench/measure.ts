@@ -1,4 +1,4 @@
-import type { Awaitable } from "../../src/core/types.ts";
+import type { Awaitable } from "../../src/util/types.ts";
 
 export function median(values: readonly number[]): number {
   const sorted = values.toSorted((a, b) => a - b);

@@ -2,7 +2,7 @@
 import { mkdtempDisposableSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { openApiTools } from "../../src/openapi/index.ts";
+import { openApiTools } from "../../src/features/openapi/library.ts";
 import { modelServer, say } from "../../test/support/model-server/index.ts";
 import {
   GITHUB_QUERIES,

@@ -1,7 +1,7 @@
 // What MCP costs: a stdio server in `phi run`, and calls to `phi serve`. Needs Linux and a built dist/phi.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { httpFetch } from "../../src/core/http.ts";
+import { httpFetch } from "../../src/util/http.ts";
 import { type Agent, phi } from "./agents.ts";
 import { median, medians, time } from "./measure.ts";
 import { LAST_WORD, startModel } from "./model.ts";

@@ -2,7 +2,7 @@
 import { closeSync, mkdirSync, openSync, writeFileSync, writeSync } from "node:fs";
 import { join } from "node:path";
 import type { ToolContext } from "../../src/core/tool.ts";
-import type { JsonObject } from "../../src/core/types.ts";
+import type { JsonObject } from "../../src/util/types.ts";
 import { localWorkspace } from "../../src/workspace/local.ts";
 import { defaultTools } from "../../tools/index.ts";
 

@@ -1,7 +1,7 @@
 import * as z from "zod";
-import type { JsonSchema } from "../../src/core/types.ts";
-import { SETTINGS } from "../../src/job/settings/index.ts";
-import type { Setting } from "../../src/job/settings/setting.ts";
+import { SETTINGS } from "../../src/features/index.ts";
+import type { Setting } from "../../src/settings/setting.ts";
+import type { JsonSchema } from "../../src/util/types.ts";
 
 const VARIABLE = { type: "string", pattern: "\\$\\{" };
 

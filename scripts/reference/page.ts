@@ -1,7 +1,8 @@
 import type { Definition, Schema } from "ts-json-schema-generator";
-import { synopsis } from "../../src/cli/help.ts";
+import { SETTINGS } from "../../src/features/index.ts";
+import { synopsis } from "../../src/fronts/cli/help.ts";
 import {
-  argumentSyntax,
+  argumentsOf,
   describeFlag,
   type Flag,
   flagSyntax,
@@ -10,10 +11,9 @@ import {
   type Outline,
   outline,
   shownDefault,
-} from "../../src/cli/outline.ts";
-import { ROOT } from "../../src/cli/root.ts";
-import { SETTINGS } from "../../src/job/settings/index.ts";
-import { flagName, type Setting } from "../../src/job/settings/setting.ts";
+} from "../../src/fronts/cli/outline.ts";
+import { ROOT } from "../../src/fronts/cli/root.ts";
+import { flagName, type Setting } from "../../src/settings/setting.ts";
 import { CONFIG_KEYS } from "./config-schema.ts";
 import { EVENTS, EXIT_CODES, VARIABLES } from "./facts.ts";
 
@@ -54,17 +54,17 @@ function flagSection(page: Outline, run: Outline): string[] {
   return [...flagTables(own), `It takes the flags of [\`phi run\`](#phi-run)${but}.`];
 }
 
-async function commandSection(page: Outline, run: Outline): Promise<string[]> {
-  const { description, example, arguments: args = [] } = page.command;
+function commandSection(page: Outline, run: Outline): string[] {
+  const { meta, example } = page.command;
   return [
     `### ${page.path}`,
     // The version would make every release change this page.
-    `${plain(description.replace(/, version [\w.-]*\w/, ""))}.`,
-    `Usage: ${code(await synopsis(page))}`,
+    `${plain(meta.description.replace(/, version [\w.-]*\w/, ""))}.`,
+    `Usage: ${code(synopsis(page))}`,
     `\`\`\`sh\n${example}\n\`\`\``,
     table(
       ["Argument", "Meaning"],
-      args.map((argument) => [code(argumentSyntax(argument)), plain(argument.help)]),
+      argumentsOf(page.command).map(({ name, help }) => [code(name), plain(help)]),
     ),
     ...flagSection(page, run),
   ];
@@ -112,7 +112,7 @@ export async function referencePage(eventSchema: Schema): Promise<string> {
     "[Commands](#commands) · [Config](#config) · [Environment](#environment) · [Exit codes](#exit-codes) · [Events](#events)",
     "## Commands",
     "Every command takes `--help`, and `phi --version` prints the version.",
-    ...(await Promise.all(commands.map((page) => commandSection(page, run)))).flat(),
+    ...commands.flatMap((page) => commandSection(page, run)),
     "## Config",
     `The keys of [\`config.yaml\`](run.md#config). A list may be given as its one item. Editors can check and complete
 the file with [config.schema.json](../schemas/config.schema.json).`,

@@ -1,8 +1,8 @@
 import { existsSync, linkSync, readdirSync, readFileSync } from "node:fs";
 import { constants } from "node:os";
-import { messageOf } from "../../src/core/errors.ts";
-import { lastLines } from "../../src/core/text.ts";
 import type { JobResult } from "../../src/job/result.ts";
+import { messageOf } from "../../src/util/errors.ts";
+import { lastLines } from "../../src/util/text.ts";
 import { modelServer } from "../../test/support/model-server/index.ts";
 import { jsonLines, project } from "../../test/support/phi.ts";
 import { scratch } from "../../test/support/scratch.ts";

@@ -1,11 +1,12 @@
 import type { EventListener } from "../core/events.ts";
 import type { Hooks } from "../core/hooks.ts";
 import type { Message, Prompt } from "../core/messages.ts";
-import { isSessionId } from "../core/session-id.ts";
+import { checkSessionId, isSessionId, newSessionId } from "../core/session-id.ts";
 import type { Tool } from "../core/tool.ts";
 import { AgentRun, type RunResult } from "./agent-run.ts";
-import { Agent } from "./agent.ts";
 import type { AgentOptions, PromptOptions } from "./options.ts";
+import { checkedPrompt } from "./queue.ts";
+import { assertContinuable, newState, openResources, runAgent } from "./run-agent.ts";
 
 /** State that the caller keeps. A run appends to `messages`; between runs it may be edited freely. */
 export interface LoopContext {
@@ -26,7 +27,7 @@ export function agentLoop<Output = unknown>(
   context: LoopContext,
   options: AgentLoopOptions<Output>,
 ): AgentRun<RunResult<Output>> {
-  return runOnce(context, options, (agent) => agent.prompt(prompt, options));
+  return runOnce(checkedPrompt(prompt), context, options);
 }
 
 /** As `agentLoop`, on the history as it is. Throws if that is empty or ends with the model's reply. */
@@ -34,25 +35,34 @@ export function agentLoopContinue<Output = unknown>(
   context: LoopContext,
   options: AgentLoopOptions<Output>,
 ): AgentRun<RunResult<Output>> {
-  return runOnce(context, options, (agent) => agent.continue(options));
+  if (!options.context?.history) assertContinuable(context.messages);
+  return runOnce([], context, options);
 }
 
 function runOnce<Output>(
+  prompts: readonly Message[],
   { systemPrompt = "", messages, tools }: LoopContext,
-  options: AgentLoopOptions<Output>,
-  start: (agent: Agent) => AgentRun<RunResult<Output>>,
+  given: AgentLoopOptions<Output>,
 ): AgentRun<RunResult<Output>> {
-  const { sessionId = sessionOf(messages), hooks = [], onEvent } = options;
-  const mirror: Hooks = { onStored: (message) => void messages.push(message), onEvent };
-  // What was worked out for a message is remembered by its identity, and the caller may have edited it since.
+  const { sessionId = sessionOf(messages) ?? newSessionId(), signal, onEvent } = given;
+  const options = { ...given, tools };
+  const resources = openResources(options, () => {});
+  // Caches are keyed by a message's identity, and the caller may have edited one since, so the run works on copies.
   const copies = messages.map((message) => ({ ...message }));
-  const agent = new Agent({ ...options, systemPrompt, messages: copies, tools, sessionId, hooks: [mirror, ...hooks] });
-  const run = start(agent);
+  const state = newState({
+    sessionId: checkSessionId(sessionId),
+    systemPrompt,
+    messages: copies,
+    toolkit: resources.toolkit,
+  });
+  const mirror: Hooks = { onStored: (message) => void messages.push(message), onEvent };
+  const checkHistory = prompts.length === 0 ? assertContinuable : undefined;
   return new AgentRun(async (listener) => {
-    await using owned = agent;
-    owned.subscribe(listener);
-    return await run.result;
-  }, options.signal);
+    await using _resources = resources;
+    const mirrored = { ...options, hooks: [mirror, ...(options.hooks ?? [])] };
+    const hooks = [{ onEvent: listener }];
+    return await runAgent<Output>(prompts, { options: mirrored, resources, state, hooks, signal, checkHistory });
+  }, signal);
 }
 
 /** Runs over one history share a session id, which providers use to find their prompt cache. */

@@ -1,22 +1,31 @@
-import { UsageError } from "../core/errors.ts";
 import type { EventListener, Notice, RunSummary } from "../core/events.ts";
-import type { RunContext } from "../core/hooks.ts";
+import type { Hooks, RunContext } from "../core/hooks.ts";
 import type { Message, Prompt } from "../core/messages.ts";
 import type { ModelConfig, ThinkingLevel } from "../core/provider.ts";
 import { checkSessionId, newSessionId } from "../core/session-id.ts";
 import type { Tool } from "../core/tool.ts";
-import { assertContinuable } from "../loop/loop.ts";
 import type { McpServerConfig, McpServerInfo } from "../mcp/config.ts";
 import type { Safety } from "../safety/index.ts";
-import { type AgentRun, lastWords, type RunResult } from "./agent-run.ts";
+import { anySignal } from "../util/async.ts";
+import { UsageError } from "../util/errors.ts";
+import { AgentRun, type RunResult } from "./agent-run.ts";
 import { AgentBuilder } from "./builder.ts";
-import { Conversation } from "./conversation.ts";
-import { type AgentOptions, checkOptions, type PromptOptions } from "./options.ts";
-import { checkedPrompt } from "./queue.ts";
-import { type AgentState, Runner, type RunPlan } from "./runner.ts";
+import type { AgentOptions, PromptOptions } from "./options.ts";
+import { checkedPrompt, PromptQueue } from "./queue.ts";
+import {
+  type AgentLoopState,
+  type AgentResources,
+  type AgentRunSetup,
+  assertContinuable,
+  newState,
+  openResources,
+  runAgent,
+} from "./run-agent.ts";
 import { loadConversation, saveConversation } from "./saved-conversation.ts";
-import { outputContract, type OutputOption, StructuredOutput } from "./structured-output.ts";
+import type { OutputOption } from "./structured-output.ts";
 import { DEFAULT_SYSTEM_PROMPT, systemPrompt } from "./system-prompt.ts";
+
+export type AgentState = "pending" | "running" | "stopped";
 
 /** A conversation with a model that has tools. Each run sees all earlier ones. */
 export class Agent<OwnOutput = unknown> implements AsyncDisposable {
@@ -26,30 +35,37 @@ export class Agent<OwnOutput = unknown> implements AsyncDisposable {
   thinking?: ThinkingLevel;
 
   readonly #options: AgentOptions;
-  readonly #runner: Runner;
-  #conversation: Conversation;
+  readonly #resources: AgentResources;
+  readonly #steering: PromptQueue;
+  readonly #followUps: PromptQueue;
+  readonly #subscriptions = new Set<{ listener: EventListener }>();
+  /** Replaced by a reset or restore. A run that is being aborted keeps writing to the old one. */
+  #conversation: AgentLoopState;
+  #active?: { controller: AbortController; ended: PromiseWithResolvers<void>; run?: RunContext };
 
   static builder(): AgentBuilder {
     return new AgentBuilder((options) => new Agent(options));
   }
 
   constructor(options: AgentOptions & { output?: OutputOption<OwnOutput> }) {
-    checkOptions(options);
-    const { session, sessionId = session?.id, messages = session?.messages ?? [] } = options;
-    this.#options = options;
-    this.#runner = new Runner(options);
-    this.safety = this.#runner.safety;
+    const { session, sessionId = session?.id ?? newSessionId(), messages = session?.messages ?? [] } = options;
+    this.#options = { ...options };
+    this.#resources = openResources(options, (notice) => this.notice(notice));
+    this.#steering = new PromptQueue(options.steeringMode);
+    this.#followUps = new PromptQueue(options.followUpMode);
+    this.safety = this.#resources.safety;
     this.thinking = options.thinking;
-    this.#conversation = new Conversation({
-      sessionId: sessionId === undefined ? newSessionId() : checkSessionId(sessionId),
+    this.#conversation = newState({
+      sessionId: checkSessionId(sessionId),
       systemPrompt: systemPrompt(options.systemPrompt ?? DEFAULT_SYSTEM_PROMPT),
-      messages,
-      toolkit: this.#runner.toolkit,
+      messages: [...messages],
+      toolkit: this.#resources.toolkit,
     });
   }
 
   get state(): AgentState {
-    return this.#runner.state;
+    if (this.#active) return "running";
+    return this.#resources.started ? "stopped" : "pending";
   }
 
   get sessionId(): string {
@@ -62,77 +78,76 @@ export class Agent<OwnOutput = unknown> implements AsyncDisposable {
 
   /** Steering and follow-ups that no run has taken yet. */
   get queued(): { steering: readonly Message[]; followUps: readonly Message[] } {
-    return { steering: this.#runner.steering.messages, followUps: this.#runner.followUps.messages };
+    return { steering: this.#steering.messages, followUps: this.#followUps.messages };
   }
 
   get tools(): readonly Tool[] {
-    return this.#runner.toolkit.all;
+    return this.#resources.toolkit.tools;
   }
 
   set tools(tools: readonly Tool[]) {
-    this.#runner.toolkit.all = tools;
+    this.#resources.toolkit.tools = tools;
   }
 
   get model(): ModelConfig {
-    return this.#runner.model;
+    return this.#options.model;
   }
 
   /** Takes effect at the next model call, even in mid-run. */
   set model(model: ModelConfig) {
-    this.#runner.model = model;
+    if (model.apiKey) this.safety.addSecret(model.apiKey);
+    this.#options.model = model;
+    if (this.#active?.run) this.#active.run.model = model;
   }
 
   /** Starts a run. Throws if one is under way: use `steer` or `followUp` then. */
   prompt<Output = OwnOutput>(prompt: Prompt, options: PromptOptions<Output> = {}): AgentRun<RunResult<Output>> {
-    return this.#converse({ prompts: checkedPrompt(prompt) }, options);
+    return this.#start(checkedPrompt(prompt), options);
   }
 
   /** Calls the model on the history as it is, as after an error or a limit. */
   continue<Output = OwnOutput>(options: PromptOptions<Output> = {}): AgentRun<RunResult<Output>> {
-    this.#runner.assertIdle();
+    this.#assertIdle();
     // A custom history is not known until the run has read it.
     if (!this.#options.context?.history) assertContinuable(this.messages);
-    return this.#converse({ prompts: [], check: assertContinuable }, options);
+    return this.#start([], { ...options, checkHistory: assertContinuable });
   }
 
   /** Compacts the view now, in a run of its own that takes no turn. */
-  compact(options: Pick<PromptOptions, "signal"> = {}): AgentRun<RunSummary> {
+  compact({ signal }: Pick<PromptOptions, "signal"> = {}): AgentRun<RunSummary> {
     const onStart = async (run: RunContext): Promise<void> => {
       run.stop({ stopReason: "stop" });
-      await this.#runner.view.compact(run);
+      await this.#resources.view.compact(run);
     };
-    return this.#runner.start(
-      this.#conversation,
-      { ...options, prompts: [], hooks: { onStart } },
-      (summary) => summary,
-    );
+    return this.#start([], { signal, output: { type: "text" }, hooks: [{ onStart }] });
   }
 
   /** Joins the conversation before the next model call. Calls that have not started are skipped. */
   steer(prompt: Prompt): void {
-    this.#runner.steering.push(prompt);
+    this.#steering.push(prompt);
   }
 
   /** Joins the conversation when the run would otherwise stop. */
   followUp(prompt: Prompt): void {
-    this.#runner.followUps.push(prompt);
+    this.#followUps.push(prompt);
   }
 
   clearQueues(): void {
-    this.#runner.steering.clear();
-    this.#runner.followUps.clear();
+    this.#steering.clear();
+    this.#followUps.clear();
   }
 
   /** Cancels the run at once, and resolves when it has ended. Queues stay, and the agent can be used again. */
-  abort(): Promise<void> {
-    return this.#runner.abort();
+  async abort(): Promise<void> {
+    this.#active?.controller.abort();
+    await this.#active?.ended.promise;
   }
 
   /** Aborts, and starts a new, empty session with the same configuration and tools. */
   async reset(): Promise<void> {
     this.clearQueues();
     this.safety.forgetApprovals();
-    this.#conversation = this.#conversation.replaced([], newSessionId());
+    this.#conversation = newState({ ...this.#conversation, sessionId: newSessionId(), messages: [] });
     await this.abort();
     await this.#options.context?.history?.replace([]);
   }
@@ -148,58 +163,78 @@ export class Agent<OwnOutput = unknown> implements AsyncDisposable {
   /** Replaces the conversation with a saved one, or throws and changes nothing. */
   async restoreMessages(json: string): Promise<void> {
     const messages = await loadConversation(json);
-    this.#runner.assertIdle();
+    this.#assertIdle();
     const history = this.#options.context?.history;
     if (history) await history.replace(messages);
-    this.#conversation = this.#conversation.replaced(messages);
+    this.#conversation = newState({ ...this.#conversation, messages: [...messages] });
     const { session } = this.#options;
     if (session?.id === this.sessionId) await session.save(messages);
   }
 
   /** Calls the listener for all later events. Returns a function that ends that. */
   subscribe(listener: EventListener): () => void {
-    return this.#runner.subscribe(listener);
+    const subscription = { listener };
+    this.#subscriptions.add(subscription);
+    return () => void this.#subscriptions.delete(subscription);
   }
 
   /** Emits a `notice` event: now, or else when the next run starts. */
   notice(notice: Notice): void {
-    this.#runner.notice(notice);
+    if (this.#active?.run) this.#active.run.notice(notice.level, notice.message);
+    else this.#resources.notices.push(notice);
   }
 
   /** Connects to an MCP server, whose tools are offered from the next turn on. */
   attachMcp(config: McpServerConfig, signal?: AbortSignal): Promise<void> {
-    return this.#runner.toolkit.attachMcp(config, signal);
+    return this.#resources.toolkit.attachMcp(config, signal);
   }
 
-  detachMcp(name: string): Promise<void> {
-    return this.#runner.toolkit.detachMcp(name);
+  async detachMcp(name: string): Promise<void> {
+    await this.#resources.toolkit.mcp?.detach(name);
   }
 
   listMcpServers(): McpServerInfo[] {
-    return this.#runner.toolkit.listMcpServers();
+    return this.#resources.toolkit.mcp?.list() ?? [];
   }
 
   /** Aborts, and releases every child process and temporary file. */
-  [Symbol.asyncDispose](): Promise<void> {
-    return this.#runner.dispose();
+  async [Symbol.asyncDispose](): Promise<void> {
+    await this.abort();
+    await this.#resources[Symbol.asyncDispose]();
   }
 
-  #converse<Output>(base: RunPlan, options: PromptOptions<Output>): AgentRun<RunResult<Output>> {
-    const { signal, limits, output = this.#options.output as PromptOptions<Output>["output"] } = options;
-    const contract = output && outputContract(output);
-    const structured = contract && new StructuredOutput(contract, this.model, output !== this.#options.output);
-    const plan = {
-      ...base,
-      signal,
-      limits,
-      thinking: this.thinking,
-      opening: structured?.opening,
-      tools: structured?.tools,
-      hooks: structured?.hooks,
+  #assertIdle(): void {
+    if (this.#active) throw new UsageError("The agent is running. Await the run, or use steer, followUp or abort.");
+  }
+
+  #start<Output>(prompts: readonly Message[], given: Partial<AgentRunSetup<Output>>): AgentRun<RunResult<Output>> {
+    this.#assertIdle();
+    const active = { controller: new AbortController(), ended: Promise.withResolvers<void>() };
+    const signal = anySignal(active.controller.signal, given.signal);
+    const own: Hooks = {
+      onEvent: async (event) => {
+        // From here on, a notice has to wait for the next run.
+        if (event.type === "agent_end") this.#active = active;
+        await Promise.all([...this.#subscriptions].map(async ({ listener }) => listener(event)));
+      },
     };
-    return this.#runner.start(this.#conversation, plan, (summary) => {
-      if (!structured || summary.stopReason === "handoff") return { ...summary, text: lastWords(summary.messages) };
-      return { ...summary, text: structured.accepted?.text ?? "", output: structured.accepted?.value };
-    });
+    return new AgentRun((onEvent) => {
+      const result = runAgent(prompts, {
+        ...given,
+        options: { ...this.#options, thinking: this.thinking },
+        resources: this.#resources,
+        state: this.#conversation,
+        steering: this.#steering,
+        followUps: this.#followUps,
+        hooks: [...(given.hooks ?? []), { onEvent }, own],
+        onRun: (run) => void (this.#active = { ...active, run }),
+        signal,
+      });
+      this.#active = active;
+      return result.finally(() => {
+        this.#active = undefined;
+        active.ended.resolve();
+      });
+    }, signal);
   }
 }

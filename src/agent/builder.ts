@@ -16,9 +16,9 @@ export class AgentBuilder {
     this.#options = options;
   }
 
-  /** Sets any option. Tools, toolboxes, prompt sections and hooks are added to those so far, and limits are merged. */
+  /** Sets any option. Tools, toolboxes, prompt sections and hooks are added, and `limits` and `retry` merged. */
   options(more: Partial<AgentOptions>): AgentBuilder {
-    const { tools = [], toolboxes = [], promptSections = [], hooks = [], limits } = this.#options;
+    const { tools = [], toolboxes = [], promptSections = [], hooks = [], limits, retry } = this.#options;
     return new AgentBuilder(this.#create, {
       ...this.#options,
       ...more,
@@ -27,6 +27,7 @@ export class AgentBuilder {
       promptSections: [...promptSections, ...(more.promptSections ?? [])],
       hooks: [...hooks, ...(more.hooks ?? [])],
       limits: { ...limits, ...more.limits },
+      retry: { ...retry, ...more.retry },
     });
   }
 

@@ -9,7 +9,7 @@ import type { AgentBuilder } from "./builder.ts";
 import { projectInstructions } from "./instructions.ts";
 import type { Skill } from "./skill-file.ts";
 import { skillsSection } from "./skills.ts";
-import { systemPrompt, whereabouts } from "./system-prompt.ts";
+import { systemPrompt, workingDirectoryLine } from "./system-prompt.ts";
 
 export const CODING_LIMITS = { maxTurns: 200, maxTotalTokens: 10_000_000, maxDurationMs: 3_600_000 } satisfies Limits;
 
@@ -60,7 +60,7 @@ export function codingAgent(options: CodingAgentOptions = {}): AgentBuilder {
   return Agent.builder().options({
     systemPrompt: options.system ?? codingPrompt(attended),
     promptSections: [
-      whereabouts,
+      workingDirectoryLine,
       skillsSection(options.skills, { isolated }),
       ...(isolated ? [] : [projectInstructions]),
       () => appendSystem,

@@ -1,9 +1,9 @@
-import { LONGEST_TIMER_MS, untilAborted } from "../core/async.ts";
-import { messageOf, PhiError } from "../core/errors.ts";
 import type { Hooks } from "../core/hooks.ts";
 import type { Message } from "../core/messages.ts";
-import type { Awaitable } from "../core/types.ts";
 import { DEFAULT_DURATION_MS } from "../loop/budget.ts";
+import { anySignal, LONGEST_TIMER_MS, untilAborted } from "../util/async.ts";
+import { messageOf, PhiError } from "../util/errors.ts";
+import type { Awaitable } from "../util/types.ts";
 
 /** History that lives outside the agent, such as in a database. It is read at the start of each run. */
 export interface History extends Pick<Hooks, "buildView"> {
@@ -12,17 +12,17 @@ export interface History extends Pick<Hooks, "buildView"> {
   replace(messages: readonly Message[]): Awaitable<void>;
 }
 
-/** The run and its clock start only afterwards, so this wait has the same limit by itself. */
+/** Returns a failure, for the run to end with. The run's clock has not started yet, so this has its own timeout. */
 export async function readHistory(
   history: History,
   signal: AbortSignal,
   limitMs: number = DEFAULT_DURATION_MS,
-): Promise<readonly Message[]> {
+): Promise<Message[] | PhiError> {
   try {
     const timeout = AbortSignal.timeout(Math.min(limitMs, LONGEST_TIMER_MS));
-    return await untilAborted(history.read(), AbortSignal.any([signal, timeout]));
+    return [...(await untilAborted(history.read(), anySignal(signal, timeout)))];
   } catch (error) {
-    throw new PhiError("history", `Cannot read the history: ${messageOf(error)}`, { cause: error });
+    return new PhiError("history", `Cannot read the history: ${messageOf(error)}`, { cause: error });
   }
 }
 

@@ -1,8 +1,8 @@
-import { messageOf, PhiError, UsageError } from "../core/errors.ts";
 import type { Hooks } from "../core/hooks.ts";
 import type { RequestOptions } from "../core/provider.ts";
 import type { Spend } from "../core/usage.ts";
-import type { LoopOptions } from "../loop/config.ts";
+import type { LoopOptions } from "../loop/options.ts";
+import { messageOf, PhiError, UsageError } from "../util/errors.ts";
 import { agentLoop } from "./agent-loop.ts";
 import {
   answerInstruction,

@@ -1,9 +1,10 @@
 import { existsSync } from "node:fs";
 import { join, relative } from "node:path";
-import { messageOf } from "../core/errors.ts";
-import { foldersFromRepositoryRoot, userText } from "../core/files.ts";
 import type { RunContext } from "../core/hooks.ts";
-import { formatBytes } from "../core/text.ts";
+import { messageOf } from "../util/errors.ts";
+import { userText } from "../util/files.ts";
+import { foldersFromRepositoryRoot } from "../util/folders.ts";
+import { formatBytes } from "../util/text.ts";
 import { paragraphs } from "./system-prompt.ts";
 
 const NAMES = ["AGENTS.md", "agents.md", "Agents.md", "CLAUDE.md"];

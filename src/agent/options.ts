@@ -1,14 +1,13 @@
 import type { ContextOptions } from "../context/index.ts";
-import { UsageError } from "../core/errors.ts";
 import type { Renderer } from "../core/events.ts";
 import type { Limits, RunContext } from "../core/hooks.ts";
 import type { Message } from "../core/messages.ts";
 import type { Tool, Toolbox } from "../core/tool.ts";
-import type { Awaitable, Env } from "../core/types.ts";
-import type { LoopOptions } from "../loop/config.ts";
-import { checkChoice, checkLoopOptions, checkNumbers } from "../loop/options.ts";
+import { checkChoice, checkLoopOptions, checkNumbers, type LoopOptions } from "../loop/options.ts";
 import type { Safety, SafetyOptions } from "../safety/index.ts";
 import type { Session } from "../session/session.ts";
+import { UsageError } from "../util/errors.ts";
+import type { Awaitable, Env } from "../util/types.ts";
 import type { History } from "./custom-history.ts";
 import { QUEUE_MODES, type QueueMode } from "./queue.ts";
 import type { OutputOption } from "./structured-output.ts";

@@ -1,6 +1,6 @@
-import { UsageError } from "../core/errors.ts";
 import { type Message, type Prompt, promptMessages } from "../core/messages.ts";
-import type { MessageSource } from "../loop/config.ts";
+import type { MessageQueue } from "../loop/run.ts";
+import { UsageError } from "../util/errors.ts";
 
 export const QUEUE_MODES = ["one-at-a-time", "all"] as const;
 
@@ -13,7 +13,7 @@ export function checkedPrompt(prompt: Prompt): readonly Message[] {
   return messages;
 }
 
-export class PromptQueue implements MessageSource {
+export class PromptQueue implements MessageQueue {
   readonly #mode: QueueMode;
   readonly #prompts: (readonly Message[])[] = [];
 

@@ -1,7 +1,7 @@
-import { messageOf, UsageError } from "../core/errors.ts";
 import type { Message } from "../core/messages.ts";
-import { isObject } from "../core/types.ts";
-import { describeIssues } from "../core/validation.ts";
+import { messageOf, UsageError } from "../util/errors.ts";
+import { isObject } from "../util/types.ts";
+import { describeIssues } from "../util/validation.ts";
 
 const FORMAT = 1;
 

@@ -1,8 +1,9 @@
 import { basename, dirname } from "node:path";
-import { UsageError } from "../core/errors.ts";
-import { parseProblem, readUserText } from "../core/files.ts";
-import { oneLine } from "../core/text.ts";
-import { isObject, type JsonObject } from "../core/types.ts";
+import { UsageError } from "../util/errors.ts";
+import { readUserText } from "../util/files.ts";
+import { oneLine } from "../util/text.ts";
+import { isObject, type JsonObject } from "../util/types.ts";
+import { parseYaml } from "../util/yaml.ts";
 
 const MAX_NAME_LENGTH = 64;
 const MAX_DESCRIPTION_LENGTH = 1024;
@@ -42,12 +43,8 @@ export function readSkill(location: string, warn: (message: string) => void): Sk
 function frontMatterOf(text: string, location: string): JsonObject {
   const [, yaml] = /^---[ \t]*\n([^]*?)(?<=\n)---[ \t]*(\n|$)/.exec(text.replace(/\r\n?/g, "\n").trimStart()) ?? [];
   if (yaml === undefined) throw new UsageError(`${location} does not start with front matter between "---" lines.`);
-  try {
-    const parsed = Bun.YAML.parse(mapEntries(yaml, quotePlainValue));
-    return isObject(parsed) ? parsed : {};
-  } catch (error) {
-    throw new UsageError(`${location}: ${parseProblem(error)}.`, { cause: error });
-  }
+  const parsed = parseYaml(mapEntries(yaml, quotePlainValue), location, { lenient: true });
+  return isObject(parsed) ? parsed : {};
 }
 
 /** Rewrites each entry of a mapping, however far that is indented. */

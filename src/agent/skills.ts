@@ -5,11 +5,11 @@ import { join, resolve } from "node:path";
 import fixFailingCheck from "../../skills/fix-failing-check/SKILL.md" with { type: "file" };
 import reviewDiff from "../../skills/review-diff/SKILL.md" with { type: "file" };
 import writeCommitMessage from "../../skills/write-commit-message/SKILL.md" with { type: "file" };
-import { messageOf } from "../core/errors.ts";
-import { fileProblem, foldersFromRepositoryRoot, phiHome, userHome } from "../core/files.ts";
-import type { Env } from "../core/types.ts";
-import { linksToCredential } from "../safety/index.ts";
-import { namesIn, statOf } from "../workspace/paths.ts";
+import { linksToCredential } from "../safety/permissions/filesystem-policy.ts";
+import { fileProblem, messageOf } from "../util/errors.ts";
+import { foldersFromRepositoryRoot, phiHome, userHome } from "../util/folders.ts";
+import { namesIn, statOf } from "../util/paths.ts";
+import type { Env } from "../util/types.ts";
 import type { PromptSection } from "./options.ts";
 import { readSkill, type Skill } from "./skill-file.ts";
 
@@ -100,10 +100,8 @@ export function skillsSection(skills?: readonly Skill[], sources?: Pick<SkillSou
   };
 }
 
-function skillElement({ name, description, location }: Skill): string {
+function skillElement(skill: Skill): string {
   const escape = (text: string): string => text.replace(/[<>&]/g, (character) => Bun.escapeHTML(character));
-  const fields = Object.entries({ name, description, location }).map(
-    ([tag, text]) => `<${tag}>${escape(text)}</${tag}>`,
-  );
+  const fields = (["name", "description", "location"] as const).map((tag) => `<${tag}>${escape(skill[tag])}</${tag}>`);
   return `<skill>${fields.join("")}</skill>`;
 }

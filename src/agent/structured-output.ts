@@ -1,11 +1,11 @@
 import * as z from "zod";
-import { messageOf, UsageError } from "../core/errors.ts";
 import type { Hooks, RunContext, StoppingDecision } from "../core/hooks.ts";
 import { fromSource, type Message, textOf, userMessage } from "../core/messages.ts";
 import type { ModelConfig, OutputFormat } from "../core/provider.ts";
 import { jsonSchemaOf, type Tool } from "../core/tool.ts";
-import { isObject, type JsonSchema } from "../core/types.ts";
-import { compileJsonSchema, describeIssues } from "../core/validation.ts";
+import { messageOf, orUndefined, UsageError } from "../util/errors.ts";
+import { isObject, type JsonSchema } from "../util/types.ts";
+import { compileJsonSchema, describeIssues } from "../util/validation.ts";
 import { paragraphs } from "./system-prompt.ts";
 
 const MAX_CORRECTIONS = 2;
@@ -81,15 +81,6 @@ function inObject(schema: JsonSchema): JsonSchema {
   return { ...wrapper, ...(isObject($defs) && { $defs }), ...(isObject(definitions) && { definitions }) };
 }
 
-/** Nothing for what a schema's transform made that JSON cannot hold, such as a BigInt. */
-function jsonOf(value: unknown): string | undefined {
-  try {
-    return JSON.stringify(value);
-  } catch {
-    return undefined;
-  }
-}
-
 /** Holds one run's final answer to a contract: through the provider's JSON mode, else through a tool. */
 export class StructuredOutput<Output> {
   /** Present once an answer has passed. */
@@ -147,7 +138,8 @@ export class StructuredOutput<Output> {
       const reply = run.history.findLast((message) => message.role === "assistant");
       const value = submitted ? submitted.value : parseJsonAnswer(reply ? textOf(reply) : "");
       const checked = await this.#contract.check(value ?? null);
-      this.accepted = { value: checked, text: jsonOf(checked) ?? JSON.stringify(value) };
+      // A schema's transform may make what JSON cannot hold, such as a BigInt.
+      this.accepted = { value: checked, text: orUndefined(() => JSON.stringify(checked)) ?? JSON.stringify(value) };
       this.#corrections = 0;
       return undefined;
     } catch (error) {

@@ -4,11 +4,11 @@ import { ls } from "../../tools/ls.ts";
 import { read } from "../../tools/read.ts";
 import type { Limits } from "../core/hooks.ts";
 import type { ModelConfig } from "../core/provider.ts";
-import { oneLine } from "../core/text.ts";
 import { defineTool, errorResult, type Tool } from "../core/tool.ts";
 import { checkLimits } from "../loop/options.ts";
+import { oneLine } from "../util/text.ts";
 import { lastWords } from "./agent-run.ts";
-import { paragraphs, systemPrompt, type SystemPromptParts, whereabouts } from "./system-prompt.ts";
+import { paragraphs, systemPrompt, type SystemPromptParts, workingDirectoryLine } from "./system-prompt.ts";
 
 const LIMITS = { maxTurns: 10, maxDurationMs: 300_000 };
 const PROMPT = "You do one task for another agent, which sees only your last message. Put all that it needs there.";
@@ -49,7 +49,7 @@ export function subAgent(options: SubAgentOptions): Tool<{ task: string }> {
         ...{ model, tools, workspace, signal },
         agentId: name,
         prompt: task,
-        systemPrompt: paragraphs(systemPrompt(prompt), tools.length > 0 && whereabouts(run)),
+        systemPrompt: paragraphs(systemPrompt(prompt), tools.length > 0 && workingDirectoryLine(run)),
         limits: { ...options.limits, maxTurns, maxDurationMs },
         onEvent: (event) => context.emit({ type: "subAgent", name, event }),
       });

@@ -39,6 +39,6 @@ export function systemPrompt(
   return typeof parts === "string" ? parts : template(parts);
 }
 
-export function whereabouts({ workspace }: RunContext): string {
+export function workingDirectoryLine({ workspace }: RunContext): string {
   return `Working directory: ${workspace.cwd} (${process.platform})`;
 }

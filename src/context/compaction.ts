@@ -1,10 +1,10 @@
-import { untilAborted } from "../core/async.ts";
-import { messageOf, PhiError } from "../core/errors.ts";
 import type { RunContext } from "../core/hooks.ts";
 import { extensionMessage, type ModelMessage } from "../core/messages.ts";
 import { type ModelConfig, modelName } from "../core/provider.ts";
+import { untilAborted } from "../util/async.ts";
+import { messageOf, PhiError } from "../util/errors.ts";
 import { estimateMessages, estimateText, estimateTools } from "./estimate.ts";
-import type { Candidate, LevelOptions } from "./levels.ts";
+import type { CompactionCandidate, LevelOptions } from "./levels.ts";
 import { COMPACTION_KIND, type CompactionBlock, type TurnRange } from "./records.ts";
 import { isSummary, type Summarizer, writtenSummary } from "./summary.ts";
 import { type View, viewOf } from "./view.ts";
@@ -118,14 +118,14 @@ export class Compactor {
     const view = viewOf(run.history);
     const tokensBefore = this.#size(run);
     const scale = this.#scale(run);
-    const sizeOf = ({ head, middle, tail }: Candidate): number => scale([...head, ...middle, ...tail]);
+    const sizeOf = ({ head, middle, tail }: CompactionCandidate): number => scale([...head, ...middle, ...tail]);
     const max = this.#maximum(run);
     const levels = this.#levels(run);
     const { maxSummaryTokens } = levels;
 
     const { candidates } = await import("./levels.ts");
     const sendable = goal.refused ? Math.min(max, tokensBefore - 1) : max;
-    let chosen: Candidate | undefined;
+    let chosen: CompactionCandidate | undefined;
     for (const candidate of candidates(view.messages, levels)) {
       if (candidate.level < (goal.from ?? 1)) continue;
       // Losing the newest turn is the last resort, and pointless unless the request cannot be sent otherwise.
@@ -154,7 +154,11 @@ export class Compactor {
     return true;
   }
 
-  async #write({ head, replaced }: Candidate, maxTokens: number, run: RunContext): Promise<ModelMessage | undefined> {
+  async #write(
+    { head, replaced }: CompactionCandidate,
+    maxTokens: number,
+    run: RunContext,
+  ): Promise<ModelMessage | undefined> {
     const { summarize } = this.#options;
     if (!summarize || this.#summarizerFailures >= MAX_SUMMARIZER_FAILURES) return undefined;
     try {
@@ -178,7 +182,7 @@ function rangeOf(messages: readonly ModelMessage[]): TurnRange {
   };
 }
 
-function blockOf({ head, middle, tail, replaced }: Candidate, view: View): CompactionBlock {
+function blockOf({ head, middle, tail, replaced }: CompactionCandidate, view: View): CompactionBlock {
   const start = [...head, ...middle];
   const firstChange = start.findIndex((message, index) => message !== view.messages[index] || isSummary(message));
   const messageCount = firstChange < 0 ? start.length : firstChange;

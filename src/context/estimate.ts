@@ -35,12 +35,8 @@ export function estimateMessages(messages: readonly ModelMessage[]): number {
 }
 
 export function estimateTools(tools: readonly Tool[]): number {
-  return toolTokens.getOrInsertComputed(tools, estimateOffered);
-}
-
-function estimateOffered(tools: readonly Tool[]): number {
-  const offered = tools.filter(({ hidden }) => !hidden);
-  return estimateText(
-    JSON.stringify(offered.map(({ name, description, parameters }) => [name, description, parameters])),
-  );
+  return toolTokens.getOrInsertComputed(tools, () => {
+    const specs = tools.flatMap((tool) => (tool.hidden ? [] : [[tool.name, tool.description, tool.parameters]]));
+    return estimateText(JSON.stringify(specs));
+  });
 }

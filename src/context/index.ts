@@ -1,9 +1,8 @@
 import type { Hooks, RunContext } from "../core/hooks.ts";
-import type { Message } from "../core/messages.ts";
 import type { Tool } from "../core/tool.ts";
 import { braking } from "./braking.ts";
 import { type CompactionOptions, Compactor } from "./compaction.ts";
-import { type View, viewOf } from "./view.ts";
+import { viewOf } from "./view.ts";
 
 export interface ContextOptions {
   /** False never compacts, though blocks that the history already holds still apply. */
@@ -23,17 +22,12 @@ export function manageContext({ compaction = {}, revert = false }: ContextOption
   const compactor = new Compactor(compaction || {});
   const brakes = revert ? braking() : undefined;
   const recovered = new WeakMap<RunContext, string>();
-  const shown = (run: RunContext, view: View): readonly Message[] => view.shown(revert && !run.parentLoopId);
-  const compacted = async (run: RunContext): Promise<readonly Message[]> => {
-    await compactor.compactDue(run);
-    return shown(run, viewOf(run.history));
-  };
 
   const viewHooks: Hooks = {
     subAgents: true,
-    buildView(_history, run) {
-      const view = viewOf(run.history);
-      return compaction && compactor.isDue(run, view) ? compacted(run) : shown(run, view);
+    async buildView(_history, run) {
+      if (compaction && compactor.isDue(run, viewOf(run.history))) await compactor.compactDue(run);
+      return viewOf(run.history).shown(revert && !run.parentLoopId);
     },
     onModelError({ error, request }, run) {
       const attempt = `${run.turnIndex} ${request.model.id}`;

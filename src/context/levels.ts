@@ -1,5 +1,5 @@
 import { type ModelMessage, textBlock, textOf, toolCallsOf, userMessage } from "../core/messages.ts";
-import { clip } from "../core/text.ts";
+import { clip } from "../util/text.ts";
 import { estimateText } from "./estimate.ts";
 import { isSummary, removalNote, summaryLine } from "./summary.ts";
 
@@ -20,7 +20,7 @@ export interface LevelOptions {
 }
 
 /** One way to shrink a view: to `head`, `middle` and `tail`. */
-export interface Candidate {
+export interface CompactionCandidate {
   level: number;
   head: ModelMessage[];
   middle: ModelMessage[];
@@ -139,7 +139,7 @@ function fold(turns: readonly Turn[], stays: (turn: Turn) => boolean, maxTokens:
  * Ever smaller forms of a view: 1 cuts old tool output, 2 folds the middle, 3 drops it, and 4 gives up the kept ends
  * too, down to the newest turn and at last that as well.
  */
-export function* candidates(messages: readonly ModelMessage[], options: LevelOptions): Generator<Candidate> {
+export function* candidates(messages: readonly ModelMessage[], options: LevelOptions): Generator<CompactionCandidate> {
   const { turns, survives } = trimmed(messages, options.toolOutputMaxLines);
   const firstSummary = turns.findIndex(([first]) => first && isSummary(first));
   const headEnd = Math.min(
@@ -152,7 +152,12 @@ export function* candidates(messages: readonly ModelMessage[], options: LevelOpt
     turns.length - Math.max(turnsCovering(turns.toReversed(), options.keepRecent), 1),
   );
 
-  const split = (level: number, from: number, to: number, shrink: (middle: Turn[]) => ModelMessage[]): Candidate => {
+  const split = (
+    level: number,
+    from: number,
+    to: number,
+    shrink: (middle: Turn[]) => ModelMessage[],
+  ): CompactionCandidate => {
     const middle = turns.slice(from, to);
     return {
       level,

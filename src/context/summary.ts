@@ -1,4 +1,3 @@
-import { PhiError } from "../core/errors.ts";
 import type { RunContext } from "../core/hooks.ts";
 import {
   type AssistantMessage,
@@ -9,8 +8,9 @@ import {
   userMessage,
   type UserMessage,
 } from "../core/messages.ts";
-import { clip, oneLine } from "../core/text.ts";
-import type { Awaitable } from "../core/types.ts";
+import { PhiError } from "../util/errors.ts";
+import { clip, oneLine } from "../util/text.ts";
+import type { Awaitable } from "../util/types.ts";
 
 const SUMMARY = "[Summary]";
 const REMOVED = "[Context compacted:";

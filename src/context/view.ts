@@ -16,7 +16,7 @@ const views = new WeakMap<readonly Message[], View>();
 
 /** The view of a history that only grows. Each call reads just what was added since the last. */
 export function viewOf(history: readonly Message[]): View {
-  return (views.get(history) ?? views.getOrInsert(history, new View())).catchUp(history);
+  return views.getOrInsertComputed(history, () => new View()).catchUp(history);
 }
 
 /** What is left of a history once its reverts and compactions are applied, in order. */
@@ -42,10 +42,8 @@ export class View {
   #estimated = 0;
 
   catchUp(history: readonly Message[]): this {
-    while (this.#read < history.length) {
-      const message = history[this.#read++];
-      if (message) this.#apply(message);
-    }
+    for (const message of history.slice(this.#read)) this.#apply(message);
+    this.#read = history.length;
     return this;
   }
 
@@ -56,10 +54,7 @@ export class View {
 
   /** As the model sees them: with tags, and if asked, with the node ids that it can revert to. */
   shown(withNodeIds: boolean): readonly ModelMessage[] {
-    return withNodeIds || this.#tags.length > 0 ? this.#decorated(withNodeIds) : this.messages;
-  }
-
-  #decorated(withNodeIds: boolean): ModelMessage[] {
+    if (!withNodeIds && this.#tags.length === 0) return this.messages;
     return this.messages.map((message) =>
       this.#shown.getOrInsertComputed(message, () => this.#decorate(message, withNodeIds)),
     );

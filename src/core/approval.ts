@@ -1,6 +1,6 @@
+import type { Awaitable } from "../util/types.ts";
 import type { ToolCall } from "./messages.ts";
 import type { Tool } from "./tool.ts";
-import type { Awaitable } from "./types.ts";
 
 export interface ApprovalRequest {
   title: string;

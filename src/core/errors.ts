@@ -1,24 +1,5 @@
+import { PhiError } from "../util/errors.ts";
 import type { Usage } from "./usage.ts";
-
-/** An expected failure. Its message is one line that says what to do next, and it is shown with no stack trace. */
-export class PhiError extends Error {
-  override name = "PhiError";
-  readonly kind: string;
-
-  constructor(kind: string, message: string, options?: ErrorOptions) {
-    super(message, options);
-    this.kind = kind;
-  }
-}
-
-/** Bad flags, config or input files: exit 2 on the command line. */
-export class UsageError extends PhiError {
-  override name = "UsageError";
-
-  constructor(message: string, options?: ErrorOptions) {
-    super("usage", message, options);
-  }
-}
 
 const RETRYABLE = {
   auth: false,
@@ -65,23 +46,4 @@ export class ProviderError extends PhiError {
     this.retryable = details.retryable ?? RETRYABLE[kind];
     this.usage = details.usage;
   }
-}
-
-/** An error as it appears in events and results. */
-export interface ErrorInfo {
-  kind: string;
-  message: string;
-}
-
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
-}
-
-export function errorInfo(error: unknown): ErrorInfo {
-  return { kind: error instanceof PhiError ? error.kind : "internal", message: messageOf(error) };
-}
-
-/** The system's name for a failure, such as `ENOENT`. */
-export function errorCode(error: unknown): string | undefined {
-  return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;
 }

@@ -1,9 +1,9 @@
+import type { ErrorInfo } from "../util/errors.ts";
+import type { Awaitable, JsonObject } from "../util/types.ts";
 import type { ApprovalRequest } from "./approval.ts";
-import type { ErrorInfo } from "./errors.ts";
 import type { AssistantMessage, Message, ToolResultMessage } from "./messages.ts";
 import type { Delta } from "./provider.ts";
 import type { ToolResult } from "./tool.ts";
-import type { Awaitable, JsonObject } from "./types.ts";
 import type { Spend } from "./usage.ts";
 
 export const OUTCOMES = {

@@ -1,9 +1,9 @@
+import type { Awaitable, JsonObject } from "../util/types.ts";
 import type { ProviderError } from "./errors.ts";
 import type { AgentEvent, Ending, EventListener, EventPayload, Notice, RunSummary } from "./events.ts";
 import type { AssistantMessage, Message, Prompt, ToolCall, ToolResultMessage } from "./messages.ts";
 import type { Delta, ModelConfig, ModelRequest, Reply, RequestOptions } from "./provider.ts";
 import type { Tool, ToolResult } from "./tool.ts";
-import type { Awaitable, JsonObject } from "./types.ts";
 import type { Spend } from "./usage.ts";
 import type { Workspace } from "./workspace.ts";
 

@@ -1,4 +1,4 @@
-import type { JsonObject } from "./types.ts";
+import type { JsonObject } from "../util/types.ts";
 import type { Usage } from "./usage.ts";
 
 interface Block {
@@ -126,19 +126,11 @@ export function fromSource(source: UserMessage["source"], message: Message): Mes
 }
 
 export function textOf(holder: { content: readonly (InputBlock | ReplyBlock)[] }, separator: string = ""): string {
-  let text: string | undefined;
-  for (const block of holder.content) {
-    if (block.type === "text") text = (text === undefined ? "" : text + separator) + block.text;
-  }
-  return text ?? "";
+  return holder.content.flatMap((block) => (block.type === "text" ? block.text : [])).join(separator);
 }
 
 export function toolCallsOf(message: AssistantMessage): ToolCall[] {
-  return message.content.filter(isToolCall);
-}
-
-function isToolCall(block: ReplyBlock): block is ToolCall {
-  return block.type === "toolCall";
+  return message.content.filter((block) => block.type === "toolCall");
 }
 
 /** False for app-only messages and for failed or aborted replies, which stay in history but are never sent. */

@@ -1,5 +1,5 @@
+import type { Awaitable, JsonObject, JsonSchema } from "../util/types.ts";
 import type { AssistantMessage, ModelMessage } from "./messages.ts";
-import type { Awaitable, JsonObject, JsonSchema } from "./types.ts";
 import type { Price } from "./usage.ts";
 
 export type ApiProtocol =
@@ -88,7 +88,7 @@ export interface Delta {
 
 export interface ModelStream {
   signal: AbortSignal;
-  /** When this returns a promise the reader is behind: await it before reading on. */
+  /** Await it before reading on: a slow reader applies backpressure. */
   onDelta(delta: Delta): Awaitable<void>;
   /** Reports a real event that is no delta, which keeps the idle timer from firing. Not for pings. */
   onActivity(): void;
@@ -106,4 +106,8 @@ export type Provider = (request: ModelRequest, stream: ModelStream) => Promise<R
 
 export function modelName(model: Pick<ModelConfig, "provider" | "id">): string {
   return `${model.provider}/${model.id}`;
+}
+
+export function requestOptionsOf({ thinking, maxTokens, temperature, cache }: RequestOptions): RequestOptions {
+  return { thinking, maxTokens, temperature, cache };
 }

@@ -1,5 +1,5 @@
-import { UsageError } from "./errors.ts";
-import { oneLine } from "./text.ts";
+import { UsageError } from "../util/errors.ts";
+import { oneLine } from "../util/text.ts";
 
 export function newSessionId(): string {
   const day = new Date().toISOString().slice(0, 10).replaceAll("-", "");

@@ -1,10 +1,10 @@
 import * as z from "zod";
+import { type Awaitable, isObject, type JsonObject, type JsonSchema } from "../util/types.ts";
+import { describeIssues } from "../util/validation.ts";
 import type { UserEvent } from "./events.ts";
 import type { RunContext } from "./hooks.ts";
 import { type InputBlock, textBlock } from "./messages.ts";
 import type { ToolSpec } from "./provider.ts";
-import { type Awaitable, isObject, type JsonObject, type JsonSchema } from "./types.ts";
-import { describeIssues } from "./validation.ts";
 import type { Workspace } from "./workspace.ts";
 
 export interface ToolResult {

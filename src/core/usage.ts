@@ -37,15 +37,12 @@ export function noSpend(): Spend {
   return { usage: usageOf(), cost: 0 };
 }
 
-export function addSpend(a: Spend, b: Spend): Spend {
-  const usage = usageOf({
-    input: a.usage.input + b.usage.input,
-    output: a.usage.output + b.usage.output,
-    reasoning: a.usage.reasoning + b.usage.reasoning,
-    cacheRead: a.usage.cacheRead + b.usage.cacheRead,
-    cacheWrite: a.usage.cacheWrite + b.usage.cacheWrite,
-  });
-  return { usage, cost: a.cost === null || b.cost === null ? null : a.cost + b.cost };
+const COUNTS = ["input", "output", "reasoning", "cacheRead", "cacheWrite"] as const;
+
+/** With a `sign` of -1, `b` is subtracted. */
+export function addSpend(a: Spend, b: Spend, sign: 1 | -1 = 1): Spend {
+  const usage = usageOf(Object.fromEntries(COUNTS.map((key) => [key, a.usage[key] + sign * b.usage[key]])));
+  return { usage, cost: a.cost === null || b.cost === null ? null : a.cost + sign * b.cost };
 }
 
 /** All the tokens that were sent, cached or not. */

@@ -1,4 +1,4 @@
-import type { Awaitable, Env } from "./types.ts";
+import type { Awaitable, Env } from "../util/types.ts";
 
 export interface ExecRequest {
   /** Run by `bash -c`, else `sh -c`, in the workspace's directory, with stdin closed and no terminal. */

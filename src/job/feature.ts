@@ -1,52 +1,66 @@
 import type { Agent } from "../agent/agent.ts";
 import type { AgentOptions } from "../agent/options.ts";
+import type { Denial } from "../core/approval.ts";
+import type { Renderer } from "../core/events.ts";
+import type { Hooks } from "../core/hooks.ts";
 import type { Prompt } from "../core/messages.ts";
-import type { Awaitable } from "../core/types.ts";
-import type { SessionMetrics } from "../metrics/record.ts";
+import type { ModelConfig } from "../core/provider.ts";
 import type { Safety } from "../safety/index.ts";
 import type { Session } from "../session/session.ts";
-import type { JobHost } from "./host.ts";
+import type { Settings, SettingsSource } from "../settings/index.ts";
+import type { Awaitable } from "../util/types.ts";
+import type { Conversation, ConversationPlugin } from "./conversation.ts";
+import type { FigureStore, SessionFigures } from "./figures.ts";
 import type { JobResult } from "./result.ts";
-import type { Settings } from "./settings/index.ts";
+import type { WorkingCopy } from "./working-copy.ts";
 
-/** Where a job works, and how it learns what changed there. */
-export interface Site {
-  /** `settings.cwd`, or the same place in a worktree. */
-  cwd: string;
-  /** The set-up's temporary folder, which holds the packages that it fetched. */
-  tempDir?: string;
-  /** The paths that differ from the start, from the repository's root. Absent where they are not tracked. */
-  changed?(): Promise<string[]>;
-  part?: JobPart;
+/** What the program that runs a job hands to it, in place of the process's globals. */
+export interface JobEnvironment extends SettingsSource {
+  features: readonly JobFeature[];
+  /** Files that the program writes its own output to. In a checkout, they are no part of a job's changes. */
+  logFiles?: readonly string[];
+  renderer?: Renderer;
+  hooks?: readonly Hooks[];
+  /** In place of the model that the settings name. It follows a script, so it writes no summaries and may say nothing. */
+  scriptedModel?: ModelConfig;
 }
 
-/** A job that is being put together. */
-export interface JobSetup {
+/** A job that is being put together, as features see it. */
+export interface JobContext {
   settings: Settings;
-  host: JobHost;
-  site: Site;
+  environment: JobEnvironment;
+  copy: WorkingCopy;
   safety: Safety;
+  /** Absent if nothing is to be stored. */
+  session?: Session;
   /** Fires if the job is cancelled or out of time while it is being set up. */
   signal: AbortSignal;
   /** Released when the job closes, last in first out, and after the agent. */
   resources: AsyncDisposableStack;
-  /** Set by the session feature, unless nothing is to be stored. */
-  session?: Session;
-  /** Set by the metrics feature at each stop. */
-  metrics?: SessionMetrics;
+  /** The calls of the present run that nobody could approve. */
+  denials(): readonly Denial[];
+  figures(): SessionFigures | undefined;
 }
 
 /** What one feature adds to a job. */
-export interface JobPart {
-  /** Tools and hooks add up over the parts, in the order of the features. */
+export interface JobPlugin {
+  /** Tools and hooks add up over the plugins, in the order of the features. */
   agent?: Partial<AgentOptions>;
   /** Once the agent is built, before its first run. A throw fails the job. */
   ready?(agent: Agent): Awaitable<void>;
   /** Changes the prompt of a `Job.run`. With no messages (`[]`) there is nothing to run, and the job is done. */
   prompt?(given: Prompt | undefined): Prompt | undefined;
+  /** For a plugin that checks the work: whether files changed and the check then passed. */
+  provesWork?: () => boolean;
+  figures?: () => SessionFigures | undefined;
   /** After a run of `Job.run`, whatever its outcome. What it returns is merged into the result. */
-  finish?(result: JobResult): Awaitable<Partial<JobResult> | void>;
+  finish?(result: JobResult, agent: Agent): Awaitable<Partial<JobResult> | void>;
 }
 
-/** Called for every job, so it must cost next to nothing, and load nothing, unless its settings ask for it. */
-export type Feature = (job: JobSetup) => Awaitable<JobPart | undefined>;
+export interface JobFeature {
+  /** Called for every job, so it must cost next to nothing, and load nothing, unless its settings ask for it. */
+  open?(job: JobContext): Awaitable<JobPlugin | undefined>;
+  /** Joins a long-lived conversation, before its first job opens. */
+  attach?(conversation: Conversation): Promise<ConversationPlugin>;
+  figureStore?: (environment: JobEnvironment) => Promise<FigureStore>;
+}

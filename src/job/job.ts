@@ -2,137 +2,109 @@ import type { Agent } from "../agent/agent.ts";
 import { codingAgent } from "../agent/coding-agent.ts";
 import type { Skill } from "../agent/skill-file.ts";
 import { loadSkills } from "../agent/skills.ts";
-import type { Ending } from "../core/events.ts";
+import type { Denial } from "../core/approval.ts";
 import { type Prompt, promptMessages } from "../core/messages.ts";
-import { timeUp } from "../loop/budget.ts";
-import { playbackModel } from "../session/replay.ts";
-import type { JobPart, JobSetup, Site } from "./feature.ts";
-import { FEATURES } from "./features/index.ts";
-import type { JobHost } from "./host.ts";
-import { chooseModel, type ChosenModel } from "./model.ts";
-import { failure, type JobResult, jobResult, verdictOf } from "./result.ts";
-import { safetyIn } from "./safety.ts";
-import type { Settings } from "./settings/index.ts";
+import { createSafety, type Safety, type SafetyOptions } from "../safety/index.ts";
+import type { Settings } from "../settings/index.ts";
+import { givenWith } from "../settings/setting.ts";
+import { anySignal } from "../util/async.ts";
+import { errorInfo } from "../util/errors.ts";
+import { completionPlugin } from "./completion.ts";
+import type { JobContext, JobEnvironment, JobPlugin } from "./feature.ts";
+import type { SessionFigures } from "./figures.ts";
+import { chooseModel } from "./model.ts";
+import { type JobResult, jobResult, withLateFailure } from "./result.ts";
+import { openJobSession, sessionPlugin } from "./session.ts";
 import { jobTools } from "./tools.ts";
+import type { CopyOrigin, WorkingCopy } from "./working-copy.ts";
 
 /** A configured agent, with all that was started for it. */
-export interface Job extends AsyncDisposable {
+export interface Job extends AsyncDisposable, Pick<JobContext, "copy" | "figures"> {
   agent: Agent;
   skills: readonly Skill[];
   /** With no prompt it goes on from the history. `elapsedMs` is how much of `settings.timeout` is gone. */
-  run(prompt: Prompt | undefined, elapsedMs?: number): Promise<JobResult>;
+  run(prompt: Prompt | undefined, options?: { signal?: AbortSignal; elapsedMs?: number }): Promise<JobResult>;
+}
+
+export interface JobOptions {
+  /** Cancels the setting up alone. */
+  signal?: AbortSignal;
+  origin?: CopyOrigin;
 }
 
 /** Builds the agent that the settings describe. If that fails, nothing is left running. */
-export async function openJob(
-  settings: Settings,
-  host: JobHost,
-  signal: AbortSignal = host.signal ?? new AbortController().signal,
-): Promise<Job> {
+export async function openJob(settings: Settings, environment: JobEnvironment, options: JobOptions = {}): Promise<Job> {
   await using resources = new AsyncDisposableStack();
-  const { person } = host;
-  const chosen: ChosenModel = host.model
-    ? { model: host.model, hooks: [], secrets: [] }
-    : await chooseModel(settings, host, signal);
+  const { env, person, table } = environment;
+  const { origin } = options;
+  const signal = anySignal(options.signal, environment.signal);
   const attended = person !== undefined;
-  // The host's model follows a script, of which a sub-agent must take no steps.
-  const { tools, hasShell } = jobTools(settings, {
-    attended,
-    modelOf: (agent) => (host.model ? playbackModel(host.model, []) : chosen.agents?.get(agent)),
-  });
+  const models = await chooseModel(settings, { ...environment, signal });
+  const { tools, hasShell } = jobTools(settings, attended, models.agents);
+  const session = resources.use(await openJobSession(settings, env, origin ? undefined : settings.cwd));
 
-  const guarded = { settings, host, secrets: chosen.secrets };
-  const tracked = settings.worktree || settings.setup || settings.patch || settings.verify;
-  const site: Site = tracked
-    ? await (await import("./site.ts")).prepareSite({ ...guarded, signal, resources })
-    : { cwd: settings.cwd };
-  const safety = safetyIn(site, guarded);
-  chosen.onSecret = (secret) => safety.addSecret(secret);
+  function safetyFor(more: Partial<SafetyOptions>): Safety {
+    const safety = createSafety({ ...settings, env, approve: person?.approve, ...more });
+    models.maskWith(safety);
+    return safety;
+  }
+  const runsCommand = givenWith("runsCommand", table, settings).length > 0;
+  const setup = { settings, environment, signal, resources };
+  const copy: WorkingCopy =
+    origin || settings.worktree || settings.patch || runsCommand
+      ? await (await import("./working-copy.ts")).openWorkingCopy({ ...setup, origin, safetyFor })
+      : { cwd: settings.cwd };
+  const safety = safetyFor({ cwd: copy.cwd, tempDir: copy.tempDir });
   resources.defer(() => safety.workspace.dispose());
   if (!attended && hasShell) safety.assertShellUsable();
 
-  const setup: JobSetup = { settings, host, site, safety, signal, resources };
-  const parts: JobPart[] = [site.part ?? {}];
-  for (const feature of FEATURES) parts.push((await feature(setup)) ?? {});
+  const plugins: JobPlugin[] = [copy];
+  let denied: Denial[] = [];
+  const denials = (): Denial[] => (denied = [...denied, ...safety.takeDenials()]);
+  const figures = (): SessionFigures | undefined => plugins.find((plugin) => plugin.figures)?.figures?.();
+  const context: JobContext = { ...setup, copy, safety, session, denials, figures };
+  for (const feature of environment.features) plugins.push((await feature.open?.(context)) ?? {});
+  plugins.push(completionPlugin(context, plugins), session ? sessionPlugin(session) : {});
 
-  const { system, appendSystem, isolated, maxTurns, maxCost, retries, thinking } = settings;
-  const warn = (message: string): void => host.notice({ level: "warning", message: safety.mask(message) });
+  const warn = (message: string): void => environment.notice({ level: "warning", message: safety.mask(message) });
   const skills = tools.some(({ name }) => name === "read")
-    ? loadSkills({ cwd: site.cwd, env: host.env, dirs: settings.skills, isolated, warn })
+    ? loadSkills({ cwd: copy.cwd, env, dirs: settings.skills, isolated: settings.isolated, warn })
     : [];
-  const base = codingAgent({ tools, skills, system, appendSystem, isolated, attended }).options({
-    model: chosen.model,
-    safety,
-    thinking,
-    renderer: host.renderer,
+  const { thinking, revert, maxTurns, maxCost, retries } = settings;
+  const base = codingAgent({ ...settings, tools, skills, attended }).options({
+    ...{ model: models.model, safety, thinking, revert, renderer: environment.renderer },
+    ...(environment.scriptedModel && { compaction: {} }),
     limits: { maxTurns, maxCost, maxTotalTokens: settings.maxTokens, maxDurationMs: settings.timeout },
     retry: { retries, idleTimeoutMs: settings.idleTimeout },
   });
-  const builder = parts.reduce((sum, part) => sum.options(part.agent ?? {}), base);
-  const agent = resources.use(builder.hooks(...chosen.hooks, ...(host.hooks ?? [])).build());
-  for (const part of parts) await part.ready?.(agent);
+  const builder = plugins.reduce((sum, plugin) => sum.options(plugin.agent ?? {}), base);
+  const agent = resources.use(builder.hooks(...models.hooks, ...(environment.hooks ?? [])).build());
+  for (const plugin of plugins) await plugin.ready?.(agent);
   signal.throwIfAborted();
 
-  const owned = resources.move();
-  return {
-    agent,
-    skills,
-    async run(given: Prompt | undefined, elapsedMs?: number): Promise<JobResult> {
-      const prompt = parts.reduce((sum, part) => (part.prompt ? part.prompt(sum) : sum), given);
-      if (prompt && promptMessages(prompt).length === 0) return jobResult(verdictOf({ stopReason: "stop" }));
-      const started = performance.now();
-      const options = { signal: host.signal, limits: { elapsedMs } };
-      const run = prompt === undefined ? agent.continue(options) : agent.prompt(prompt, options);
-      const { text, output, usage, cost, turns, ...ending } = await run.result;
-      const facts = { sessionId: agent.sessionId, text, output, usage, cost, turns, durationMs: elapsedSince(started) };
-      return finish(jobResult(verdictOf(ending, host.signal), facts), parts, (text) => safety.mask(text));
-    },
-    [Symbol.asyncDispose]: () => owned.disposeAsync(),
-  };
-}
-
-/** A part that fails here fails a job that had succeeded, since something that was asked for is missing. */
-async function finish(first: JobResult, parts: readonly JobPart[], mask: (text: string) => string): Promise<JobResult> {
-  let result = first;
-  for (const part of parts) {
-    try {
-      result = { ...result, ...(await part.finish?.(result)) };
-    } catch (thrown) {
-      const { error, ...verdict } = verdictOf(failure(thrown));
-      const message = mask([result.error?.message, error?.message].filter(Boolean).join(" "));
-      const kept = result.exitCode === 0 ? { ...verdict, exitCode: 1 } : {};
-      result = { ...result, ...kept, error: { kind: (result.error ?? error)?.kind ?? "internal", message } };
+  const run: Job["run"] = async (given, { signal: cancelled, elapsedMs } = {}) => {
+    const prompt = plugins.reduce((sum, plugin) => (plugin.prompt ? plugin.prompt(sum) : sum), given);
+    if (prompt && promptMessages(prompt).length === 0) return jobResult({ stopReason: "stop" });
+    denied = [];
+    const started = performance.now();
+    const limited = { signal: anySignal(cancelled, environment.signal), limits: { elapsedMs } };
+    const running = prompt === undefined ? agent.continue(limited) : agent.prompt(prompt, limited);
+    const { text, output, usage, cost, turns, ...ending } = await running.result;
+    const facts = { sessionId: agent.sessionId, text, output, usage, cost, turns, denied: denials() };
+    let result = jobResult(ending, { ...facts, durationMs: elapsedSince(started) }, environment.signal);
+    for (const plugin of plugins) {
+      try {
+        result = { ...result, ...(await plugin.finish?.(result, agent)) };
+      } catch (error) {
+        result = withLateFailure(result, safety.maskData(errorInfo(error)));
+      }
     }
-  }
-  return result;
+    return result;
+  };
+  const owned = resources.move();
+  return { agent, skills, copy, figures, run, [Symbol.asyncDispose]: () => owned.disposeAsync() };
 }
 
-function elapsedSince(started: number): number {
+export function elapsedSince(started: number): number {
   return Math.round(performance.now() - started);
-}
-
-/** For input that has to be waited for, which counts toward the time limit. */
-export type PromptSource = (signal: AbortSignal) => Promise<Prompt | undefined>;
-
-/** One whole job, within `settings.timeout`. It never throws: every failure is a result. */
-export async function runJob(
-  settings: Settings,
-  prompt: Prompt | PromptSource | undefined,
-  host: JobHost,
-): Promise<JobResult> {
-  const started = performance.now();
-  const deadline = new AbortController();
-  using _timer = setTimeout(() => deadline.abort(), settings.timeout);
-  const signal = host.signal ? AbortSignal.any([host.signal, deadline.signal]) : deadline.signal;
-  let result: JobResult | undefined;
-  try {
-    const given = typeof prompt === "function" ? await prompt(signal) : prompt;
-    await using job = await openJob(settings, host, signal);
-    result = await job.run(given, elapsedSince(started));
-  } catch (error) {
-    if (result) host.notice({ level: "warning", message: `Could not clean up: ${failure(error).error?.message}` });
-    const interruption: Ending = host.signal?.aborted ? { stopReason: "aborted" } : timeUp(settings.timeout);
-    result ??= jobResult(verdictOf(signal.aborted ? interruption : failure(error), host.signal));
-  }
-  return { ...result, durationMs: elapsedSince(started) };
 }

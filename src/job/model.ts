@@ -1,4 +1,5 @@
 import { fallback } from "../../providers/fallback.ts";
+import { flatPrice } from "../../providers/flat-price.ts";
 import {
   assertUsable,
   builtIn,
@@ -9,15 +10,18 @@ import {
   yieldToVariables,
 } from "../../providers/model.ts";
 import { assertProtocol } from "../../providers/registry.ts";
-import { UsageError } from "../core/errors.ts";
-import type { Hooks, ModelFailure, RunContext } from "../core/hooks.ts";
+import type { Hooks } from "../core/hooks.ts";
+import type { Masker } from "../core/masking.ts";
 import { type ModelConfig, modelName } from "../core/provider.ts";
-import type { Env } from "../core/types.ts";
-import { expandVariables } from "../core/variables.ts";
-import { flatPrice } from "../metrics/environment.ts";
-import { parseHeaders } from "./headers.ts";
-import type { JobHost } from "./host.ts";
-import type { Settings } from "./settings/index.ts";
+import { playbackModel } from "../session/replay.ts";
+import { settingsForModel } from "../settings/endpoint.ts";
+import { parseHeaders } from "../settings/headers.ts";
+import type { Settings } from "../settings/index.ts";
+import { anySignal } from "../util/async.ts";
+import { UsageError } from "../util/errors.ts";
+import type { Env } from "../util/types.ts";
+import { expandVariables } from "../util/variables.ts";
+import type { JobEnvironment } from "./feature.ts";
 import { offeredAgents } from "./tools.ts";
 
 const OLLAMA_PORT = "11434";
@@ -30,12 +34,10 @@ const NO_MODEL = `No model is set up. Any one of these will do:
 export interface ChosenModel {
   model: ModelConfig;
   /** The models of the sub-agents that have their own, by the sub-agent's name. */
-  agents?: ReadonlyMap<string, ModelConfig>;
+  agents: ReadonlyMap<string, ModelConfig>;
   hooks: Hooks[];
-  /** Values to mask wherever text leaves phi. */
-  secrets: string[];
-  /** To be set by the caller: hears of secrets that come later, from a token command. */
-  onSecret?: (value: string) => void;
+  /** Has the models' keys and headers masked there, and the tokens that a token command gives later. */
+  maskWith(masker: Masker): void;
 }
 
 interface ModelSource {
@@ -95,14 +97,12 @@ async function learnWindow(config: ModelConfig, signal: AbortSignal): Promise<vo
 /** A local fallback is not asked for its window, which would load it, until it is needed. */
 function fallbackHooks(models: readonly ModelConfig[]): Hooks {
   const hooks = fallback(models);
-  return {
-    ...hooks,
-    async onModelError(failure: ModelFailure, run: RunContext): Promise<boolean | void> {
-      const switched = await hooks.onModelError?.(failure, run);
-      if (switched) await learnWindow(run.model, run.signal);
-      return switched;
-    },
+  const onModelError: Hooks["onModelError"] = async (failure, run) => {
+    const switched = await hooks.onModelError?.(failure, run);
+    if (switched) await learnWindow(run.model, run.signal);
+    return switched;
   };
+  return { ...hooks, onModelError };
 }
 
 /** The parts too: a header's token without its scheme, and each part of `access_key:secret:token`. */
@@ -122,23 +122,30 @@ export function requirePrice(config: ModelConfig, flag: string): void {
 }
 
 /** Every model is checked here, before any is called. The URL, key and headers of the run are not a fallback's. */
-export async function chooseModel(settings: Settings, host: JobHost, signal?: AbortSignal): Promise<ChosenModel> {
-  const { env } = host;
+export async function chooseModel(settings: Settings, environment: JobEnvironment): Promise<ChosenModel> {
+  const { env, scriptedModel } = environment;
+  if (scriptedModel) {
+    // A sub-agent must take no steps of the script.
+    const names = ["explore", ...Object.keys(settings.agents)];
+    const agents = new Map(names.map((agent) => [agent, playbackModel(scriptedModel, [])]));
+    return { model: scriptedModel, agents, hooks: [], maskWith() {} };
+  }
   const name = settings.model ?? defaultModelId(env);
   if (!name) throw new UsageError(NO_MODEL);
-  if (!settings.model) host.notice({ level: "info", message: `Using ${name}.` });
+  if (!settings.model) environment.notice({ level: "info", message: `Using ${name}.` });
 
-  const { providers, baseUrl, apiKey, contextWindow } = settings;
-  const source: ModelSource = { providers, env, onToken: (token) => chosen.onSecret?.(token) };
-  const headers = parseHeaders(settings.headers, env);
-  const first = await configuredModel(name, source, { baseUrl, apiKey, contextWindow, headers });
+  const maskers: Masker[] = [];
+  const onToken = (token: string): void => maskers.forEach((masker) => masker.addSecret(token));
+  const source: ModelSource = { providers: settings.providers, env, onToken };
+  const routed = (other: string): Promise<ModelConfig> => {
+    const { baseUrl, apiKey, contextWindow, headers } = settingsForModel(settings, other, env);
+    return configuredModel(other, source, { baseUrl, apiKey, contextWindow, headers: parseHeaders(headers, env) });
+  };
+  const first = await routed(name);
   const others = await Promise.all(settings.fallback.map((other) => configuredModel(other, source)));
   const agents = new Map<string, ModelConfig>();
   for (const [agent, { model: own }] of offeredAgents(settings)) {
-    if (!own) continue;
-    // On the run's own backend it goes the same way, or it would bypass a gateway.
-    const route = splitModelId(own).backend === splitModelId(name).backend ? { baseUrl, apiKey, headers } : {};
-    agents.set(agent, own === name ? first : await configuredModel(own, source, route));
+    if (own) agents.set(agent, own === name ? first : await routed(own));
   }
   const all = [first, ...others, ...agents.values()];
 
@@ -149,9 +156,14 @@ export async function chooseModel(settings: Settings, host: JobHost, signal?: Ab
     if (settings.maxCost !== undefined) requirePrice(config, "--max-cost");
   }
 
-  const hooks = others.length > 0 ? [fallbackHooks(others)] : [];
-  const chosen: ChosenModel = { model: first, agents, hooks, secrets: all.flatMap(secretsOf) };
-  const cancelled = signal ?? host.signal ?? new AbortController().signal;
-  for (const config of new Set([first, ...agents.values()])) await learnWindow(config, cancelled);
-  return chosen;
+  for (const config of new Set([first, ...agents.values()])) await learnWindow(config, anySignal(environment.signal));
+  return {
+    model: first,
+    agents,
+    hooks: others.length > 0 ? [fallbackHooks(others)] : [],
+    maskWith(masker) {
+      maskers.push(masker);
+      for (const secret of all.flatMap(secretsOf)) masker.addSecret(secret);
+    },
+  };
 }

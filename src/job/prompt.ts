@@ -1,7 +1,7 @@
 import { basename, relative } from "node:path";
-import { messageOf, UsageError } from "../core/errors.ts";
-import { readUserInput, userText } from "../core/files.ts";
 import { type InputBlock, textBlock } from "../core/messages.ts";
+import { messageOf, UsageError } from "../util/errors.ts";
+import { readUserInput, userText } from "../util/files.ts";
 
 /** More than any model's window holds. */
 export const MAX_INPUT_BYTES = 20 * 1024 * 1024;

@@ -1,7 +1,7 @@
 import type { Denial } from "../core/approval.ts";
-import { type ErrorInfo, errorInfo, PhiError } from "../core/errors.ts";
 import { type Ending, type Outcome, OUTCOMES, type StopReason } from "../core/events.ts";
 import { noSpend, type Spend } from "../core/usage.ts";
+import { type ErrorInfo, errorInfo, PhiError } from "../util/errors.ts";
 
 /** How a job ended: the last line of `--json`, and the content of `--result`. */
 export interface JobResult extends Spend {
@@ -68,18 +68,16 @@ export function failure(error: unknown): Ending {
   return { stopReason: "error", error: errorInfo(error) };
 }
 
-export function jobResult(verdict: Verdict, facts: Partial<JobResult> = {}): JobResult {
-  const { error, ...code } = verdict;
-  return {
-    type: "result",
-    ...code,
-    sessionId: null,
-    text: "",
-    ...noSpend(),
-    turns: 0,
-    durationMs: 0,
-    denied: [],
-    ...facts,
-    error,
-  };
+/** `signal` gives the exit code of a job that it interrupted. */
+export function jobResult(ending: Ending, facts: Partial<JobResult> = {}, signal?: AbortSignal): JobResult {
+  const { error, ...code } = verdictOf(ending, signal);
+  const nothingDone = { sessionId: null, text: "", ...noSpend(), turns: 0, durationMs: 0, denied: [] };
+  return { type: "result", ...code, ...nothingDone, ...facts, error };
+}
+
+/** A failure after the run fails a job that had succeeded, since something that was asked for is missing. */
+export function withLateFailure(result: JobResult, late: ErrorInfo): JobResult {
+  const message = [...new Set([result.error?.message, late.message])].filter(Boolean).join(" ");
+  const failed = result.exitCode === 0 ? ({ exitCode: 1, outcome: "failed", stopReason: "error" } as const) : {};
+  return { ...result, ...failed, error: { kind: (result.error ?? late).kind, message } };
 }

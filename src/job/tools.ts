@@ -1,12 +1,12 @@
 import { defaultTools } from "../../tools/index.ts";
 import { updatePlan } from "../../tools/update-plan.ts";
 import { explore, subAgent } from "../agent/sub-agent.ts";
-import { UsageError } from "../core/errors.ts";
 import type { ModelConfig } from "../core/provider.ts";
 import type { Tool } from "../core/tool.ts";
-import { didYouMean } from "../core/validation.ts";
-import type { Settings } from "./settings/index.ts";
-import type { AgentEntry } from "./settings/tools.ts";
+import type { Settings } from "../settings/index.ts";
+import type { AgentEntry } from "../settings/tools.ts";
+import { UsageError } from "../util/errors.ts";
+import { didYouMean } from "../util/validation.ts";
 
 /** Tools by name, each made only if it is chosen. */
 type Menu = Record<string, () => Tool>;
@@ -24,11 +24,8 @@ export function offeredAgents({ agents, tools = ["default"] }: Settings): [strin
   return Object.entries(agents).filter(([name]) => tools.includes(name) || tools.includes("default"));
 }
 
-/** The built-in tools and sub-agents that the settings name. `modelOf` gives a sub-agent's own model, if any. */
-export function jobTools(
-  settings: Settings,
-  { attended, modelOf }: { attended: boolean; modelOf: (agent: string) => ModelConfig | undefined },
-): JobTools {
+/** The built-in tools and sub-agents that the settings name. `models` has the sub-agents' own, by name. */
+export function jobTools(settings: Settings, attended?: boolean, models?: ReadonlyMap<string, ModelConfig>): JobTools {
   const basic: Menu = Object.fromEntries(defaultTools().map((tool) => [tool.name, () => tool]));
   const builtIn: Menu = { ...basic, update_plan: updatePlan };
   const chosen: Tool[] = [];
@@ -45,7 +42,7 @@ export function jobTools(
     return tools;
   };
 
-  const agents: Menu = { explore: () => explore({ model: modelOf("explore") }) };
+  const agents: Menu = { explore: () => explore({ model: models?.get("explore") }) };
   for (const [name, entry] of Object.entries(settings.agents)) {
     if (Object.hasOwn(builtIn, name) || RESERVED.includes(name)) {
       throw new UsageError(`agents.${name}: phi has a use for that name. Choose another.`);
@@ -55,7 +52,7 @@ export function jobTools(
         name,
         description: entry.description,
         systemPrompt: entry.system,
-        model: modelOf(name),
+        model: models?.get(name),
         tools: choose(builtIn, entry.tools ?? [], `agents.${name}.tools: `, Object.keys(basic)),
         limits: { maxTurns: entry.maxTurns, maxDurationMs: entry.timeout },
       });

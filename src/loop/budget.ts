@@ -1,11 +1,10 @@
-import { LONGEST_TIMER_MS } from "../core/async.ts";
 import type { Ending, StopReason } from "../core/events.ts";
 import type { Limits } from "../core/hooks.ts";
-import { formatCost, formatDuration, plural } from "../core/text.ts";
 import { addSpend, noSpend, type Spend } from "../core/usage.ts";
+import { Deadline } from "../util/deadline.ts";
+import { formatCost, formatDuration, plural } from "../util/text.ts";
 
 export const DEFAULT_DURATION_MS = 600_000;
-const NOTHING: Spend = noSpend();
 
 function reached(stopReason: StopReason, message: string): Ending {
   return { stopReason, error: { kind: "limit", message } };
@@ -19,26 +18,16 @@ export function timeUp(limitMs: number): Ending {
 export class Budget implements Disposable {
   turns = 0;
   spend: Spend = noSpend();
+  turnSpend: Spend = noSpend();
   readonly #limits: Required<Omit<Limits, "maxCost" | "elapsedMs">> & Limits;
   readonly #parent?: Budget;
-  readonly #onTimeUp: (ending: Ending) => void;
-  #turnSpend?: Spend;
-  #remainingMs: number;
-  #runningSince = 0;
-  #pauses = 0;
-  #timer?: Timer;
+  readonly #clock = new Deadline();
 
   constructor(limits: Limits, onTimeUp: (ending: Ending) => void, parent?: Budget) {
     const { maxTurns = 50, maxTotalTokens = 1_000_000, maxDurationMs = DEFAULT_DURATION_MS, maxCost } = limits;
     this.#limits = { maxTurns, maxTotalTokens, maxDurationMs, maxCost };
     this.#parent = parent;
-    this.#onTimeUp = onTimeUp;
-    this.#remainingMs = maxDurationMs - (limits.elapsedMs ?? 0);
-    this.#startClock();
-  }
-
-  get turnSpend(): Spend {
-    return this.#turnSpend ?? noSpend();
+    this.#clock.set(maxDurationMs - (limits.elapsedMs ?? 0), () => onTimeUp(timeUp(maxDurationMs)));
   }
 
   get limitsCost(): boolean {
@@ -46,25 +35,23 @@ export class Budget implements Disposable {
   }
 
   startTurn(): void {
-    this.#turnSpend = undefined;
+    this.turnSpend = noSpend();
     this.turns++;
     if (this.#parent) this.#parent.turns++;
   }
 
   charge(spend: Spend): void {
     this.spend = addSpend(this.spend, spend);
-    this.#turnSpend = addSpend(this.#turnSpend ?? NOTHING, spend);
+    this.turnSpend = addSpend(this.turnSpend, spend);
     this.#parent?.charge(spend);
   }
 
   /** The limit that forbids another turn, if any. */
   exhausted(): Ending | undefined {
-    const { maxTurns } = this.#limits;
+    const { maxTurns, maxDurationMs } = this.#limits;
     if (this.turns >= maxTurns) return reached("maxTurns", `Reached the limit of ${plural(maxTurns, "turn")}.`);
     // A model that answers in this process can keep the timer from ever firing.
-    return (
-      this.overspent() ?? (this.#timeLeftMs() <= 0 ? timeUp(this.#limits.maxDurationMs) : this.#parent?.exhausted())
-    );
+    return this.overspent() ?? (this.#clock.remainingMs <= 0 ? timeUp(maxDurationMs) : this.#parent?.exhausted());
   }
 
   /** The limit on tokens or cost that forbids another model call, if any. */
@@ -82,31 +69,13 @@ export class Budget implements Disposable {
   }
 
   pause(): Disposable {
-    const parentPause = this.#parent?.pause();
-    this.#remainingMs = this.#timeLeftMs();
-    this.#pauses++;
-    clearTimeout(this.#timer);
-    return {
-      [Symbol.dispose]: () => {
-        parentPause?.[Symbol.dispose]();
-        if (--this.#pauses === 0) this.#startClock();
-      },
-    };
+    const pauses = new DisposableStack();
+    pauses.use(this.#clock.pause());
+    pauses.use(this.#parent?.pause());
+    return pauses;
   }
 
   [Symbol.dispose](): void {
-    // Paused for good, so that a wait that outlives the run cannot start the clock again.
-    this.#pauses++;
-    clearTimeout(this.#timer);
-  }
-
-  #timeLeftMs(): number {
-    return this.#remainingMs - (this.#pauses > 0 ? 0 : performance.now() - this.#runningSince);
-  }
-
-  #startClock(): void {
-    this.#runningSince = performance.now();
-    if (this.#remainingMs > LONGEST_TIMER_MS) return;
-    this.#timer = setTimeout(() => this.#onTimeUp(timeUp(this.#limits.maxDurationMs)), Math.max(this.#remainingMs, 0));
+    this.#clock.clear();
   }
 }

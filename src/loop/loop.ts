@@ -1,30 +1,28 @@
-import { messageOf, UsageError } from "../core/errors.ts";
 import { type Ending, OUTCOMES, type RunSummary } from "../core/events.ts";
-import type { ChildRun, StoppingDecision } from "../core/hooks.ts";
-import { fromSource, isSendable, type Message, promptMessages } from "../core/messages.ts";
+import type { ChildRun, SideRequest, StoppingDecision } from "../core/hooks.ts";
+import { type AssistantMessage, fromSource, type Message, promptMessages } from "../core/messages.ts";
 import { modelName } from "../core/provider.ts";
-import type { AgentContext, LoopConfig } from "./config.ts";
-import { inheritedHooks } from "./hook-runner.ts";
+import { anySignal, untilAborted } from "../util/async.ts";
+import { messageOf, UsageError } from "../util/errors.ts";
+import { inheritedHooks } from "./hooks.ts";
 import { completeAside } from "./reply.ts";
-import { Run } from "./run.ts";
-import { takeTurn, type TurnInput } from "./turn.ts";
+import { Run, type RunSetup } from "./run.ts";
+import { runTurn, type TurnInput } from "./turn.ts";
 
-/** Runs from the prompts to a stop, appending to the context. With no prompts it goes on from the history. */
-export async function runLoop(
-  prompts: readonly Message[],
-  setup: { context: AgentContext; config: LoopConfig; parent?: Run },
-): Promise<RunSummary> {
-  using run = new Run({ ...setup, reentry: { complete: completeAside, runChild } });
+/** Runs from the prompts to a stop, appending to the state. With no prompts it goes on from the history. */
+export async function runLoop(prompts: readonly Message[], setup: RunSetup): Promise<RunSummary> {
+  using run = new LoopRun(setup);
   const input = prompts.length > 0 ? await run.hooks.call("onInput", prompts) : prompts;
   if (input.length === 0 && prompts.length > 0) {
-    await run.events.open();
+    await run.startEvents();
     return summarize(run, { stopReason: "stop" });
   }
 
-  const unready = await prepare(run).catch((error: unknown) => run.endingFor(error));
-  const { agentId } = run.config;
-  await run.events.open({ type: "agent_start", agentId, model: modelName(run.model), parentLoopId: run.parentLoopId });
-  const ending = unready ?? (await converse(run, input).catch((error: unknown) => run.endingFor(error)));
+  const failed = (error: unknown): Ending => run.endingFor(error);
+  const unprepared = await prepare(run).catch(failed);
+  const { parentLoopId } = run;
+  await run.startEvents({ type: "agent_start", agentId: setup.agentId, model: modelName(run.model), parentLoopId });
+  const ending = unprepared ?? (await loop(run, input).catch(failed));
 
   const summary = summarize(run, ending);
   await run.hooks.call("onStop", summary);
@@ -33,65 +31,49 @@ export async function runLoop(
   return summary;
 }
 
-/** Throws unless the model could be called on this history with no new prompt. */
-export function assertContinuable(history: readonly Message[]): void {
-  const last = history.findLast(isSendable);
-  if (!last) throw new UsageError("There is no conversation to continue. Give a prompt.");
-  if (last.role === "assistant") throw new UsageError("The conversation ends with the model's reply. Give a prompt.");
-}
-
 async function prepare(run: Run): Promise<void> {
   if (run.budget.limitsCost && !run.model.cost) {
     throw new UsageError(`The price of ${modelName(run.model)} is unknown, so a cost limit could never stop the run.`);
   }
-  if (run.config.first) await run.hooks.call("beforeAll", run);
-  await run.config.setUp?.(run);
+  await run.setup.prepare?.(run);
 }
 
-async function converse(run: Run, prompts: readonly Message[]): Promise<Ending> {
-  const { steering, followUps } = run.config;
+async function loop(run: Run, prompts: readonly Message[]): Promise<Ending> {
+  const { steering, followUps, opening } = run.setup;
+  const halt = (): Ending | undefined => run.interruption ?? run.requestedEnding ?? run.budget.exhausted();
   const stored: Message[] = [];
-  for (const prompt of prompts) stored.push(await run.writer.store(prompt));
+  for (const prompt of prompts) stored.push(await run.store(prompt));
   await run.hooks.call("onStart", run);
 
-  const vetoable = run.hooks.has("beforeTurn");
-  let input: TurnInput | undefined = { unannounced: stored, opening: run.config.opening };
+  let input: TurnInput = { stored, messages: opening };
   for (; ; run.turnIndex++) {
-    // Asked again after the wait, in which a sub-agent that runs beside this one may have taken the last turn.
-    const refusal = run.halt ?? (vetoable ? ((await vetoTurn(run)) ?? run.halt) : undefined);
+    // Checked again after the hooks, during which a parallel sub-agent may have taken the last turn.
+    const refusal = halt() ?? (await vetoTurn(run)) ?? halt();
     if (refusal) return refusal;
 
-    const ending = await takeTurn(run, input);
-    input = undefined;
+    const ending = await runTurn(run, input);
+    input = {};
     if (!ending) continue;
     if (OUTCOMES[ending.stopReason] !== "completed") return ending;
 
     run.requestedEnding = undefined;
-    const decision = hasQueued(run, ending) ? undefined : await decideStopping(run, ending);
+    const hasQueued = (): boolean => ending.stopReason === "stop" && Boolean(steering?.pending || followUps?.pending);
+    const decision = hasQueued() ? undefined : await decideStopping(run, ending);
     if (decision && "fail" in decision) return decision.fail;
-    if (decision) input = { opening: promptMessages(decision.continueWith).map(fromHook) };
+    if (decision) input = { messages: promptMessages(decision.continueWith).map((each) => fromSource("hook", each)) };
     // A check such as a test suite takes long enough for more to be queued meanwhile.
-    else if (!hasQueued(run, ending)) return run.requestedEnding ?? ending;
+    else if (!hasQueued()) return run.requestedEnding ?? ending;
     else if (!steering?.pending) input = { followUps };
   }
-}
-
-function fromHook(message: Message): Message {
-  return fromSource("hook", message);
-}
-
-function hasQueued({ config }: Run, ending: Ending): boolean {
-  return ending.stopReason === "stop" && Boolean(config.steering?.pending || config.followUps?.pending);
 }
 
 async function vetoTurn(run: Run): Promise<Ending | undefined> {
   const veto = (message: string): Ending => ({ stopReason: "userStop", error: { kind: "hook", message } });
   try {
     for (const hook of run.hooks.of("beforeTurn")) {
-      const allowed = await run.waits.race(hook({ history: run.history, turnIndex: run.turnIndex }, run));
+      const allowed = await untilAborted(hook({ history: run.history, turnIndex: run.turnIndex }, run), run.signal);
       if (allowed === false) return veto("A beforeTurn hook ended the run.");
     }
-    return undefined;
   } catch (error) {
     return run.interruption ?? veto(`A beforeTurn hook failed: ${messageOf(error)}`);
   }
@@ -99,39 +81,40 @@ async function vetoTurn(run: Run): Promise<Ending | undefined> {
 
 async function decideStopping(run: Run, ending: Ending): Promise<StoppingDecision | undefined> {
   for (const hook of run.hooks.of("onStopping")) {
-    const decision = await run.waits.race(hook(ending, run));
+    const decision = await untilAborted(hook(ending, run), run.signal);
     run.signal.throwIfAborted();
     if (decision) return decision;
   }
-  return undefined;
 }
 
 function summarize(run: Run, ending: Ending): RunSummary {
-  return {
-    ...run.masked(ending),
-    outcome: OUTCOMES[ending.stopReason],
-    messages: run.writer.added,
-    ...run.spend,
-    turns: run.budget.turns,
-  };
+  const { added: messages, budget, setup } = run;
+  const outcome = OUTCOMES[ending.stopReason];
+  return { ...setup.masker.maskData(ending), outcome, messages, ...budget.spend, turns: budget.turns };
 }
 
-async function runChild(parent: Run, child: ChildRun): Promise<RunSummary> {
-  if (parent.parentLoopId) throw new UsageError("A sub-agent cannot start another.");
-  const { provider, retry, toolStrategy, toolTimeoutMs, toolRetryLimit, streaming, cache, thinking } = parent.config;
-  const config: LoopConfig = {
-    ...{ provider, retry, toolStrategy, toolTimeoutMs, toolRetryLimit, streaming, cache, thinking },
-    model: child.model ?? parent.model,
-    secrets: parent.config.secrets,
-    hooks: inheritedHooks(parent.config.hooks ?? []),
-    limits: child.limits,
-    workspace: child.workspace ?? parent.workspace,
-    sessionId: parent.sessionId,
-    loopId: `${parent.loopId}.${parent.children.next()}`,
-    agentId: child.agentId,
-    signal: AbortSignal.any([parent.signal, child.signal]),
-    onEvent: child.onEvent,
-  };
-  const context: AgentContext = { systemPrompt: child.systemPrompt, messages: [], tools: child.tools };
-  return runLoop(promptMessages(child.prompt), { context, config, parent });
+/** Adds the two ways in which hooks and tools re-enter the loop. */
+class LoopRun extends Run {
+  complete(request: SideRequest): Promise<AssistantMessage> {
+    return completeAside(this, request);
+  }
+
+  async runChild(child: ChildRun): Promise<RunSummary> {
+    if (this.parentLoopId) throw new UsageError("A sub-agent cannot start another.");
+    const { agentId, systemPrompt, tools, limits, model = this.model, workspace = this.workspace } = child;
+    const hooks = [...inheritedHooks(this.options.hooks ?? []), { onEvent: child.onEvent }];
+    const ended = runLoop(promptMessages(child.prompt), {
+      state: { sessionId: this.sessionId, systemPrompt, messages: [], toolkit: { tools }, toolFailures: new Map() },
+      options: { ...this.options, model, limits, hooks, checkpoints: false },
+      provider: this.setup.provider,
+      masker: this.setup.masker,
+      workspace,
+      agentId,
+      loopId: `${this.loopId}.${this.children.length + 1}`,
+      signal: anySignal(this.signal, child.signal),
+      parent: this,
+    });
+    this.children.push({ signal: child.signal, ended });
+    return ended;
+  }
 }

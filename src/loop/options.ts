@@ -1,7 +1,36 @@
-import { UsageError } from "../core/errors.ts";
-import type { Limits } from "../core/hooks.ts";
-import { THINKING_LEVELS } from "../core/provider.ts";
-import type { LoopOptions } from "./config.ts";
+import type { Hooks, Limits } from "../core/hooks.ts";
+import { type ModelConfig, type RequestOptions, THINKING_LEVELS } from "../core/provider.ts";
+import { UsageError } from "../util/errors.ts";
+
+export interface RetryPolicy {
+  /** 3 by default. */
+  retries?: number;
+  /** The first wait, which doubles each time. 1 s by default. */
+  initialDelayMs?: number;
+  /** 30 s by default. */
+  maxDelayMs?: number;
+  /** A stream with no real event for this long is broken. 5 minutes by default. */
+  idleTimeoutMs?: number;
+}
+
+/** How many read-only calls run at once: all, one, or a number. Other calls always run alone. */
+export type ToolStrategy = "parallel" | "sequential" | { batched: number };
+
+export interface LoopOptions extends RequestOptions {
+  model: ModelConfig;
+  hooks?: readonly Hooks[];
+  limits?: Limits;
+  retry?: RetryPolicy;
+  toolStrategy?: ToolStrategy;
+  /** For tools with no timeout of their own. None by default. */
+  toolTimeoutMs?: number;
+  /** How often one and the same call may fail before the next failure ends the run. 3 by default. */
+  toolRetryLimit?: number;
+  /** False leaves out `message_update` events, unless there is an `onStream` hook. */
+  streaming?: boolean;
+  /** Emit `checkpoint` events. */
+  checkpoints?: boolean;
+}
 
 /** Throws unless each value that is present is a number of at least `min`. `prefix` goes before its name. */
 export function checkNumbers(values: Record<string, unknown>, min: number, prefix: string = ""): void {

@@ -1,10 +1,10 @@
 import type { Ending } from "../core/events.ts";
-import { type ReplyStopReason, type ToolCall, type ToolResultMessage } from "../core/messages.ts";
-import { sortedJson } from "../core/types.ts";
-import type { ToolStrategy } from "./config.ts";
+import type { ReplyStopReason, ToolCall, ToolResultMessage } from "../core/messages.ts";
+import { sortedJson } from "../util/types.ts";
+import { type CallOutcome, executeCall } from "./execute-call.ts";
+import type { ToolStrategy } from "./options.ts";
+import { resolveCall, type ResolvedCall } from "./resolve-call.ts";
 import type { Run } from "./run.ts";
-import { type CallOutcome, executeCall } from "./tool-call.ts";
-import { type ResolvedCall, resolveCall, toolSet } from "./tool-set.ts";
 
 const NOT_RUN: Partial<Record<ReplyStopReason, string>> = {
   length: "Not run: the reply hit the output limit, so this call may be cut off. Send less at a time.",
@@ -17,19 +17,12 @@ export async function runToolCalls(
   asked: readonly ToolCall[],
   replyStop: ReplyStopReason,
 ): Promise<CallOutcome[]> {
-  const calls: ResolvedCall[] = [];
-  for (const call of asked) {
-    const resolved = resolveCall(toolSet(run.tools), call);
-    calls.push(resolved instanceof Promise ? await resolved : resolved);
-  }
-
+  const calls = await Promise.all(asked.map((call) => resolveCall(run.tools, call)));
   const outcomes: CallOutcome[] = [];
   while (outcomes.length < calls.length) {
     const skip = NOT_RUN[replyStop] ?? reasonToSkip(run, outcomes.length > 0);
-    const start = outcomes.length;
-    const end = endOfWave(calls, start, run.config.toolStrategy);
-    if (end === start + 1) outcomes.push(await executeCall(run, calls[start]!, skip));
-    else outcomes.push(...(await executeAll(run, calls.slice(start, end), skip)));
+    const wave = calls.slice(outcomes.length, endOfWave(calls, outcomes.length, run.options.toolStrategy));
+    outcomes.push(...(await Promise.all(wave.map((call) => executeCall(run, call, skip)))));
   }
   return outcomes;
 }
@@ -40,11 +33,7 @@ export function endingAfter(run: Run, outcomes: readonly CallOutcome[]): Ending 
   return countFailures(run, outcomes) ?? (stopReason && { stopReason });
 }
 
-function executeAll(run: Run, wave: readonly ResolvedCall[], skip?: string): Promise<CallOutcome[]> {
-  return Promise.all(wave.map((call) => executeCall(run, call, skip)));
-}
-
-export function messageFor({ call, result }: CallOutcome): ToolResultMessage {
+export function resultMessage({ call, result }: CallOutcome): ToolResultMessage {
   return {
     role: "toolResult",
     toolCallId: call.id,
@@ -67,23 +56,20 @@ function endOfWave(calls: readonly ResolvedCall[], start: number, strategy: Tool
 function reasonToSkip(run: Run, afterFirstWave: boolean): string | undefined {
   if (run.signal.aborted) return "Cancelled";
   if (run.requestedEnding) return "Skipped because the run is ending.";
-  return afterFirstWave && run.config.steering?.pending ? "Skipped due to queued user message." : undefined;
+  return afterFirstWave && run.setup.steering?.pending ? "Skipped due to queued user message." : undefined;
 }
 
 function countFailures(run: Run, outcomes: readonly CallOutcome[]): Ending | undefined {
-  const { toolFailures, config } = run;
-  let counted: Set<string> | undefined;
+  const { toolFailures } = run.setup.state;
+  const attempted = outcomes.filter(({ status }) => status === "attempted");
+  // Identical calls in one reply count once: the model has not yet seen either fail.
+  const distinct = new Map(attempted.map((outcome) => [callKey(outcome.call), outcome]));
   let ending: Ending | undefined;
-  for (const { call, result, status } of outcomes) {
-    if (status !== "attempted" || (!result.isError && toolFailures.size === 0)) continue;
-    const key = failureKey(call);
-    // Twins in one reply are one try: the model has not yet seen either fail.
-    if (counted?.has(key)) continue;
-    (counted ??= new Set()).add(key);
+  for (const [key, { call, result }] of distinct) {
     const failures = result.isError ? (toolFailures.get(key) ?? 0) + 1 : 0;
     if (failures > 0) toolFailures.set(key, failures);
     else toolFailures.delete(key);
-    if (failures > (config.toolRetryLimit ?? 3)) {
+    if (failures > (run.options.toolRetryLimit ?? 3)) {
       const message = `The same ${call.name} call failed ${failures} times.`;
       ending ??= { stopReason: "toolRetryLimit", error: { kind: "tool", message } };
     }
@@ -91,6 +77,6 @@ function countFailures(run: Run, outcomes: readonly CallOutcome[]): Ending | und
   return ending;
 }
 
-function failureKey(call: ToolCall): string {
+function callKey(call: ToolCall): string {
   return `${call.name}:${Bun.hash(sortedJson(call.arguments))}`;
 }

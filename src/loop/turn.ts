@@ -1,92 +1,85 @@
 import type { Ending } from "../core/events.ts";
+import type { TurnRecord } from "../core/hooks.ts";
 import { type AssistantMessage, fromSource, type Message, toolCallsOf } from "../core/messages.ts";
-import type { MessageSource } from "./config.ts";
-import { requestReply } from "./reply.ts";
-import { buildRequest } from "./request.ts";
-import type { Run } from "./run.ts";
-import { endingAfter, messageFor, runToolCalls } from "./tool-calls.ts";
-import { TurnLog } from "./turn-log.ts";
+import type { Spend } from "../core/usage.ts";
+import { buildRequest, streamReply } from "./reply.ts";
+import type { MessageQueue, Run } from "./run.ts";
+import { endingAfter, resultMessage, runToolCalls } from "./tool-calls.ts";
 
 /** What a turn begins with, ahead of any steering. */
 export interface TurnInput {
-  /** Stored already, but with their events still to come. */
-  unannounced?: readonly Message[];
-  opening?: readonly Message[];
-  followUps?: MessageSource;
+  /** Already in the history, with their events still to come. */
+  stored?: readonly Message[];
+  messages?: readonly Message[];
+  followUps?: MessageQueue;
 }
 
-/**
- * One model call and its tools. Returns how the run would end, or nothing if the model has more to do.
- * Here and below, a step that seldom waits is awaited only when it does: a pause costs more than most steps.
- */
-export async function takeTurn(run: Run, input?: TurnInput): Promise<Ending | undefined> {
-  const { turnIndex, budget, hooks, events } = run;
-  const log = new TurnLog(turnIndex, hooks.has("onTurnEnd"));
+type TurnLog = Omit<TurnRecord, keyof Spend | "durationMs" | "ending">;
+
+/** One model call and its tool calls. Returns how the run would end, or nothing if the model has more to do. */
+export async function runTurn(run: Run, input: TurnInput): Promise<Ending | undefined> {
+  const { turnIndex, budget, hooks } = run;
+  const started = performance.now();
+  const log: TurnLog = { turnIndex, startedAt: Date.now(), modelMs: 0, toolMs: 0, modelCalls: 0, toolResults: [] };
   budget.startTurn();
-  const starting = events.emit({ type: "turn_start", turnIndex });
-  if (starting) await starting;
+  await run.emit({ type: "turn_start", turnIndex });
 
   let ending: Ending | undefined;
   try {
-    if (input || run.config.steering?.pending) await admit(run, input);
-    ending = await play(run, log);
+    await appendInput(run, input);
+    ending = await replyAndRunTools(run, log);
   } catch (error) {
     ending = run.endingFor(error);
   }
-  for (const held of run.writer.release()) await run.writer.add(held);
+  const { deferred = [] } = run;
+  run.deferred = undefined;
+  for (const message of deferred) await run.append(message);
 
-  if (hooks.has("afterEach")) await hooks.call("afterEach", run);
-  const { usage, cost } = budget.turnSpend;
-  const { message, toolResults } = log;
-  const closing = events.emit({ type: "turn_end", turnIndex, message, toolResults, usage, cost });
-  if (closing) await closing;
-  if (hooks.has("afterTurn")) await hooks.call("afterTurn", { history: run.history, usage, cost });
-  if (log.timed) await hooks.call("onTurnEnd", log.record(budget.turnSpend, firstOf(run, ending)));
-  return firstOf(run, ending);
+  // A failure stands even if a hook has asked for a stop since.
+  const finalEnding = (): Ending | undefined =>
+    run.setup.masker.maskData(run.interruption ?? (ending?.error ? ending : (run.requestedEnding ?? ending)));
+  await hooks.call("afterEach", run);
+  const spend = budget.turnSpend;
+  await run.emit({ type: "turn_end", turnIndex, message: log.message, toolResults: log.toolResults, ...spend });
+  await hooks.call("afterTurn", { history: run.history, ...spend });
+  const durationMs = performance.now() - started;
+  await hooks.call("onTurnEnd", { ...log, ...budget.turnSpend, durationMs, ending: finalEnding() });
+  return finalEnding();
 }
 
-/** A failure stands even if a hook has asked for a stop since. */
-function firstOf(run: Run, ending: Ending | undefined): Ending | undefined {
-  const first = run.interruption ?? (ending?.error ? ending : (run.requestedEnding ?? ending));
-  return first && run.masked(first);
-}
-
-async function admit(run: Run, { unannounced = [], opening = [], followUps }: TurnInput = {}): Promise<void> {
-  for (const message of unannounced) await run.writer.announce(message);
+async function appendInput(run: Run, { stored = [], messages = [], followUps }: TurnInput): Promise<void> {
+  for (const message of stored) await run.announce(message);
   const queued = [
-    ...opening,
+    ...messages,
     ...(followUps?.take() ?? []).map((message) => fromSource("followUp", message)),
-    ...(run.config.steering?.take() ?? []).map((message) => fromSource("steering", message)),
+    ...(run.setup.steering?.take() ?? []).map((message) => fromSource("steering", message)),
   ];
-  for (const message of queued) await run.writer.add(message);
-  if (run.config.checkpoints && unannounced.length + queued.length > 0) await run.checkpoint("after_user_input");
+  for (const message of queued) await run.announce(await run.store(message));
+  if (stored.length + queued.length > 0) await run.checkpoint("after_user_input");
 }
 
-async function play(run: Run, log: TurnLog): Promise<Ending | undefined> {
-  const { checkpoints } = run.config;
-  let request = buildRequest(run);
-  if (request instanceof Promise) request = await request;
+async function replyAndRunTools(run: Run, log: TurnLog): Promise<Ending | undefined> {
+  const request = await buildRequest(run);
   // Building the view may have paid for a summary.
   const overspent = run.budget.overspent();
   if (overspent) return overspent;
 
-  if (checkpoints) await run.checkpoint("before_llm");
-  const { message, failure } = await requestReply(run, request, log);
-  log.message = message;
+  await run.checkpoint("before_llm");
+  const { reply, failure } = await streamReply(run, request, log);
+  run.deferred = [];
+  const message = (log.message = await run.store(reply));
+  await run.emit({ type: "message_end", message });
   if (failure) return failure;
 
   const calls = toolCallsOf(message);
   if (calls.length === 0) return endingOf(message);
-  if (checkpoints) await run.checkpoint("before_tool_calls");
-  const toolsStarted = log.now();
+  await run.checkpoint("before_tool_calls");
+  const toolsStarted = performance.now();
   const outcomes = await runToolCalls(run, calls, message.stopReason);
-  log.toolMs = log.now() - toolsStarted;
-  for (const outcome of outcomes) {
-    const stored = run.writer.add(messageFor(outcome));
-    log.toolResults.push(stored instanceof Promise ? await stored : stored);
-  }
+  log.toolMs = performance.now() - toolsStarted;
+  for (const outcome of outcomes) log.toolResults.push(await run.announce(await run.store(resultMessage(outcome))));
   const ending = endingAfter(run, outcomes);
-  if (checkpoints) await run.checkpoint("after_tool_calls");
+  await run.checkpoint("after_tool_calls");
   return message.stopReason === "guardRail" ? endingOf(message) : ending;
 }
 

@@ -1,16 +1,16 @@
-import { UsageError } from "../core/errors.ts";
-import { safeToolNames } from "../core/tool-names.ts";
 import type { Tool } from "../core/tool.ts";
-import { Connection, type McpHost } from "./client/connection.ts";
+import { UsageError } from "../util/errors.ts";
+import { safeToolNames } from "../util/tool-names.ts";
+import { McpConnection, type McpHost } from "./client/connection.ts";
 import type { RemoteTool } from "./client/listing.ts";
 import type { McpServerConfig, McpServerInfo } from "./config.ts";
 
 interface Offer {
-  server: Connection;
+  server: McpConnection;
   tool: Tool;
 }
 
-function toolOf(name: string, server: Connection, remote: RemoteTool): Tool {
+function toolOf(name: string, server: McpConnection, remote: RemoteTool): Tool {
   const { title, description, parameters, readOnly, destructive } = remote;
   return {
     name,
@@ -27,9 +27,9 @@ function toolOf(name: string, server: Connection, remote: RemoteTool): Tool {
 /** The MCP servers of one agent, and their tools. */
 export class McpClients {
   readonly #host: McpHost;
-  readonly #servers = new Map<string, Connection>();
+  readonly #servers = new Map<string, McpConnection>();
   /** Also holds those that are being closed, which `dispose` must wait for. */
-  readonly #open = new Set<Connection>();
+  readonly #open = new Set<McpConnection>();
   #offers: readonly Offer[] = [];
 
   constructor(host: McpHost) {
@@ -40,7 +40,7 @@ export class McpClients {
   async attach(config: McpServerConfig, signal?: AbortSignal): Promise<void> {
     const { name } = config;
     if (this.#servers.has(name)) throw new UsageError(`An MCP server named ${name} is already attached.`);
-    const server = new Connection(config, { ...this.#host, onToolsChanged: () => this.#update() });
+    const server = new McpConnection(config, { ...this.#host, onToolsChanged: () => this.#update() });
     this.#servers.set(name, server);
     this.#open.add(server);
     try {
@@ -83,13 +83,13 @@ export class McpClients {
     await Promise.all([...this.#open].map((server) => this.#close(server)));
   }
 
-  async #close(server: Connection): Promise<void> {
+  async #close(server: McpConnection): Promise<void> {
     await server.close();
     this.#open.delete(server);
   }
 
   /** By name, so that nothing depends on which server connected first. */
-  #sorted(): Connection[] {
+  #sorted(): McpConnection[] {
     return [...this.#servers.values()].sort((a, b) => (a.config.name < b.config.name ? -1 : 1));
   }
 

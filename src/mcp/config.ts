@@ -1,10 +1,11 @@
 import * as z from "zod";
-import { UsageError } from "../core/errors.ts";
-import { parseProblem, readInputText } from "../core/files.ts";
-import { MAX_NESTING, nestsWithin, TOO_DEEP } from "../core/nesting.ts";
-import { type Env, isObject } from "../core/types.ts";
-import { describeIssues, didYouMean } from "../core/validation.ts";
-import { expandVariables } from "../core/variables.ts";
+import { messageOf, UsageError } from "../util/errors.ts";
+import { readInputText } from "../util/files.ts";
+import { MAX_NESTING, nestsWithin, TOO_DEEP } from "../util/nesting.ts";
+import { asSentence } from "../util/text.ts";
+import { type Env, isObject } from "../util/types.ts";
+import { describeIssues, didYouMean } from "../util/validation.ts";
+import { expandVariables } from "../util/variables.ts";
 
 interface ServerOptions {
   /** Its tools are named `<name>__<tool>`. */
@@ -105,7 +106,9 @@ function parseMcpFile(content: string, source: string): McpServerEntries {
   try {
     file = content.trim() ? Bun.JSONC.parse(content) : {};
   } catch (error) {
-    throw new UsageError(`${source} is not valid JSON: ${parseProblem(error)}.`, { cause: error });
+    // The parser has no limit on nesting but its stack.
+    const problem = error instanceof RangeError ? TOO_DEEP : messageOf(error);
+    throw new UsageError(`${source} is not valid JSON: ${asSentence(problem)}`, { cause: error });
   }
   if (!nestsWithin(file, MAX_NESTING)) throw new UsageError(`${source}: ${TOO_DEEP}.`);
   if (isObject(file) && Object.keys(file).length === 0) return {};

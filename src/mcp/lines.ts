@@ -1,7 +1,7 @@
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import type { JSONRPCMessage } from "@modelcontextprotocol/sdk/types.js";
-import { decodeText, formatBytes } from "../core/text.ts";
-import { type Awaitable, isObject } from "../core/types.ts";
+import { decodeText, formatBytes } from "../util/text.ts";
+import { type Awaitable, parseObject } from "../util/types.ts";
 
 const NEWLINE = 0x0a;
 
@@ -43,12 +43,8 @@ async function* readLines(channel: LineChannel): AsyncGenerator<string> {
 
 /** The SDK checks the rest of a message when it dispatches it. */
 function parseMessage(line: string): JSONRPCMessage | undefined {
-  try {
-    const message: unknown = JSON.parse(line);
-    return isObject(message) && message.jsonrpc === "2.0" ? (message as JSONRPCMessage) : undefined;
-  } catch {
-    return undefined;
-  }
+  const message = parseObject(line);
+  return message?.jsonrpc === "2.0" ? (message as JSONRPCMessage) : undefined;
 }
 
 /**
@@ -64,21 +60,19 @@ export class LineTransport implements Transport {
     this.#channel = channel;
   }
 
-  start(): Promise<void> {
+  async start(): Promise<void> {
     this.#read().then(
       () => this.#channel.onEnd(),
       (error: unknown) => this.#channel.onEnd(error),
     );
-    return Promise.resolve();
   }
 
   async send(message: JSONRPCMessage): Promise<void> {
     await this.#channel.write(`${JSON.stringify(message)}\n`);
   }
 
-  close(): Promise<void> {
+  async close(): Promise<void> {
     this.onclose?.();
-    return Promise.resolve();
   }
 
   async #read(): Promise<void> {

@@ -1,4 +1,4 @@
-import type { Env } from "../core/types.ts";
+import type { Env } from "../util/types.ts";
 import type { TextSink } from "./sink.ts";
 
 const CODES = { bold: [1, 22], dim: [2, 22], red: [31, 39], green: [32, 39], yellow: [33, 39], cyan: [36, 39] };

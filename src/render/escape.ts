@@ -1,4 +1,4 @@
-import { printable } from "../core/text.ts";
+import { printable } from "../util/text.ts";
 
 const ZERO_WIDTH_SPACE = "\u200b";
 

@@ -1,4 +1,4 @@
-import { oneLine, printable } from "../core/text.ts";
+import { oneLine, printable } from "../util/text.ts";
 import type { Paint } from "./colors.ts";
 import { inert } from "./escape.ts";
 import { send, type TextSink } from "./sink.ts";
@@ -10,7 +10,7 @@ const CLEAR_LINE = "\r\x1b[2K";
 const SLOW_MS = 10_000;
 
 /** Lines, streamed text and one status: a spinner on a terminal, a late plain line in a log. */
-export class Screen {
+export class ProgressDisplay {
   readonly #sink: TextSink;
   readonly #paint: Paint;
   readonly #live: boolean;

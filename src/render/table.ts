@@ -1,4 +1,4 @@
-import { printable } from "../core/text.ts";
+import { printable } from "../util/text.ts";
 
 /** Plain aligned columns. Those that hold figures are aligned to the right. */
 export function formatTable(headings: readonly string[], rows: readonly (readonly (string | number)[])[]): string {

@@ -1,12 +1,12 @@
 import type { AgentEvent, EventOf, Renderer, RunSummary } from "../core/events.ts";
 import { type AssistantMessage, textOf, toolCallsOf } from "../core/messages.ts";
 import type { Delta } from "../core/provider.ts";
-import { formatCost, formatDuration, formatTokens, oneLine, plural, printable } from "../core/text.ts";
 import { displayDetails } from "../core/tool.ts";
-import type { Awaitable, Env } from "../core/types.ts";
+import { formatCost, formatDuration, formatTokens, oneLine, plural, printable } from "../util/text.ts";
+import type { Awaitable, Env } from "../util/types.ts";
 import { isLive, type Paint, painter } from "./colors.ts";
 import { inert } from "./escape.ts";
-import { Screen } from "./screen.ts";
+import { ProgressDisplay } from "./screen.ts";
 import type { TextSink } from "./sink.ts";
 
 export interface TerminalRendererOptions {
@@ -32,7 +32,7 @@ class TerminalRenderer implements Renderer {
   readonly #options: TerminalRendererOptions;
   readonly #live: boolean;
   readonly #paint: Paint;
-  readonly #screen: Screen;
+  readonly #screen: ProgressDisplay;
   /** The titles of the calls under way. */
   readonly #running = new Map<string, string>();
   #streaming?: Delta["type"];
@@ -44,7 +44,7 @@ class TerminalRenderer implements Renderer {
     this.#options = options;
     this.#live = isLive(output, env);
     this.#paint = painter(output, env);
-    this.#screen = new Screen(output, this.#paint, this.#live);
+    this.#screen = new ProgressDisplay(output, this.#paint, this.#live);
   }
 
   onEvent(event: AgentEvent): Awaitable<void> {

@@ -1,16 +1,16 @@
-import { messageOf } from "../core/errors.ts";
-import { decodeText } from "../core/text.ts";
-import { localWorkspace } from "../workspace/local.ts";
-import { listPaths } from "../workspace/paths.ts";
-import { filterEnv } from "./environment.ts";
-import { runGit } from "./git.ts";
-import type { Mode } from "./policy.ts";
-import { credentialsOf, gitConfigOf } from "./repository.ts";
+import { credentialsOf, gitConfigOf } from "../git/repository.ts";
+import { runGit } from "../git/run.ts";
+import { messageOf } from "../util/errors.ts";
+import { listPaths } from "../util/paths.ts";
+import { decodeText } from "../util/text.ts";
 import { landlockAbi } from "../workspace/kernel.ts";
+import { localWorkspace } from "../workspace/local.ts";
+import { filesystemPolicy, isCredential, type WorkspaceRoot } from "./permissions/filesystem-policy.ts";
+import type { Mode } from "./permissions/permission-rules.ts";
+import type { SandboxBackend } from "./sandbox/backends.ts";
 import { LANDLOCK_SINCE } from "./sandbox/landlock.ts";
 import { Sandbox } from "./sandbox/sandbox.ts";
-import type { Candidate } from "./sandbox/support.ts";
-import { isCredential, layoutOf, type Place } from "./zones.ts";
+import { filterEnv } from "./secrets/environment.ts";
 
 export interface Finding {
   /** A problem stops a run; a warning weakens one. */
@@ -28,7 +28,7 @@ const LANDLOCK_GAPS: [since: number, gap: string][] = [
   [LANDLOCK_SINCE.signals, "commands can signal your other processes (6.12)"],
 ];
 
-function limitsOf({ kind, maxAbi = Infinity }: Candidate): Finding[] {
+function limitsOf({ kind, maxAbi = Infinity }: SandboxBackend): Finding[] {
   if (kind === "sandbox-exec") return [{ status: "warning", detail: "sandbox-exec, which is untried" }];
   const abi = Math.min(landlockAbi(), maxAbi);
   const sockets = abi < LANDLOCK_SINCE.unixSockets ? "; commands cannot connect to Unix sockets before Linux 7.1" : "";
@@ -44,14 +44,14 @@ function limitsOf({ kind, maxAbi = Infinity }: Candidate): Finding[] {
 }
 
 /** Starts the sandbox as a job would. */
-export async function sandboxFindings(place: Place, mode: Mode): Promise<Finding[]> {
+export async function sandboxFindings(place: WorkspaceRoot, mode: Mode): Promise<Finding[]> {
   if (mode === "full") {
     return [{ status: "warning", detail: "None, as the mode is full", fix: "Remove mode from the config" }];
   }
   const base = localWorkspace({ cwd: place.cwd, env: {} });
-  const sandbox = new Sandbox({ ...place, layout: () => layoutOf(place), ports: [], base, onNote() {} });
+  const sandbox = new Sandbox({ ...place, filesystem: () => filesystemPolicy(place), ports: [], base, onNote() {} });
   try {
-    return limitsOf((await sandbox.connect({ writes: true, network: false })).candidate);
+    return limitsOf((await sandbox.connect({ writes: true, network: false })).backend);
   } catch (error) {
     return [{ status: "problem", detail: messageOf(error), fix: `${GET_BUBBLEWRAP}, or use a kernel with Landlock` }];
   } finally {
@@ -60,13 +60,13 @@ export async function sandboxFindings(place: Place, mode: Mode): Promise<Finding
   }
 }
 
-export function secretFindings(place: Place, passEnv: readonly string[]): Finding[] {
-  const { zones, repository } = layoutOf(place);
+export function secretFindings(place: WorkspaceRoot, passEnv: readonly string[]): Finding[] {
+  const { rules, repository } = filesystemPolicy(place);
   const { withheld } = filterEnv(place.env, passEnv);
   const exposed = gitConfigOf(repository, place.env).settings.filter((setting) => credentialsOf(setting).length > 0);
   return [
     { status: "ok", detail: `Withheld from commands: ${withheld.join(", ") || "no variable"}` },
-    { status: "ok", detail: `Closed: ${listPaths(zones.filter(isCredential).map(({ path }) => path))}` },
+    { status: "ok", detail: `Closed: ${listPaths(rules.filter(isCredential).map(({ path }) => path))}` },
     ...[...new Set(exposed.map(({ file }) => file))].map((file): Finding => ({
       status: "warning",
       detail: `${file} holds a credential. It is masked, but git must read it, so a command may too`,
@@ -75,7 +75,7 @@ export function secretFindings(place: Place, passEnv: readonly string[]): Findin
   ];
 }
 
-export async function gitFindings(place: Place): Promise<Finding[]> {
+export async function gitFindings(place: WorkspaceRoot): Promise<Finding[]> {
   const found = await runGit(["version"], place).then(
     ({ stdout }) => /\d+\.\d+\.\d+/.exec(decodeText(stdout))?.[0],
     () => undefined,

@@ -1,43 +1,27 @@
 import type { ApprovalHandler, ApprovalPolicy, Denial } from "../core/approval.ts";
-import { once } from "../core/async.ts";
-import { UsageError } from "../core/errors.ts";
 import type { Hooks, RunContext } from "../core/hooks.ts";
-import type { Env } from "../core/types.ts";
+import type { Masker } from "../core/masking.ts";
 import type { Workspace } from "../core/workspace.ts";
+import { credentialsOf, findRepository, gitConfigOf } from "../git/repository.ts";
+import { once } from "../util/async.ts";
+import { UsageError } from "../util/errors.ts";
+import { realPath } from "../util/paths.ts";
 import { localWorkspace } from "../workspace/local.ts";
-import { Approvals } from "./approvals.ts";
-import { filterEnv } from "./environment.ts";
-import { gateTool } from "./gate.ts";
-import { Guard } from "./guard.ts";
-import { maskingHooks } from "./masking.ts";
-import { realPath } from "../workspace/paths.ts";
-import { type Mode, Policy } from "./policy.ts";
-import { credentialsOf, findRepository, gitConfigOf } from "./repository.ts";
+import { GuardedWorkspace } from "./guarded-workspace.ts";
+import { Approvals } from "./permissions/approvals.ts";
+import { approveToolCall } from "./permissions/approve-call.ts";
+import { type Mode, type PermissionOptions, PermissionRules } from "./permissions/permission-rules.ts";
+import { hasSandbox } from "./sandbox/backends.ts";
 import { parsePorts } from "./sandbox/profile.ts";
 import type { Sandbox } from "./sandbox/sandbox.ts";
-import { hasSandbox } from "./sandbox/support.ts";
-import { Secrets } from "./secrets.ts";
+import { filterEnv } from "./secrets/environment.ts";
+import { Secrets } from "./secrets/secrets.ts";
 
-export { allowAll, denyAll } from "./approvals.ts";
-export type { Mode } from "./policy.ts";
-export { linksToCredential } from "./zones.ts";
-
-export interface SafetyOptions {
-  /** Absolute. */
-  cwd: string;
-  /** The whole environment. Commands get it without its secrets. */
-  env: Env;
-  /** `workspace` by default. */
-  mode?: Mode;
+export interface SafetyOptions extends Omit<PermissionOptions, "tempDir" | "confines"> {
   /** Lets sandboxed commands use the network. */
   network?: boolean;
   /** Ports of this machine that sandboxed commands may connect to, as `N` or `N-M`. */
   allowPorts?: readonly string[];
-  /** Rules, such as `bash(npm install *)`. */
-  allow?: readonly string[];
-  deny?: readonly string[];
-  /** Further folders that count as the workspace. */
-  addDirs?: readonly string[];
   /** Variables that commands get although they look like secrets. */
   passEnv?: readonly string[];
   /** Values to mask besides those in the environment and in git's config. */
@@ -52,14 +36,12 @@ export interface SafetyOptions {
   workspace?: Workspace;
 }
 
-export interface Safety {
+export interface Safety extends Masker {
   readonly workspace: Workspace;
-  /** To be registered last, so that they judge and mask what other hooks have made. */
+  /** To be registered last, so that they judge a call as other hooks have left it. */
   readonly hooks: Hooks;
   readonly mode: Mode;
   setMode(mode: Mode): void;
-  mask(text: string): string;
-  addSecret(value: string): void;
   /** The calls denied since the last take because nobody could approve them. */
   takeDenials(): Denial[];
   /** The names of the variables that commands do not get. */
@@ -96,7 +78,7 @@ export function createSafety(options: SafetyOptions): Safety {
   const ports = (options.allowPorts ?? []).map(parsePorts);
   const sandboxed = once(() => !options.workspace && hasSandbox(options));
   const base = options.workspace ?? localWorkspace({ cwd, env, tempDir: options.tempDir });
-  const policy = new Policy({
+  const permissions = new PermissionRules({
     ...options,
     cwd: base.cwd,
     tempDir: () => base.tempDir(),
@@ -114,39 +96,48 @@ export function createSafety(options: SafetyOptions): Safety {
   };
   const openSandbox = async (): Promise<Sandbox> => {
     const { Sandbox } = await import("./sandbox/sandbox.ts");
-    return new Sandbox({ cwd, env: options.env, addDirs: options.addDirs, layout: policy.layout, ports, base, onNote });
+    return new Sandbox({
+      cwd,
+      env: options.env,
+      addDirs: options.addDirs,
+      filesystem: permissions.filesystem,
+      ports,
+      base,
+      onNote,
+    });
   };
-  const guard = new Guard({
-    ...{ base, policy, secrets, onDenial },
+  const guard = new GuardedWorkspace({
+    ...{ base, permissions, secrets, onDenial },
     loadSecrets: addGitSecrets,
     network: options.network ?? false,
     attended: options.approve !== undefined,
     openSandbox: () => (sandboxed() ? openSandbox() : undefined),
   });
-  const gateParts = { policy, ownPolicy: options.policy, approvals, guard, secrets, onDenial };
+  const deps = { permissions, policy: options.policy, approvals, guard, secrets, onDenial };
 
   return {
     workspace: guard.workspace,
     hooks: {
       subAgents: true,
-      ...maskingHooks(secrets),
       onStart(run) {
         if (run.parentLoopId) return;
         latestRun = run;
-        policy.misspellings(run.tools.map(({ name }) => name)).forEach(onNote);
+        permissions.misspellings(run.tools.map(({ name }) => name)).forEach(onNote);
       },
       // While the run can still report what has to be restored.
       onStop: (_summary, run) => (run.parentLoopId ? undefined : guard.workspace.endProcesses()),
       gateTool(pending, run) {
         addGitSecrets();
-        return gateTool(pending, run, gateParts);
+        return approveToolCall(pending, run, deps);
       },
     },
     get mode() {
-      return policy.mode;
+      return permissions.mode;
     },
-    setMode: (mode) => void (policy.mode = mode),
+    setMode: (mode) => void (permissions.mode = mode),
     mask: (text) => secrets.mask(text),
+    maskData: (data) => secrets.maskData(data),
+    maskStream: () => secrets.maskStream(),
     addSecret,
     takeDenials() {
       const taken = [...denials.values()];
@@ -156,7 +147,7 @@ export function createSafety(options: SafetyOptions): Safety {
     withheldEnv: () => withheld.toSorted(),
     forgetApprovals: () => approvals.forget(),
     assertShellUsable() {
-      if (policy.mode === "full" || options.workspace || policy.hasAllowRule("bash") || sandboxed()) return;
+      if (permissions.mode === "full" || options.workspace || permissions.hasAllowRule("bash") || sandboxed()) return;
       throw new UsageError(
         "This machine has no sandbox for the shell: install bubblewrap, pass --mode full to do without one, or leave bash out of --tools.",
       );

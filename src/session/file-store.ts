@@ -1,16 +1,15 @@
-import { appendFileSync, existsSync, mkdirSync, rmdirSync, rmSync } from "node:fs";
+import { appendFileSync, existsSync, rmdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { messageOf } from "../core/errors.ts";
-import { phiHome } from "../core/files.ts";
 import { checkSessionId } from "../core/session-id.ts";
-import type { Env } from "../core/types.ts";
+import { messageOf } from "../util/errors.ts";
+import { phiHome } from "../util/folders.ts";
+import { waitForLock } from "../util/lock.ts";
+import type { Env } from "../util/types.ts";
 import { eraseFromIndexes, FolderIndex, newestFirst } from "./folder-index.ts";
-import { tryLock } from "./lock.ts";
 import { describeSession, type SessionInfo, type SessionRecord } from "./records.ts";
 import { findSession, SessionError, type SessionStore, type StoredSession } from "./store.ts";
 
 export const LOG_NAME = "session.jsonl";
-const LOCK_POLL_MS = 25;
 
 export interface FileStoreOptions {
   /** How long to wait for a session that is in use. 5 s by default. */
@@ -51,18 +50,10 @@ export class FileSessionStore implements SessionStore {
   }
 
   async lock(id: string): Promise<Disposable> {
-    const folder = this.folder(id);
-    const deadline = Date.now() + (this.#options.lockWaitMs ?? 5000);
-    for (;;) {
-      mkdirSync(folder, { recursive: true, mode: 0o700 });
-      const lock = tryLock(join(folder, ".lock"));
-      if (lock) {
-        this.#held.set(id, { appended: false });
-        return { [Symbol.dispose]: () => this.#release(id, lock) };
-      }
-      if (Date.now() >= deadline) throw new SessionError("locked", id);
-      await Bun.sleep(LOCK_POLL_MS);
-    }
+    const lock = await waitForLock(join(this.folder(id), ".lock"), this.#options.lockWaitMs ?? 5000, 0o700);
+    if (!lock) throw new SessionError("locked", id);
+    this.#held.set(id, { appended: false });
+    return { [Symbol.dispose]: () => this.#release(id, lock) };
   }
 
   async append(id: string, records: readonly SessionRecord[]): Promise<void> {

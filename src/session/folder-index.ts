@@ -1,9 +1,8 @@
 import * as fs from "node:fs";
 import { join } from "node:path";
-import { UsageError } from "../core/errors.ts";
-import { fileProblem } from "../core/files.ts";
 import { isSessionId } from "../core/session-id.ts";
-import { isObject } from "../core/types.ts";
+import { fileProblem, orUndefined, UsageError } from "../util/errors.ts";
+import { isObject, parseObject } from "../util/types.ts";
 
 const INDEX_FILES = { sessions: ".index.jsonl", metrics: ".metrics.jsonl" };
 const CHUNK_BYTES = 64 * 1024;
@@ -39,19 +38,16 @@ export class FolderIndex<Entry extends IndexEntry> {
   add(entries: readonly Entry[]): void {
     // The newline leads, so that an entry is never joined to what a crash left of the one before.
     const lines = entries.map(({ id, ...rest }) => `\n${JSON.stringify({ id, ...rest })}`);
-    try {
-      fs.appendFileSync(this.#path, lines.join(""), { mode: 0o600 });
-    } catch {
-      // A listing finds what the index lacks.
-    }
+    // If this fails, a listing finds what the index lacks.
+    orUndefined(() => fs.appendFileSync(this.#path, lines.join(""), { mode: 0o600 }));
   }
 
   /** Each session once, the most recently active first. Reads no more of the file than the caller consumes. */
   *entries(): Generator<Entry> {
     const seen = new Set<string>();
     for (const line of linesBackwards(this.#path)) {
-      const entry = parseEntry(line);
-      if (!entry || seen.has(entry.id)) continue;
+      const entry = line.startsWith("{") && parseObject(line);
+      if (!isEntry(entry) || seen.has(entry.id)) continue;
       seen.add(entry.id);
       yield entry as Entry;
     }
@@ -97,44 +93,28 @@ export function eraseFromIndexes(root: string, id: string): void {
   const start = `\n{"id":"${id}",`;
   for (const path of Object.values(INDEX_FILES).map((name) => join(root, name))) {
     if (!fs.existsSync(path)) continue;
-    const fd = fs.openSync(path, "r+");
-    try {
-      const bytes = fs.readFileSync(fd);
-      for (let at = bytes.indexOf(start); at >= 0; at = bytes.indexOf(start, at + 1)) {
-        const end = bytes.indexOf(NEWLINE, at + 1);
-        fs.writeSync(fd, " ".repeat((end < 0 ? bytes.length : end) - at - 1), at + 1);
-      }
-    } finally {
-      fs.closeSync(fd);
+    using open = new DisposableStack();
+    const fd = open.adopt(fs.openSync(path, "r+"), fs.closeSync);
+    const bytes = fs.readFileSync(fd);
+    for (let at = bytes.indexOf(start); at >= 0; at = bytes.indexOf(start, at + 1)) {
+      const end = bytes.indexOf(NEWLINE, at + 1);
+      fs.writeSync(fd, " ".repeat((end < 0 ? bytes.length : end) - at - 1), at + 1);
     }
   }
 }
 
 function* linesBackwards(path: string): Generator<string> {
   if (!fs.existsSync(path)) return;
-  const fd = fs.openSync(path, "r");
-  try {
-    let unfinished = Buffer.alloc(0);
-    for (let end = fs.fstatSync(fd).size; end > 0; end -= CHUNK_BYTES) {
-      const chunk = Buffer.alloc(Math.min(end, CHUNK_BYTES));
-      fs.readSync(fd, chunk, 0, chunk.length, end - chunk.length);
-      const bytes = Buffer.concat([chunk, unfinished]);
-      const firstBreak = bytes.indexOf(NEWLINE);
-      unfinished = firstBreak < 0 ? bytes : bytes.subarray(0, firstBreak);
-      yield* bytes.toString("utf8", unfinished.length).split("\n").reverse();
-    }
-  } finally {
-    fs.closeSync(fd);
-  }
-}
-
-function parseEntry(line: string): IndexEntry | undefined {
-  if (!line.startsWith("{")) return undefined;
-  try {
-    const entry: unknown = JSON.parse(line);
-    return isEntry(entry) ? entry : undefined;
-  } catch {
-    return undefined;
+  using open = new DisposableStack();
+  const fd = open.adopt(fs.openSync(path, "r"), fs.closeSync);
+  let unfinished = Buffer.alloc(0);
+  for (let end = fs.fstatSync(fd).size; end > 0; end -= CHUNK_BYTES) {
+    const chunk = Buffer.alloc(Math.min(end, CHUNK_BYTES));
+    fs.readSync(fd, chunk, 0, chunk.length, end - chunk.length);
+    const bytes = Buffer.concat([chunk, unfinished]);
+    const firstBreak = bytes.indexOf(NEWLINE);
+    unfinished = firstBreak < 0 ? bytes : bytes.subarray(0, firstBreak);
+    yield* bytes.toString("utf8", unfinished.length).split("\n").reverse();
   }
 }
 

@@ -1,11 +1,11 @@
 import * as z from "zod";
-import { UsageError } from "../core/errors.ts";
 import { OUTCOMES } from "../core/events.ts";
-import { readUserFile } from "../core/files.ts";
 import { messageSchema } from "../core/message-schema.ts";
-import { jsonNestsWithin } from "../core/nesting.ts";
-import { decodeText, plural } from "../core/text.ts";
-import { isObject, type JsonObject } from "../core/types.ts";
+import { UsageError } from "../util/errors.ts";
+import { readUserFile } from "../util/files.ts";
+import { jsonNestsWithin } from "../util/nesting.ts";
+import { decodeText, plural } from "../util/text.ts";
+import { type JsonObject, parseObject } from "../util/types.ts";
 import { SESSION_FORMAT, type SessionRecord } from "./records.ts";
 import type { StoredSession } from "./store.ts";
 
@@ -33,12 +33,8 @@ const RECORD_SCHEMAS = new Map<unknown, z.ZodType>(
 
 function parseLine(line: string): JsonObject | undefined {
   if (line.length > LONG_LINE && !jsonNestsWithin(line, MAX_RECORD_NESTING)) return undefined;
-  try {
-    const value: unknown = JSON.parse(line);
-    return isObject(value) && typeof value.type === "string" ? value : undefined;
-  } catch {
-    return undefined;
-  }
+  const value = parseObject(line);
+  return typeof value?.type === "string" ? value : undefined;
 }
 
 /** Reads every intact record of a log, and counts the rest in a warning. */

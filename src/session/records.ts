@@ -1,6 +1,6 @@
 import type { Ending } from "../core/events.ts";
 import type { Message } from "../core/messages.ts";
-import { oneLine } from "../core/text.ts";
+import { oneLine } from "../util/text.ts";
 
 /** Raised only for a change that older versions would misread. They skip record types that they do not know. */
 export const SESSION_FORMAT = 1;

@@ -1,10 +1,9 @@
-import { UsageError } from "../core/errors.ts";
 import type { Ending } from "../core/events.ts";
-import { fileProblem } from "../core/files.ts";
 import type { Hooks, RunContext } from "../core/hooks.ts";
 import type { Message } from "../core/messages.ts";
 import { checkSessionId, newSessionId } from "../core/session-id.ts";
-import { VERSION } from "../core/version.ts";
+import { fileProblem, UsageError } from "../util/errors.ts";
+import { VERSION } from "../util/version.ts";
 import { messagesOf, type RecordBody, SESSION_FORMAT, type SessionOrigin, type SessionRecord } from "./records.ts";
 import { findSession, type SessionStore, type StoredSession } from "./store.ts";
 

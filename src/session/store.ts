@@ -1,5 +1,5 @@
-import { UsageError } from "../core/errors.ts";
-import type { Awaitable } from "../core/types.ts";
+import { UsageError } from "../util/errors.ts";
+import type { Awaitable } from "../util/types.ts";
 import type { SessionRecord } from "./records.ts";
 
 export interface StoredSession {

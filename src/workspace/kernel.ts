@@ -1,4 +1,4 @@
-import { once } from "../core/async.ts";
+import { once } from "../util/async.ts";
 
 /** The numbers of the system calls that phi makes or filters, on x64 and on arm64. */
 const SYSTEM_CALLS = {
@@ -20,7 +20,6 @@ const SYSTEM_CALLS = {
   request_key: [249, 218],
   keyctl: [250, 219],
   openat: [257, 56],
-  splice: [275, 76],
   sendmmsg: [307, 269],
   memfd_create: [319, 279],
   io_uring_setup: [425, 425],

@@ -1,10 +1,10 @@
 import { mkdtempSync, realpathSync } from "node:fs";
-import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import type { Env } from "../core/types.ts";
 import type { Workspace } from "../core/workspace.ts";
+import { tempRoot } from "../util/folders.ts";
+import { removeTree } from "../util/remove.ts";
+import type { Env } from "../util/types.ts";
 import type { Shell } from "./process.ts";
-import { removeTree } from "./remove.ts";
 
 export interface LocalWorkspaceOptions {
   cwd: string;
@@ -20,8 +20,7 @@ export function localWorkspace(options: LocalWorkspaceOptions): Workspace {
   let shell: Promise<Shell> | undefined;
   let temp: string | undefined;
 
-  const tempDir = (): string =>
-    options.tempDir ?? (temp ??= realpathSync(mkdtempSync(join(env.TMPDIR || tmpdir(), "phi-"))));
+  const tempDir = (): string => options.tempDir ?? (temp ??= realpathSync(mkdtempSync(join(tempRoot(env), "phi-"))));
   const endProcesses = async (): Promise<void> => (await shell)?.endProcesses();
 
   return {

@@ -1,6 +1,6 @@
 import { closeSync, openSync, writeSync } from "node:fs";
 import { join } from "node:path";
-import { joinEnds, MAX_RESULT_BYTES, MAX_SPILL_BYTES } from "../core/text.ts";
+import { joinEnds, MAX_RESULT_BYTES, MAX_SPILL_BYTES } from "../util/text.ts";
 
 /** Leaves room in a tool result for the exit code and notes. */
 export const MAX_OUTPUT_BYTES = MAX_RESULT_BYTES - 2048;
@@ -28,13 +28,7 @@ export class OutputCapture implements Disposable {
     this.#tempDir = tempDir;
   }
 
-  /** How much of the end of further chunks can still matter. */
-  get wantedBytes(): number {
-    return this.#totalBytes < MAX_SPILL_BYTES ? Infinity : this.#tail.length;
-  }
-
-  add(chunk: Uint8Array, skippedBefore: number = 0): void {
-    this.#totalBytes += skippedBefore;
+  add(chunk: Uint8Array): void {
     if (this.#totalBytes + chunk.length > MAX_OUTPUT_BYTES) this.#save(chunk);
     const room = MAX_OUTPUT_BYTES - this.#totalBytes;
     if (room > 0) this.#head.set(chunk.subarray(0, room), this.#totalBytes);

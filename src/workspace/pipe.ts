@@ -1,14 +1,12 @@
 import { dlopen } from "bun:ffi";
-import { closeSync, openSync, readSync } from "node:fs";
-import { once } from "../core/async.ts";
-import { systemCall } from "./kernel.ts";
+import { closeSync, readSync } from "node:fs";
+import { once } from "../util/async.ts";
 
 const DEFAULT_CAPACITY = 64 * 1024;
 /** The most that Linux grants an ordinary user. */
 const FLOOD_CAPACITY = 1024 * 1024;
 const MAX_PAUSE_MS = 32;
 const F_SETPIPE_SZ = 1031;
-const FIONREAD = 0x541b;
 const POLLIN = 1;
 
 // The loader of musl answers to glibc's name too.
@@ -22,7 +20,6 @@ const libc = once(
 );
 
 const sharedBuffer = once(() => Buffer.allocUnsafeSlow(FLOOD_CAPACITY));
-const devNull = once(() => openSync("/dev/null", "w"));
 
 /**
  * A real pipe for a child's output. What `Bun.spawn` calls a pipe is a socket, on which `echo x > /dev/stderr` fails.
@@ -30,9 +27,7 @@ const devNull = once(() => openSync("/dev/null", "w"));
  */
 export class OutputPipe {
   /** Gets bytes that are valid only during the call. Without it, output is discarded. */
-  onData?: (chunk: Uint8Array, skippedBefore: number) => void;
-  /** How much of the end of each read is wanted. What comes before that may be skipped. */
-  wantedBytes = Infinity;
+  onData?: (chunk: Uint8Array) => void;
   readonly #readEnd: number;
   readonly #writeEnd: number;
   #open = true;
@@ -75,21 +70,11 @@ export class OutputPipe {
   #read(): number {
     // A `struct pollfd`: the descriptor, then the events to ask for.
     if (!this.#open || libc().poll(Int32Array.of(this.#readEnd, POLLIN), 1, 0) <= 0) return 0;
-    const skipped = this.#skipUnwanted();
     const length = readSync(this.#readEnd, sharedBuffer());
     if (length === 0) this.#close();
-    else this.onData?.(sharedBuffer().subarray(0, length), skipped);
+    else this.onData?.(sharedBuffer().subarray(0, length));
     if (length > DEFAULT_CAPACITY / 2) this.#widen();
     return length;
-  }
-
-  /** Linux can drop bytes without copying them, and the writer must wait while they are copied. */
-  #skipUnwanted(): number {
-    if (process.platform !== "linux" || this.wantedBytes === Infinity) return 0;
-    const waiting = new Int32Array(1);
-    systemCall("ioctl", this.#readEnd, FIONREAD, waiting);
-    const excess = waiting[0]! - this.wantedBytes;
-    return excess > 0 ? Math.max(0, systemCall("splice", this.#readEnd, 0, devNull(), 0, excess)) : 0;
   }
 
   /** Only for floods: a user's pipes share one quota of memory. */

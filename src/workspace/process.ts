@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
-import { LONGEST_TIMER_MS, untilAborted } from "../core/async.ts";
-import { errorCode, messageOf, PhiError } from "../core/errors.ts";
-import type { Env } from "../core/types.ts";
 import type { ExecRequest, ExecResult } from "../core/workspace.ts";
+import { LONGEST_TIMER_MS, untilAborted } from "../util/async.ts";
+import { errorCode, messageOf, PhiError } from "../util/errors.ts";
+import type { Env } from "../util/types.ts";
 import { OutputCapture } from "./output.ts";
 import { OutputPipe } from "./pipe.ts";
 import { endFamily, groupExists, MARK_VARIABLE } from "./survivors.ts";
@@ -58,10 +58,7 @@ export class Shell {
     const child = this.#spawn(command, mark, pipe);
     this.#leaders.add(child.pid);
     using capture = new OutputCapture(this.#options.tempDir);
-    pipe.onData = (chunk, skippedBefore) => {
-      capture.add(chunk, skippedBefore);
-      pipe.wantedBytes = capture.wantedBytes;
-    };
+    pipe.onData = (chunk) => capture.add(chunk);
 
     const { promise: ended, resolve: end } = Promise.withResolvers<ExecResult["interrupted"]>();
     const onAbort = (): void => end("abort");

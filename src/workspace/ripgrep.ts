@@ -3,11 +3,11 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { stat } from "node:fs/promises";
 import { relative, resolve } from "node:path";
-import { once } from "../core/async.ts";
-import { PhiError } from "../core/errors.ts";
-import { fileProblem, inRepository } from "../core/files.ts";
-import { IS_COMPILED } from "../core/self.ts";
 import type { SearchRequest, SearchResult, Workspace } from "../core/workspace.ts";
+import { once } from "../util/async.ts";
+import { fileProblem, PhiError } from "../util/errors.ts";
+import { inRepository } from "../util/folders.ts";
+import { IS_COMPILED } from "../util/self.ts";
 import { requireCall, systemCall } from "./kernel.ts";
 import { OutputPipe } from "./pipe.ts";
 

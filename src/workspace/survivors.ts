@@ -1,5 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs";
-import { sendSignal } from "../core/process.ts";
+import { allProcesses, processStat, procFile, sendSignal } from "../util/process.ts";
 
 /** Set for each command and inherited by what it starts, so that a daemon which left the session is still known. */
 export const MARK_VARIABLE = "PHI_COMMAND_ID";
@@ -14,14 +13,6 @@ export interface Family {
   leaders: readonly number[];
   /** What the value of `MARK_VARIABLE` starts with. */
   mark: string;
-}
-
-interface ProcessEntry {
-  pid: number;
-  group: number;
-  session: number;
-  startTime: number;
-  zombie: boolean;
 }
 
 /** Asks the processes to end, and kills those that do not. */
@@ -50,38 +41,14 @@ async function signalAndWait(family: Family, signal: NodeJS.Signals, graceMs: nu
 
 /** What is still running, as arguments for `kill`. Without Linux's /proc, only the shells' own groups are found. */
 function targetsOf({ leaders, mark }: Family): Set<number> {
-  const self = entryOf("self");
+  const self = processStat("self");
   if (self?.pid !== process.pid) return new Set(leaders.filter(groupExists).map((leader) => -leader));
 
   const targets = new Set<number>();
-  for (const name of readdirSync("/proc")) {
-    const entry = /^\d/.test(name) ? entryOf(name) : undefined;
-    if (!entry || entry.zombie || entry.startTime < self.startTime) continue;
-    if (leaders.includes(entry.session)) targets.add(-entry.group);
-    else if (procFile(name, "environ")?.includes(`${MARK_VARIABLE}=${mark}`)) targets.add(entry.pid);
+  for (const { pid, group, session, zombie, startTime } of allProcesses()) {
+    if (zombie || startTime < self.startTime) continue;
+    if (leaders.includes(session)) targets.add(-group);
+    else if (procFile(pid, "environ")?.includes(`${MARK_VARIABLE}=${mark}`)) targets.add(pid);
   }
   return targets;
-}
-
-function entryOf(name: string): ProcessEntry | undefined {
-  const stat = procFile(name, "stat");
-  if (!stat) return undefined;
-  // The program's name, in brackets, may itself hold spaces and brackets.
-  const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-  return {
-    pid: Number.parseInt(stat),
-    zombie: fields[0] === "Z",
-    group: Number(fields[2]),
-    session: Number(fields[3]),
-    startTime: Number(fields[19]),
-  };
-}
-
-/** Undefined if the process has gone or is another user's. */
-function procFile(name: string, file: string): string | undefined {
-  try {
-    return readFileSync(`/proc/${name}/${file}`, "latin1");
-  } catch {
-    return undefined;
-  }
 }

@@ -67,7 +67,7 @@ test.each([
   ["# Only a body", "front matter"],
   [`---\n${"name: a\n".repeat(100_000)}`, "front matter"],
   ["---\n---\n", "no description"],
-  [skill("a", "description: D\nmetadata:\n  a: [\n b"), "YAML"],
+  [skill("a", "description: D\nmetadata:\n  a: [\n b"), "at line"],
   [skill("a", `description: D\nmetadata:\n  a: ${"[".repeat(500_000)}`), "SKILL.md: "],
   [Buffer.from(skill("a"), "utf16le"), "UTF-8"],
   [skill("a") + "x".repeat(1 << 20), "larger than 1 MiB"],

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "bun:test";
 import * as z from "zod";
-import { compileJsonSchema } from "../../src/core/validation.ts";
+import { compileJsonSchema } from "../../src/util/validation.ts";
 import { focus, FocusError, ProviderError } from "../../src/index.ts";
 import { agentWith, call, hang, say, scripted, texts, tool } from "../support/agent.ts";
 

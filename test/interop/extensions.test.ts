@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from "bun:test";
 import { join, resolve } from "node:path";
-import { extensionModel } from "../../src/extensions/models.ts";
+import { extensionModel } from "../../src/features/extensions/models.ts";
 import { agentOn, modelAt, startHost } from "../support/extensions.ts";
 import { call, modelServer, say } from "../support/model-server/index.ts";
 

@@ -2,7 +2,7 @@ import { expect, test } from "bun:test";
 import { join } from "node:path";
 import { model, streamModel } from "../../providers/index.ts";
 import { userMessage } from "../../src/core/messages.ts";
-import { compileJsonSchema } from "../../src/core/validation.ts";
+import { compileJsonSchema } from "../../src/util/validation.ts";
 import { modelServer, PROTOCOL_NAMES, say } from "../support/model-server/index.ts";
 import { GITHUB_QUERIES, GITHUB_SPEC, missedQueries } from "../support/openapi-queries.ts";
 import { call, toolsOf } from "../support/openapi.ts";

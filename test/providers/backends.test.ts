@@ -1,11 +1,11 @@
 import { describe, expect, test } from "bun:test";
 import { BACKENDS } from "../../providers/backends.ts";
 import { catalog } from "../../providers/catalog/index.ts";
-import { defaultModelId, KEY_VARIABLES, model } from "../../providers/index.ts";
+import { defaultModelId, model } from "../../providers/index.ts";
 import { textBlock, textOf, toolCallsOf } from "../../src/core/messages.ts";
 import { THINKING_LEVELS } from "../../src/core/provider.ts";
 import { call, modelServer, PROTOCOL_NAMES, say } from "../support/model-server/index.ts";
-import { chat, eventStream, failureOf, image, modelAt, rawServer } from "../support/providers.ts";
+import { chat, eventStream, failureOf, image, KEY_VARIABLES, modelAt, rawServer } from "../support/providers.ts";
 
 const EVERY_KEY = Object.fromEntries(KEY_VARIABLES.map((name) => [name, `value-of-${name}`]));
 const choice = (delta, finish_reason?) => ({ choices: [{ delta, finish_reason }] });

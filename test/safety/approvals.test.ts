@@ -2,7 +2,7 @@ import { expect, test } from "bun:test";
 import { existsSync } from "node:fs";
 import * as z from "zod";
 import { allowAll, createSafety, defaultTools, defineTool, denyAll, subAgent } from "../../src/index.ts";
-import { Approvals } from "../../src/safety/approvals.ts";
+import { Approvals } from "../../src/safety/permissions/approvals.ts";
 import { call, say, scripted, together } from "../../src/testing.ts";
 import { project } from "../support/phi.ts";
 import { listener, runAgent } from "../support/safety.ts";

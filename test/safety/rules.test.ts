@@ -1,12 +1,12 @@
 import { describe, expect, test } from "bun:test";
 import { symlinkSync } from "node:fs";
 import * as fc from "fast-check";
-import { Policy } from "../../src/safety/policy.ts";
-import { allowFlag, matchesText } from "../../src/safety/rules.ts";
+import { PermissionRules } from "../../src/safety/permissions/permission-rules.ts";
+import { allowFlag, matchesText } from "../../src/safety/permissions/rule-syntax.ts";
 import { project } from "../support/phi.ts";
 
 const policyIn = (box, options) =>
-  new Policy({ cwd: box.dir, env: box.env, tempDir: () => "/no-temp", confines: () => true, ...options });
+  new PermissionRules({ cwd: box.dir, env: box.env, tempDir: () => "/no-temp", confines: () => true, ...options });
 
 describe("commands", () => {
   const rules = {
@@ -15,7 +15,7 @@ describe("commands", () => {
     deny: ["bash(git clean *)", "read(.env)"],
   };
   const CASES = {
-    granted: [
+    allowedByRule: [
       "git log | head",
       "git",
       "git log 2>&1 >/dev/null",
@@ -23,7 +23,7 @@ describe("commands", () => {
       "git log $(git rev-parse HEAD) > out/a",
       "(git fetch || git status) && head <<< x",
     ],
-    permitted: [
+    allowedByMode: [
       ...["git log && touch x", "git log $(touch x)", "git log `touch x`", "git log\ntouch x", "git log & touch x"],
       ...["head <(touch x)", "head <<E\n$(touch x)\nE", 'git log "${A:-$(touch x)}"', "git log > x", "git log > $F"],
       ...["git log >/dev/tcp/localhost/1", "git log > out/../x", "GIT_SSH_COMMAND=x git fetch", "PATH=.; git log"],
@@ -46,21 +46,21 @@ describe("commands", () => {
     "%j is %s",
     async (command, status) => {
       using box = project();
-      expect((await policyIn(box, rules).judgeCommand("bash", command)).status).toBe(status);
+      expect((await policyIn(box, rules).judgeCommand(command, "bash")).status).toBe(status);
     },
   );
 
   test("deny wins over allow and over full mode, but does not bind the user's own commands", async () => {
     using box = project();
     const policy = policyIn(box, { mode: "full", allow: ["bash"], deny: ["bash(rm *)"] });
-    expect((await policy.judgeCommand("bash", "rm x")).status).toBe("denied");
-    expect((await policy.judgeCommand("bash", "rm x", true)).status).toBe("granted");
+    expect((await policy.judgeCommand("rm x", "bash")).status).toBe("denied");
+    expect((await policy.judgeCommand("rm x")).status).toBe("allowedByRule");
   });
 
   test("huge and deeply nested commands are judged, and not allowed", async () => {
     using box = project();
     for (const command of [`git ${"$(git ".repeat(5000)}`, "eval ".repeat(20_000), `git ${"a".repeat(1e6)}`]) {
-      expect((await policyIn(box, rules).judgeCommand("bash", command)).status).toBe("permitted");
+      expect((await policyIn(box, rules).judgeCommand(command, "bash")).status).toBe("allowedByMode");
     }
   });
 
@@ -71,7 +71,7 @@ describe("commands", () => {
       .filter((text) => text.trim());
     const property = fc.asyncProperty(commands, async (command) => {
       const rule = allowFlag("bash", { command }).slice("--allow '".length, -1).replaceAll("'\\''", "'");
-      expect((await policyIn(box, { allow: [rule] }).judgeCommand("bash", command)).status).toBe("granted");
+      expect((await policyIn(box, { allow: [rule] }).judgeCommand(command, "bash")).status).toBe("allowedByRule");
     });
     await fc.assert(property, { seed: 1 });
   });
@@ -87,30 +87,30 @@ describe("commands", () => {
 
 describe("files", () => {
   test.each([
-    [{}, "edit", "a.txt", "permitted"],
+    [{}, "edit", "a.txt", "allowedByMode"],
     [{}, "write", "sub/.GIT/config", "ask"],
     [{}, "write", ".mcp.json", "ask"],
-    [{}, "write", ".github/workflows/ci.yml", "permitted"],
-    [{ mode: "full" }, "write", ".git/config", "permitted"],
+    [{}, "write", ".github/workflows/ci.yml", "allowedByMode"],
+    [{ mode: "full" }, "write", ".git/config", "allowedByMode"],
     [{ mode: "read-only" }, "write", "a.txt", "ask"],
-    [{ mode: "read-only", allow: ["write(docs/**)"] }, "edit", "docs/a/.b.md", "granted"],
+    [{ mode: "read-only", allow: ["write(docs/**)"] }, "edit", "docs/a/.b.md", "allowedByRule"],
     [{ mode: "read-only", allow: ["write(docs/**)"] }, "write", "docs/../a.md", "ask"],
     [{ allow: ["write(home/**)"] }, "write", "home/a", "ask"],
-    [{ allow: ["write(~/**)"] }, "write", "home/a", "granted"],
+    [{ allow: ["write(~/**)"] }, "write", "home/a", "allowedByRule"],
     [{ allow: ["write(**)", "*"] }, "write", ".git/hooks/a", "ask"],
-    [{ allow: ["write(.git/hooks/*)"] }, "write", ".git/hooks/a", "granted"],
+    [{ allow: ["write(.git/hooks/*)"] }, "write", ".git/hooks/a", "allowedByRule"],
     [{ allow: ["read(~/**)", "read"] }, "read", "home/.ssh/id", "ask"],
-    [{ allow: ["read(~/.ssh/id)"] }, "read", "home/.ssh/id", "granted"],
+    [{ allow: ["read(~/.ssh/id)"] }, "read", "home/.ssh/id", "allowedByRule"],
     [{ deny: ["write(tests)"] }, "edit", "alias/a.ts", "denied"],
     [{ deny: ["write(alias/**)"], mode: "full" }, "write", "tests/a.ts", "denied"],
     [{ deny: ["Write(a.txt)"] }, "edit", "a.txt", "denied"],
-    [{ deny: ["write"] }, "edit", "a.txt", "permitted"],
+    [{ deny: ["write"] }, "edit", "a.txt", "allowedByMode"],
   ])("with %j, %s of %s is %s", (options, tool, path, status) => {
     using box = project({ "tests/a.ts": "" });
     box.home.write(".ssh/id", "");
     symlinkSync(box.home.dir, box.path("home"));
     symlinkSync("tests", box.path("alias"));
-    expect(policyIn(box, options).judgeFile(tool, { kind: tool === "read" ? "read" : "write", path }).status).toBe(
+    expect(policyIn(box, options).judgeFile({ kind: tool === "read" ? "read" : "write", path }, tool).status).toBe(
       status,
     );
   });
@@ -120,7 +120,7 @@ describe("files", () => {
     box.home.write("deep/a", "");
     symlinkSync(box.home.path("deep"), box.path("out"));
     symlinkSync("out/../new", box.path("link"));
-    const verdict = policyIn(box, {}).judgeFile("write", { kind: "write", path: "link" });
+    const verdict = policyIn(box, {}).judgeFile({ kind: "write", path: "link" }, "write");
     expect(verdict).toMatchObject({ status: "ask", target: box.home.path("new"), destructive: true });
   });
 });

@@ -1,9 +1,9 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import * as z from "zod";
-import { joinEnds, oneLine } from "../../src/core/text.ts";
+import { joinEnds, oneLine } from "../../src/util/text.ts";
 import { createSafety, defineTool, extensionMessage, textBlock, userMessage } from "../../src/index.ts";
-import { filterEnv } from "../../src/safety/environment.ts";
+import { filterEnv } from "../../src/safety/secrets/environment.ts";
 import { call } from "../../src/testing.ts";
 import { OutputCapture } from "../../src/workspace/output.ts";
 import { project } from "../support/phi.ts";

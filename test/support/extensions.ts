@@ -2,11 +2,11 @@ import { resolve } from "node:path";
 import * as z from "zod";
 import { Agent } from "../../src/agent/agent.ts";
 import { defineTool } from "../../src/core/tool.ts";
-import { ExtensionHost } from "../../src/extensions/host.ts";
+import { ExtensionManager } from "../../src/features/extensions/manager.ts";
 import { API_KEY } from "./model-server/index.ts";
 import { scratch } from "./scratch.ts";
 
-const PROTOCOL = resolve(import.meta.dir, "../../src/extensions/protocol");
+const PROTOCOL = resolve(import.meta.dir, "../../src/features/extensions/protocol");
 
 /** A script that serves `definition`, the inside of an object literal, with the SDK. */
 export function sdkScript(definition, prelude = "") {
@@ -52,7 +52,7 @@ export async function startHost(scripts, { files = {}, timeouts = {}, confirm = 
   const notices = [];
   const submitted = [];
   const statuses = {};
-  const host = new ExtensionHost({
+  const host = new ExtensionManager({
     roots: () => [home.path("extensions")],
     cwd: home.dir,
     env: { PATH: process.env.PATH, HOME: home.dir, PHI_HOME: home.dir },

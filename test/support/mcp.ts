@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
-import { httpFetch } from "../../src/core/http.ts";
+import { httpFetch } from "../../src/util/http.ts";
 import { until } from "./wait.ts";
 
 /** How to start the test server; see mcp-server.ts for the options. */

@@ -1,4 +1,4 @@
-import { sessionMetrics } from "../../src/metrics/record.ts";
+import { sessionMetrics } from "../../src/features/metrics/record.ts";
 
 const TIME = "2027-01-01T00:00:00.000Z";
 

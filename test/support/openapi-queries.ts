@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { safeToolNames } from "../../src/core/tool-names.ts";
+import { safeToolNames } from "../../src/util/tool-names.ts";
 import type { Tool } from "../../src/core/tool.ts";
 import { ToolIndex } from "../../tools/tool-index.ts";
 

@@ -1,6 +1,6 @@
 import { textOf } from "../../src/core/messages.ts";
-import { compileJsonSchema } from "../../src/core/validation.ts";
-import { openApiTools } from "../../src/openapi/index.ts";
+import { compileJsonSchema } from "../../src/util/validation.ts";
+import { openApiTools } from "../../src/features/openapi/library.ts";
 
 /** A loopback API that records what it is sent. Declare it with `using`. */
 export function apiServer(respond: (request) => Response | Promise<Response> | undefined = () => undefined) {

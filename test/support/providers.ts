@@ -1,3 +1,4 @@
+import { BACKENDS } from "../../providers/backends.ts";
 import { model, streamModel } from "../../providers/index.ts";
 import { textBlock, toolCallsOf, userMessage } from "../../src/core/messages.ts";
 
@@ -83,3 +84,11 @@ export function eventStream(...events) {
   const body = events.map((event) => `data: ${typeof event === "string" ? event : JSON.stringify(event)}\n\n`).join("");
   return new Response(body, { headers: { "content-type": "text/event-stream" } });
 }
+
+/** Every variable that can hold a credential for a backend. */
+export const KEY_VARIABLES = [
+  ...new Set(Object.values(BACKENDS).flatMap((backend) => backend.keyVariables ?? [])),
+  "AWS_ACCESS_KEY_ID",
+  "AWS_SECRET_ACCESS_KEY",
+  "AWS_SESSION_TOKEN",
+];

@@ -1,7 +1,7 @@
 import { describe } from "bun:test";
 import { Agent, defaultTools } from "../../src/index.ts";
 import { textOf } from "../../src/core/messages.ts";
-import { hasSandbox } from "../../src/safety/sandbox/support.ts";
+import { hasSandbox } from "../../src/safety/sandbox/backends.ts";
 import { say as scriptedSay, scripted } from "../../src/testing.ts";
 import { call, modelServer, say } from "./model-server/index.ts";
 
@@ -9,9 +9,12 @@ export const PLANTED = "planted-credential-7f3a";
 
 export const bash = (command) => call("bash", { command });
 
-export const hasKind = (kind) => hasSandbox({ cwd: "/nowhere", env: { PATH: process.env.PATH, PHI_SANDBOX: kind } });
+/** Whether to run a sandbox's tests. Where this machine lacks it they are skipped, but in `.ci/run` they fail. */
+export const hasKind = (kind) =>
+  Boolean(process.env.PHI_TEST_NO_SKIPS) ||
+  hasSandbox({ cwd: "/nowhere", env: { PATH: process.env.PATH, PHI_SANDBOX: kind } });
 
-/** Runs `define` for each value of `PHI_SANDBOX`, and reports a skip for a sandbox that this machine lacks. */
+/** Runs `define` for each value of `PHI_SANDBOX`. */
 export function underEach(kinds, define) {
   for (const kind of kinds) describe.skipIf(!hasKind(kind))(`under ${kind}`, () => define(kind));
 }

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { randomFillSync } from "node:crypto";
 import * as fc from "fast-check";
-import { MAX_RESULT_BYTES } from "../../src/core/text.ts";
+import { MAX_RESULT_BYTES } from "../../src/util/text.ts";
 import { png, workbench } from "../support/tools.ts";
 
 test.each([

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "bun:test";
 import { symlinkSync } from "node:fs";
-import { MAX_RESULT_BYTES } from "../../src/core/text.ts";
+import { MAX_RESULT_BYTES } from "../../src/util/text.ts";
 import { workbench } from "../support/tools.ts";
 
 const PROJECT = {

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { existsSync, readdirSync, rmSync, statSync } from "node:fs";
-import { MAX_SPILL_BYTES } from "../../src/core/text.ts";
+import { MAX_SPILL_BYTES } from "../../src/util/text.ts";
 import { MAX_OUTPUT_BYTES } from "../../src/workspace/output.ts";
 import { workbench } from "../support/tools.ts";
 import { isRunning, until } from "../support/wait.ts";

@@ -1,13 +1,13 @@
-import { untilAborted } from "../../core/async.ts";
-import { messageOf, PhiError } from "../../core/errors.ts";
 import type { Notice } from "../../core/events.ts";
-import { formatDuration, oneLine, printable } from "../../core/text.ts";
 import type { ToolContext, ToolResult } from "../../core/tool.ts";
-import type { Env } from "../../core/types.ts";
+import { anySignal, untilAborted } from "../../util/async.ts";
+import { messageOf, PhiError } from "../../util/errors.ts";
+import { formatDuration, oneLine, printable } from "../../util/text.ts";
+import type { Env } from "../../util/types.ts";
 import type { McpServerConfig, McpServerInfo } from "../config.ts";
 import type { Link } from "./link.ts";
 import type { RemoteTool } from "./listing.ts";
-import type { Session } from "./session.ts";
+import type { McpSession } from "./session.ts";
 import { stdioLink } from "./stdio.ts";
 
 const DEFAULT_TIMEOUT_MS = 30_000;
@@ -22,7 +22,7 @@ export interface McpHost {
 }
 
 /** The life of one server: start, calls, changes to its tools, and its end, whoever causes it. */
-export class Connection {
+export class McpConnection {
   readonly config: McpServerConfig;
   state: McpServerInfo["state"] = "connecting";
   tools: readonly RemoteTool[] = [];
@@ -33,8 +33,8 @@ export class Connection {
   /** Its reason is the error that calls get from then on. */
   readonly #ended = new AbortController();
   #link?: Link;
-  #session?: Session;
-  #ready?: Promise<Session>;
+  #session?: McpSession;
+  #ready?: Promise<McpSession>;
   #refreshing?: Promise<void>;
   #stale = false;
   #closing?: Promise<void>;
@@ -53,17 +53,15 @@ export class Connection {
   /** Connects and lists the tools. Whatever the outcome, the caller must `close`. */
   async open(signal?: AbortSignal): Promise<void> {
     const late = `did not start within ${formatDuration(this.#startupMs)}; raise its startupTimeoutMs if it needs longer`;
-    const timer = setTimeout(() => this.#lose(late), this.#startupMs);
+    using _timer = setTimeout(() => this.#lose(late), this.#startupMs);
     try {
       signal?.throwIfAborted();
-      await untilAborted(this.#start(), AbortSignal.any([this.#ended.signal, ...(signal ? [signal] : [])]));
+      await untilAborted(this.#start(), anySignal(this.#ended.signal, signal));
       this.state = "connected";
       if (this.#stale) this.#refresh();
     } catch (error) {
       signal?.throwIfAborted();
       throw this.#explain(error);
-    } finally {
-      clearTimeout(timer);
     }
   }
 
@@ -111,13 +109,13 @@ export class Connection {
     await this.#list(await (this.#ready = this.#connect()), this.#startupMs);
   }
 
-  async #connect(): Promise<Session> {
+  async #connect(): Promise<McpSession> {
     // Loaded only now, so that a server process starts up meanwhile.
-    const { Session } = await import("./session.ts");
+    const { McpSession } = await import("./session.ts");
     this.#ended.signal.throwIfAborted();
     if (!this.#link) throw this.#failure("is not attached");
     const expired = this.#session;
-    const session = (this.#session = new Session(() => this.#refresh()));
+    const session = (this.#session = new McpSession(() => this.#refresh()));
     try {
       await session.connect(this.#link.transport(), this.#startupMs);
     } catch (error) {
@@ -130,7 +128,7 @@ export class Connection {
     return session;
   }
 
-  async #list(session: Session, timeoutMs: number): Promise<void> {
+  async #list(session: McpSession, timeoutMs: number): Promise<void> {
     this.#stale = false;
     const { tools, dropped } = await session.listTools(timeoutMs);
     if (this.#ended.signal.aborted || Bun.deepEquals(tools, this.tools)) return;

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { type InputBlock, textBlock } from "../../core/messages.ts";
-import { formatBytes } from "../../core/text.ts";
 import type { ToolResult } from "../../core/tool.ts";
+import { formatBytes } from "../../util/text.ts";
 
 /** What every model protocol takes. Any other image would fail this request and each later one. */
 const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];

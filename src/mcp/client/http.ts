@@ -1,10 +1,10 @@
 import { StreamableHTTPClientTransport, StreamableHTTPError } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { ErrorCode } from "@modelcontextprotocol/sdk/types.js";
-import { untilAborted } from "../../core/async.ts";
-import { errorCode, messageOf } from "../../core/errors.ts";
-import { httpFetch } from "../../core/http.ts";
-import { decodeText, formatBytes, oneLine } from "../../core/text.ts";
-import { isObject } from "../../core/types.ts";
+import { untilAborted } from "../../util/async.ts";
+import { errorCode, messageOf } from "../../util/errors.ts";
+import { httpFetch } from "../../util/http.ts";
+import { decodeText, formatBytes, oneLine } from "../../util/text.ts";
+import { isObject } from "../../util/types.ts";
 import type { HttpServerConfig } from "../config.ts";
 import { type Link, MAX_MESSAGE_BYTES } from "./link.ts";
 

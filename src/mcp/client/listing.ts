@@ -1,8 +1,8 @@
 import * as z from "zod";
-import { nestsWithin } from "../../core/nesting.ts";
-import { oneLine } from "../../core/text.ts";
-import { isObject, type JsonSchema } from "../../core/types.ts";
-import { describeIssues } from "../../core/validation.ts";
+import { nestsWithin } from "../../util/nesting.ts";
+import { oneLine } from "../../util/text.ts";
+import { isObject, type JsonSchema } from "../../util/types.ts";
+import { describeIssues } from "../../util/validation.ts";
 
 const MAX_TOOLS = 10_000;
 const MAX_PAGES = 1000;

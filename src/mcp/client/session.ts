@@ -9,10 +9,11 @@ import {
 } from "@modelcontextprotocol/sdk/types.js";
 import { CfWorkerJsonSchemaValidator } from "@modelcontextprotocol/sdk/validation/cfworker";
 import * as z from "zod";
-import { formatDuration } from "../../core/text.ts";
 import type { ToolResult } from "../../core/tool.ts";
-import { describeIssues } from "../../core/validation.ts";
-import { VERSION } from "../../core/version.ts";
+import { onAbort } from "../../util/async.ts";
+import { formatDuration } from "../../util/text.ts";
+import { describeIssues } from "../../util/validation.ts";
+import { VERSION } from "../../util/version.ts";
 import { callResultSchema, toToolResult } from "./content.ts";
 import { listAllTools, type Listing, pageSchema } from "./listing.ts";
 
@@ -27,7 +28,7 @@ function progressText({ progress, total, message }: Progress): string {
 }
 
 /** One MCP conversation, from `initialize` on. */
-export class Session {
+export class McpSession {
   // The default validator takes longer to build than the rest of a connection.
   readonly #client = new Client(
     { name: "phi", version: VERSION },
@@ -54,7 +55,6 @@ export class Session {
     const { signal, timeoutMs } = options;
     // The SDK never stops listening to a signal, and would cancel a call that has long been answered.
     const inFlight = new AbortController();
-    const cancel = (): void => inFlight.abort(signal.reason);
     const request: RequestOptions = {
       signal: inFlight.signal,
       timeout: timeoutMs,
@@ -62,12 +62,8 @@ export class Session {
       onprogress: (progress) => options.onProgress(progressText(progress)),
     };
     signal.throwIfAborted();
-    signal.addEventListener("abort", cancel);
-    try {
-      return toToolResult(await this.#client.request({ method: "tools/call", params }, callResultSchema, request));
-    } finally {
-      signal.removeEventListener("abort", cancel);
-    }
+    using _listener = onAbort(signal, () => inFlight.abort(signal.reason));
+    return toToolResult(await this.#client.request({ method: "tools/call", params }, callResultSchema, request));
   }
 
   /** Words the failures that the protocol layer reports. */

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { errorCode, messageOf } from "../../core/errors.ts";
-import { fileProblem } from "../../core/files.ts";
-import { decodeText, oneLine, printable } from "../../core/text.ts";
-import type { Env } from "../../core/types.ts";
+import { waitAtMost } from "../../util/async.ts";
+import { errorCode, fileProblem, messageOf } from "../../util/errors.ts";
+import { decodeText, oneLine, printable } from "../../util/text.ts";
+import type { Env } from "../../util/types.ts";
 import { endFamily, MARK_VARIABLE } from "../../workspace/survivors.ts";
 import type { StdioServerConfig } from "../config.ts";
 import { LineTransport } from "../lines.ts";
@@ -20,13 +20,6 @@ const MAX_STRAY_LINES = 10_000;
 const WATCHDOG = 'read _; kill -s TERM -- "-$0" && sleep 1; kill -s KILL -- "-$0"';
 
 type ServerProcess = Bun.Subprocess<"pipe", "pipe", "pipe">;
-
-async function waitAtMost(ms: number, work: Promise<unknown>): Promise<void> {
-  const { promise: late, resolve: onLate } = Promise.withResolvers<void>();
-  const timer = setTimeout(onLate, ms);
-  await Promise.race([work, late]);
-  clearTimeout(timer);
-}
 
 function spawnServer(
   { command, args = [], ...own }: StdioServerConfig,
@@ -67,7 +60,7 @@ export function stdioLink(config: StdioServerConfig, base: { cwd: string; env: E
     .catch(() => {});
 
   void child.exited.then(async (code) => {
-    await waitAtMost(DRAIN_MS, Promise.all([outputEnded.promise, stderrEnded]));
+    await waitAtMost(Promise.all([outputEnded.promise, stderrEnded]), DRAIN_MS);
     lost.resolve(child.signalCode ? `was ended by ${child.signalCode}` : `exited with code ${code}`);
   });
 
@@ -97,7 +90,7 @@ export function stdioLink(config: StdioServerConfig, base: { cwd: string; env: E
     async close(): Promise<void> {
       // Ending fails if the server has gone with input unread.
       Promise.try(() => child.stdin.end()).catch(() => {});
-      await waitAtMost(GRACE_MS, child.exited);
+      await waitAtMost(child.exited, GRACE_MS);
       await endFamily({ leaders: [child.pid], mark });
       stopReading.abort();
       watchdog.kill("SIGKILL");

@@ -1,8 +1,9 @@
 import { constants, copyFileSync, existsSync, mkdirSync, readdirSync, statSync, symlinkSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { userHome } from "../../core/files.ts";
-import type { Env } from "../../core/types.ts";
-import { ifPresent, isWithin, realPath } from "../../workspace/paths.ts";
+import { orUndefined } from "../../util/errors.ts";
+import { userHome } from "../../util/folders.ts";
+import { isWithin, realPath } from "../../util/paths.ts";
+import type { Env } from "../../util/types.ts";
 import type { Profile } from "./profile.ts";
 
 /** Caches that tools fill again by themselves. What a command put in the real ones would run in later builds. */
@@ -56,7 +57,7 @@ const NEVER_REWRITTEN = /\.(?:crate|zip)$|\/[\da-f]{64}-[ad]$/;
 function mirror(from: string, to: string): void {
   if (statSync(from).isDirectory()) {
     mkdirSync(to, { recursive: true });
-    for (const name of readdirSync(from)) ifPresent(() => mirror(join(from, name), join(to, name)));
+    for (const name of readdirSync(from)) orUndefined(() => mirror(join(from, name), join(to, name)));
   } else if (NEVER_REWRITTEN.test(from)) {
     symlinkSync(from, to);
   } else {
@@ -69,9 +70,9 @@ function isInProject(folder: string, manifest: string): boolean {
 }
 
 /** The variables that point toolchains at the job's temporary folder, whatever the command. */
-export function scratchEnv({ cwd, env, tempDir, areas }: Profile): Env {
+export function scratchEnv({ cwd, env, tempDir, rules }: Profile): Env {
   const target = env.CARGO_TARGET_DIR && realPath(resolve(cwd, env.CARGO_TARGET_DIR));
-  const canBuildThere = !target || areas.findLast(({ path }) => isWithin(target, path))?.access === "write";
+  const canBuildThere = !target || rules.findLast(({ path }) => isWithin(target, path))?.access === "write";
   const names = [...SCRATCH_CACHES.trim().split(/\s+/), ...(canBuildThere ? [] : ["CARGO_TARGET_DIR"])];
   const caches = names.map((name): [string, string] => [name, join(tempDir, ".cache", name.toLowerCase())]);
   return { ...Object.fromEntries(caches), NPM_CONFIG_CACHE: undefined, TMPDIR: tempDir, TMP: tempDir, TEMP: tempDir };
@@ -89,7 +90,7 @@ export function storeEnv({ cwd, env, tempDir, network }: Profile, command: strin
     const copy = join(tempDir, ".cache", variable.toLowerCase());
     if (isNeeded(command, network) && !existsSync(copy) && isInProject(cwd, manifest)) {
       mkdirSync(copy, { recursive: true });
-      for (const part of parts) ifPresent(() => mirror(join(env[variable] || usual(env), part), join(copy, part)));
+      for (const part of parts) orUndefined(() => mirror(join(env[variable] || usual(env), part), join(copy, part)));
     }
     if (existsSync(copy)) copies[variable] = copy;
   }

@@ -1,8 +1,8 @@
 import { landlockAbi, requireCall, systemCall } from "../../workspace/kernel.ts";
+import type { SandboxBackend } from "./backends.ts";
 import { applyLandlock, LANDLOCK_SINCE } from "./landlock.ts";
 import type { Profile } from "./profile.ts";
 import { applySeccomp } from "./seccomp.ts";
-import type { Candidate } from "./support.ts";
 
 const [PR_SET_DUMPABLE, PR_SET_NAME, PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS] = [4, 15, 36, 38];
 const CAPABILITIES_VERSION = 0x2008_0522;
@@ -22,7 +22,7 @@ function dropCapabilities(): void {
  * Confines the helper on Linux. It holds for the calling thread and what that starts, not for Bun's other threads, so
  * the helper must open files synchronously.
  */
-export function confine({ kind, maxAbi = Infinity }: Candidate, { areas, network, ports }: Profile): void {
+export function confine({ kind, maxAbi = Infinity }: SandboxBackend, { rules, network, ports }: Profile): void {
   const abi = Math.min(landlockAbi(), maxAbi);
   const alone = kind === "landlock";
   const byPort = alone && !network && ports.length > 0;
@@ -37,7 +37,7 @@ export function confine({ kind, maxAbi = Infinity }: Candidate, { areas, network
   requireCall("prctl", PR_SET_DUMPABLE, 0);
   requireCall("prctl", PR_SET_CHILD_SUBREAPER, 1);
   requireCall("prctl", PR_SET_NO_NEW_PRIVS, 1);
-  if (alone || unixSockets) applyLandlock({ abi, areas: alone ? areas : undefined, ports: byPort ? ports : undefined });
+  if (alone || unixSockets) applyLandlock({ abi, rules: alone ? rules : undefined, ports: byPort ? ports : undefined });
   dropCapabilities();
   applySeccomp({
     internet: network || !alone ? "all" : byPort ? "tcp" : "none",

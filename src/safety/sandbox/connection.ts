@@ -1,15 +1,15 @@
 import { openSync } from "node:fs";
 import { join } from "node:path";
-import { LONGEST_TIMER_MS, once } from "../../core/async.ts";
-import { PhiError } from "../../core/errors.ts";
-import { IS_COMPILED, selfCommand } from "../../core/self.ts";
-import { oneLine } from "../../core/text.ts";
+import { LONGEST_TIMER_MS, onAbort, once } from "../../util/async.ts";
+import { PhiError } from "../../util/errors.ts";
+import { IS_COMPILED, selfCommand } from "../../util/self.ts";
+import { oneLine } from "../../util/text.ts";
+import type { SandboxBackend } from "./backends.ts";
 import { launcherOf } from "./launch.ts";
 import { PrivateTmp } from "./private-tmp.ts";
 import type { Profile } from "./profile.ts";
-import type { FromHelper, Operation, Operations, ToHelper } from "./protocol.ts";
+import type { FromHelper, HelperCall, HelperCalls, ToHelper } from "./protocol.ts";
 import type { Relay } from "./relay.ts";
-import type { Candidate } from "./support.ts";
 
 /** How long the helper may take over ending something, before it is killed. */
 const GRACE_MS = 5000;
@@ -33,8 +33,8 @@ interface Waiting extends PromiseWithResolvers<unknown> {
 }
 
 /** Phi's end of one helper process. Nothing that the helper says is trusted to widen anything. */
-export class Connection {
-  readonly candidate: Candidate;
+export class SandboxProcess {
+  readonly backend: SandboxBackend;
   readonly profile: Profile;
   readonly tmp?: PrivateTmp;
   readonly #child: Bun.Subprocess<"ignore", "ignore", "pipe">;
@@ -44,14 +44,14 @@ export class Connection {
   #relay?: Relay;
   #portsTimer?: Timer;
 
-  private constructor(candidate: Candidate, profile: Profile) {
-    this.candidate = candidate;
+  private constructor(backend: SandboxBackend, profile: Profile) {
+    this.backend = backend;
     this.profile = profile;
-    this.tmp = candidate.kind === "bubblewrap" ? PrivateTmp.of(profile) : undefined;
+    this.tmp = backend.kind === "bubblewrap" ? PrivateTmp.of(profile) : undefined;
     const binary = ownBinary();
     const helper = selfCommand("__sandbox", join(import.meta.dir, "helper.ts"));
     if (binary) helper[0] = "/proc/self/fd/3";
-    this.#child = Bun.spawn([...launcherOf(candidate, profile, this.tmp), ...helper], {
+    this.#child = Bun.spawn([...launcherOf(backend, profile, this.tmp), ...helper], {
       cwd: "/",
       env: { BUN_RUNTIME_TRANSPILER_CACHE_PATH: "0" },
       detached: true,
@@ -61,15 +61,15 @@ export class Connection {
     void this.#child.exited.then((exitCode) => this.#ended(exitCode));
   }
 
-  static async open(candidate: Candidate, profile: Profile): Promise<Connection> {
-    const connection = new Connection(candidate, profile);
+  static async open(backend: SandboxBackend, profile: Profile): Promise<SandboxProcess> {
+    const helper = new SandboxProcess(backend, profile);
     try {
-      const started = connection.call("start", { candidate, profile }, { timeoutMs: START_MS });
-      connection.tmp?.linkAll();
+      const started = helper.call("start", { backend, profile }, { timeoutMs: START_MS });
+      helper.tmp?.linkAll();
       await started;
-      return connection;
+      return helper;
     } catch (error) {
-      await connection.close();
+      await helper.close();
       throw error;
     }
   }
@@ -83,29 +83,26 @@ export class Connection {
     return this.isOpen && (this.#busy || this.#waiting.size > 0);
   }
 
-  async call<Name extends Operation, Output = never>(
+  async call<Name extends HelperCall, Output = never>(
     operation: Name,
-    input: Operations[Name]["input"],
+    input: HelperCalls[Name]["input"],
     { signal, timeoutMs, onOutput }: CallOptions<Output> = {},
-  ): Promise<Operations[Name]["result"]> {
+  ): Promise<HelperCalls[Name]["result"]> {
     if (!this.isOpen) throw new PhiError("sandbox", "The sandbox has ended. Try again.");
     const id = ++this.#calls;
     const waiting = { ...Promise.withResolvers<unknown>(), onOutput };
     let deadline = timeoutMs === undefined ? undefined : this.#killAfter(timeoutMs);
-    const onAbort = (): void => {
-      this.#send({ type: "abort", id });
-      clearTimeout(deadline);
-      deadline = this.#killAfter(0);
-    };
     this.#waiting.set(id, waiting);
     this.#child.ref();
     this.#send({ type: "call", id, operation, input });
-    if (signal?.aborted) onAbort();
-    signal?.addEventListener("abort", onAbort);
+    using _listener = onAbort(signal, () => {
+      this.#send({ type: "abort", id });
+      clearTimeout(deadline);
+      deadline = this.#killAfter(0);
+    });
     try {
-      return (await waiting.promise) as Operations[Name]["result"];
+      return (await waiting.promise) as HelperCalls[Name]["result"];
     } finally {
-      signal?.removeEventListener("abort", onAbort);
       clearTimeout(deadline);
       this.#waiting.delete(id);
       // An idle helper must not keep a program alive that never disposes of its agent.
@@ -116,7 +113,7 @@ export class Connection {
   /** Under bubblewrap, leads the allowed ports to their services, also those that start later. */
   async relayPorts(): Promise<void> {
     const { ports, network } = this.profile;
-    if (this.candidate.kind !== "bubblewrap" || network || ports.length === 0) return;
+    if (this.backend.kind !== "bubblewrap" || network || ports.length === 0) return;
     const { Relay, servedPorts } = await import("./relay.ts");
     this.#relay ??= new Relay((message) => this.#send(message), ports);
     this.#portsTimer ??= setInterval(
@@ -133,14 +130,13 @@ export class Connection {
 
   async close(): Promise<void> {
     await this.endProcesses();
-    const deadline = this.#killAfter(0);
+    using _deadline = this.#killAfter(0);
     this.#child.ref();
     this.#child.disconnect();
     await this.#child.exited;
-    clearTimeout(deadline);
   }
 
-  #killAfter(ms: number): Timer {
+  #killAfter(ms: number): NodeJS.Timeout {
     return setTimeout(() => this.#child.kill("SIGKILL"), Math.min(ms + GRACE_MS, LONGEST_TIMER_MS));
   }
 

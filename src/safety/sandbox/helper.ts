@@ -1,14 +1,14 @@
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { errorInfo, PhiError } from "../../core/errors.ts";
-import { formatBytes } from "../../core/text.ts";
-import type { Awaitable, Env } from "../../core/types.ts";
+import { errorInfo, PhiError } from "../../util/errors.ts";
+import { formatBytes } from "../../util/text.ts";
+import type { Awaitable, Env } from "../../util/types.ts";
 import { Shell } from "../../workspace/process.ts";
 import { javaEnv, scratchEnv, storeEnv } from "./caches.ts";
 import { confine } from "./confine.ts";
 import { hasChildren, keepReaping, killOrphans, reapAll } from "./orphans.ts";
 import type { Profile } from "./profile.ts";
-import type { FromHelper, Operation, Operations, ToHelper } from "./protocol.ts";
+import type { FromHelper, HelperCall, HelperCalls, ToHelper } from "./protocol.ts";
 import type { Relay } from "./relay.ts";
 
 const MAX_READ_BYTES = 64 * 1024 * 1024;
@@ -20,7 +20,7 @@ interface Call {
 }
 
 type Handlers = {
-  [Name in Operation]: (input: Operations[Name]["input"], call: Call) => Awaitable<Operations[Name]["result"]>;
+  [Name in HelperCall]: (input: HelperCalls[Name]["input"], call: Call) => Awaitable<HelperCalls[Name]["result"]>;
 };
 
 function send(message: FromHelper): void {
@@ -53,10 +53,10 @@ export async function main(_args: string[]): Promise<void> {
     start(input) {
       profile = input.profile;
       // Java announces its options on stderr, so it gets none where /tmp is writable.
-      const forJava = input.candidate.kind === "landlock" && javaEnv(profile);
+      const forJava = input.backend.kind === "landlock" && javaEnv(profile);
       commonEnv = { ...profile.env, ...scratchEnv(profile), ...forJava };
       if (!ON_LINUX) return;
-      confine(input.candidate, profile);
+      confine(input.backend, profile);
       keepReaping();
     },
     exec: (request, call) => shellFor(request.command).exec({ ...request, ...call }),

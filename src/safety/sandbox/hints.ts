@@ -1,5 +1,5 @@
 import { basename } from "node:path";
-import { isWithin } from "../../workspace/paths.ts";
+import { isWithin } from "../../util/paths.ts";
 import type { Profile } from "./profile.ts";
 
 const SCANNED_LENGTH = 4096;
@@ -52,13 +52,13 @@ const HINTS: Hint[] = [
   },
 ];
 
-function writeHint({ tempDir, writes, hasTmp, areas }: Situation, output: string): string {
+function writeHint({ tempDir, writes, hasTmp, rules }: Situation, output: string): string {
   const places = writes
     ? `The sandbox lets commands write only in the workspace and in $TMPDIR (${tempDir}); --add-dir DIR adds a folder. Credentials, git's hooks and config, and .phi need --mode full.`
     : `The sandbox lets commands write only in $TMPDIR (${tempDir}); --mode workspace lets them write in the workspace.`;
   const inTmp = output
     .match(/(?<![\w.])\/tmp\/[^\s'"`‘’:,)]+/g)
-    ?.findLast((path) => !areas.some((area) => isWithin(path, area.path)));
+    ?.findLast((path) => !rules.some((rule) => isWithin(path, rule.path)));
   if (!inTmp) return places;
   const instead = `Use "$TMPDIR/${basename(inTmp)}" for ${inTmp}.`;
   return hasTmp
@@ -77,9 +77,9 @@ export function hintsFor(output: string, situation: Situation): { notes: string[
 }
 
 /** Where Landlock falls short of a profile. */
-export function landlockLimits({ areas, network, ports }: Profile): string[] {
-  const closed = areas.filter(({ access }) => access === "none");
-  const split = areas.find(
+export function landlockLimits({ rules, network, ports }: Profile): string[] {
+  const closed = rules.filter(({ access }) => access === "none");
+  const split = rules.find(
     ({ path, access }) => access === "write" && closed.some((store) => isWithin(store.path, path)),
   );
   const limits = [

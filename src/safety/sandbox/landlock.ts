@@ -1,8 +1,10 @@
 import { closeSync, constants, fstatSync, openSync } from "node:fs";
 import { join } from "node:path";
-import { ifPresent, isWithin, namesIn } from "../../workspace/paths.ts";
+import { orUndefined } from "../../util/errors.ts";
+import { isWithin, namesIn } from "../../util/paths.ts";
 import { requireCall, systemCall } from "../../workspace/kernel.ts";
-import type { Area, PortRange } from "./profile.ts";
+import type { PathRule } from "../permissions/filesystem-policy.ts";
+import type { PortRange } from "./profile.ts";
 
 /** The version of Landlock that brought each ability. */
 export const LANDLOCK_SINCE = { renames: 2, truncation: 3, ports: 4, signals: 6, unixSockets: 9 } as const;
@@ -23,7 +25,7 @@ const RIGHTS = { none: 0, read: READ, write: WRITE };
 export interface LandlockRules {
   abi: number;
   /** Absent if mounts already guard the files. */
-  areas?: readonly Area[];
+  rules?: readonly PathRule[];
   /** Absent to leave TCP alone. */
   ports?: readonly PortRange[];
 }
@@ -48,12 +50,12 @@ function grantsAround(closed: readonly string[], { path, rights }: Grant): Grant
   return namesIn(path).flatMap((name) => grantsAround(beneath, { path: join(path, name), rights }));
 }
 
-function grantsFor(areas: readonly Area[]): Grant[] {
+function grantsFor(rules: readonly PathRule[]): Grant[] {
   const wanted = [
     { path: "/", rights: READ },
     ...devices(),
-    ...areas.flatMap(({ path, access }) =>
-      access === "kept" || access === "concealed" ? [] : { path, rights: RIGHTS[access] },
+    ...rules.flatMap(({ path, access }) =>
+      access === "protected" || access === "concealed" ? [] : { path, rights: RIGHTS[access] },
     ),
   ];
   const closed = wanted.filter(({ rights }) => rights === 0).map(({ path }) => path);
@@ -62,7 +64,7 @@ function grantsFor(areas: readonly Area[]): Grant[] {
 }
 
 function addGrant(ruleset: number, { path, rights }: Grant): void {
-  const fd = ifPresent(() => openSync(path, O_PATH | constants.O_NOFOLLOW));
+  const fd = orUndefined(() => openSync(path, O_PATH | constants.O_NOFOLLOW));
   if (fd === undefined) return;
   const stats = fstatSync(fd);
   const fitting = stats.isDirectory() ? rights : rights & FILE_RIGHTS;
@@ -72,15 +74,15 @@ function addGrant(ruleset: number, { path, rights }: Grant): void {
 }
 
 /** Confines this thread and all that it starts. */
-export function applyLandlock({ abi, areas, ports }: LandlockRules): void {
+export function applyLandlock({ abi, rules, ports }: LandlockRules): void {
   const from = (version: number, bits: number): number => (abi >= version ? bits : 0);
-  const files = areas ? FIRST_RIGHTS | from(LANDLOCK_SINCE.truncation, TRUNCATE) : 0;
+  const files = rules ? FIRST_RIGHTS | from(LANDLOCK_SINCE.truncation, TRUNCATE) : 0;
   const handled = files | from(LANDLOCK_SINCE.renames, REFER) | from(LANDLOCK_SINCE.unixSockets, RESOLVE_UNIX);
   const scoped = from(LANDLOCK_SINCE.signals, SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS);
   const attributes = Uint32Array.of(handled, 0, ports ? CONNECT_TCP : 0, 0, scoped, 0);
   const ruleset = requireCall("landlock_create_ruleset", attributes, attributes.byteLength);
 
-  for (const { path, rights } of areas ? grantsFor(areas) : [{ path: "/", rights: REFER }]) {
+  for (const { path, rights } of rules ? grantsFor(rules) : [{ path: "/", rights: REFER }]) {
     addGrant(ruleset, { path, rights: rights & handled });
   }
   for (const [first, last] of ports ?? []) {

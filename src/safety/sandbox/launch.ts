@@ -1,22 +1,22 @@
-import { statOf } from "../../workspace/paths.ts";
+import { statOf } from "../../util/paths.ts";
+import type { SandboxBackend } from "./backends.ts";
 import type { Mount, PrivateTmp } from "./private-tmp.ts";
 import type { Profile } from "./profile.ts";
-import type { Candidate } from "./support.ts";
 
 function mountFor({ path, access, at = path }: Mount): { mount: string[]; seal?: string[] } {
   const stats = statOf(path);
   if (!stats || stats.isSymbolicLink()) return { mount: [] };
   if (access === "write") return { mount: ["--bind", path, at] };
-  if (access === "read" || access === "kept") return { mount: ["--ro-bind", path, at] };
+  if (access === "read" || access === "protected") return { mount: ["--ro-bind", path, at] };
   if (!stats.isDirectory()) return { mount: ["--dev-bind", "/dev/null", at] };
-  // Sealed last, as deeper areas need their mount points made in it.
+  // Sealed last, as deeper paths need their mount points made in it.
   return { mount: ["--tmpfs", at], seal: ["--remount-ro", at] };
 }
 
-function bubblewrapArguments({ areas, network }: Profile, tmp?: PrivateTmp): string[] {
-  const wanted: Mount[] = [{ path: "/", access: "read" }, ...areas, ...(tmp?.prepareMounts() ?? [])];
+function bubblewrapArguments({ rules, network }: Profile, tmp?: PrivateTmp): string[] {
+  const wanted: Mount[] = [{ path: "/", access: "read" }, ...rules, ...(tmp?.prepareMounts() ?? [])];
   const mounts = wanted.sort((a, b) => (a.at ?? a.path).length - (b.at ?? b.path).length).map(mountFor);
-  const ofRoot = 1 + areas.filter(({ path }) => path === "/").length;
+  const ofRoot = 1 + rules.filter(({ path }) => path === "/").length;
   return [
     // As process 1, the helper gets no signal from a command, and takes every command with it when it ends.
     ...["--unshare-pid", "--as-pid-1", "--unshare-ipc", "--die-with-parent", ...(network ? [] : ["--unshare-net"])],
@@ -36,13 +36,13 @@ const MACH_NETWORK_SERVICES = `
   com.apple.trustd com.apple.trustd.agent com.apple.ocspd`;
 
 /** Of two rules that fit, the later holds. */
-function seatbeltProfile({ areas, network, ports }: Profile): string {
+function seatbeltProfile({ rules, network, ports }: Profile): string {
   const quoted = (text: string): string => `"${text.replace(/["\\]/g, "\\$&")}"`;
   const services = (MACH_SERVICES + (network ? MACH_NETWORK_SERVICES : "")).trim().split(/\s+/);
-  const files = areas.map(({ path, access }) => {
-    const verdict = (allowed: boolean): string => (allowed ? "allow" : "deny");
+  const files = rules.map(({ path, access }) => {
+    const permission = (allowed: boolean): string => (allowed ? "allow" : "deny");
     const place = `(subpath ${quoted(path)})`;
-    return `(${verdict(access !== "none")} file-read-data ${place}) (${verdict(access === "write")} file-write* ${place})`;
+    return `(${permission(access !== "none")} file-read-data ${place}) (${permission(access === "write")} file-write* ${place})`;
   });
   const opened = ports.flatMap(([first, last]) =>
     Array.from({ length: last - first + 1 }, (_, index) => first + index),
@@ -58,7 +58,7 @@ function seatbeltProfile({ areas, network, ports }: Profile): string {
     // Bun unpacks ripgrep under such a name, and phi runs it outside the sandbox.
     '(deny file-write* (regex #"/[.]bun-[^/]*[.]exe$"))',
     // A folder that could be renamed would take what is kept in it along.
-    ...areas.map(({ path }) => `(deny file-write-unlink (literal ${quoted(path)}))`),
+    ...rules.map(({ path }) => `(deny file-write-unlink (literal ${quoted(path)}))`),
     network
       ? '(allow system-socket) (allow network* (local ip) (remote ip) (literal "/private/var/run/mDNSResponder"))'
       : "",
@@ -67,7 +67,7 @@ function seatbeltProfile({ areas, network, ports }: Profile): string {
 }
 
 /** What goes before the helper's own command line. */
-export function launcherOf({ kind, program = "" }: Candidate, profile: Profile, tmp?: PrivateTmp): string[] {
+export function launcherOf({ kind, program = "" }: SandboxBackend, profile: Profile, tmp?: PrivateTmp): string[] {
   if (kind === "bubblewrap") return [program, ...bubblewrapArguments(profile, tmp), "--"];
   return kind === "sandbox-exec" ? [program, "-p", seatbeltProfile(profile)] : [];
 }

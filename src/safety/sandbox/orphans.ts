@@ -1,6 +1,4 @@
-import { readFileSync } from "node:fs";
-import { sendSignal } from "../../core/process.ts";
-import { ifPresent, namesIn } from "../../workspace/paths.ts";
+import { allProcesses, type ProcessStat, sendSignal } from "../../util/process.ts";
 import { systemCall } from "../../workspace/kernel.ts";
 
 const [P_ALL, P_PID] = [0, 1];
@@ -18,12 +16,8 @@ function wait(flags: number, pid?: number): number {
   return failed ? -1 : (info[PID_IN_SIGINFO] ?? 0);
 }
 
-function children(): { pid: number; ended: boolean }[] {
-  return namesIn("/proc").flatMap((name) => {
-    const stat = /^\d/.test(name) ? ifPresent(() => readFileSync(`/proc/${name}/stat`, "latin1")) : undefined;
-    const [state, parent] = stat?.slice(stat.lastIndexOf(")") + 2).split(" ", 2) ?? [];
-    return Number(parent) === process.pid ? { pid: Number(name), ended: state === "Z" } : [];
-  });
+function children(): ProcessStat[] {
+  return allProcesses().filter(({ parent }) => parent === process.pid);
 }
 
 /** The helper inherits every process whose parent ends, so anything left in the sandbox makes this true. */
@@ -36,11 +30,11 @@ export function reapAll(): void {
   while (wait(0) > 0);
 }
 
-/** Does an init's duty. Bun collects its own children at once, so one that stays dead for a round is an orphan. */
+/** Reaps orphans, as init would. Bun reaps its own children at once, so a zombie that lasts a round is an orphan. */
 export function keepReaping(): void {
   let seen = new Set<number>();
   setInterval(() => {
-    const dead = new Set(wait(WNOWAIT) > 0 ? children().flatMap(({ pid, ended }) => (ended ? pid : [])) : []);
+    const dead = new Set(wait(WNOWAIT) > 0 ? children().flatMap(({ pid, zombie }) => (zombie ? pid : [])) : []);
     for (const pid of dead.intersection(seen)) wait(0, pid);
     seen = dead.difference(seen);
   }, REAP_EVERY_MS).unref();

@@ -1,9 +1,11 @@
 import { mkdirSync, symlinkSync, unlinkSync } from "node:fs";
 import { join } from "node:path";
-import { userHome } from "../../core/files.ts";
-import { ifPresent, isWithin, namesIn, smallText, statOf } from "../../workspace/paths.ts";
-import { findRepository } from "../repository.ts";
-import type { Area, Profile } from "./profile.ts";
+import { findRepository } from "../../git/repository.ts";
+import { orUndefined } from "../../util/errors.ts";
+import { userHome } from "../../util/folders.ts";
+import { isWithin, namesIn, smallText, statOf } from "../../util/paths.ts";
+import type { PathRule } from "../permissions/filesystem-policy.ts";
+import type { Profile } from "./profile.ts";
 
 const TMP = "/tmp";
 /** Where commands see the machine's `/tmp`. It is under `/dev` because the rest is read-only and takes no new folder. */
@@ -12,8 +14,8 @@ const MACHINE_TMP = "/dev/machine-tmp";
 const MAX_LINKS = 200;
 const NAMED = /(?<![\w.}/-])\/tmp\/([^\s/'"`:;,|&<>()]+)/g;
 
-/** An area as bubblewrap is to mount it. */
-export interface Mount extends Area {
+/** A rule as bubblewrap is to mount it. */
+export interface Mount extends PathRule {
   /** Where it appears, if not at its own path. */
   at?: string;
 }
@@ -40,12 +42,12 @@ export class PrivateTmp {
 
   /** Gives nothing if `/tmp` is part of the workspace, or is no plain folder. */
   static of(profile: Profile): PrivateTmp | undefined {
-    const isFree = statOf(TMP)?.isDirectory() && !profile.areas.some(({ path }) => isWithin(TMP, path));
+    const isFree = statOf(TMP)?.isDirectory() && !profile.rules.some(({ path }) => isWithin(TMP, path));
     return isFree ? new PrivateTmp(profile) : undefined;
   }
 
   private constructor(profile: Profile) {
-    const paths = [...profile.areas.map(({ path }) => path), userHome(profile.env), process.execPath, import.meta.dir];
+    const paths = [...profile.rules.map(({ path }) => path), userHome(profile.env), process.execPath, import.meta.dir];
     this.#profile = profile;
     this.#folder = join(profile.tempDir, ".tmp");
     this.#mounted = new Set(
@@ -53,24 +55,24 @@ export class PrivateTmp {
     );
   }
 
-  /** Those that are needed besides the profile's own areas. */
+  /** Those that are needed besides the profile's own rules. */
   prepareMounts(): Mount[] {
-    const { areas } = this.#profile;
+    const { rules } = this.#profile;
     // An earlier sandbox may have had the folder, and bubblewrap would follow a link.
     for (const point of [this.#folder, ...[...this.#mounted].map((name) => join(this.#folder, name))]) {
       if (statOf(point)?.isSymbolicLink()) unlinkSync(point);
     }
     mkdirSync(this.#folder, { recursive: true });
-    const closed = areas.filter(({ path, access }) => entryOf(path) && (access === "none" || access === "concealed"));
+    const closed = rules.filter(({ path, access }) => entryOf(path) && (access === "none" || access === "concealed"));
     return [
       { path: TMP, access: "read", at: MACHINE_TMP },
-      ...closed.map((area) => ({ ...area, at: MACHINE_TMP + area.path.slice(TMP.length) })),
+      ...closed.map((rule) => ({ ...rule, at: MACHINE_TMP + rule.path.slice(TMP.length) })),
       { path: this.#folder, access: "write", at: TMP },
       // As a mount point it cannot be swapped before the next helper starts.
       { path: this.#folder, access: "write" },
       ...[...this.#mounted]
         .map((name): Mount => ({ path: join(TMP, name), access: "read" }))
-        .filter(({ path }) => !areas.some((area) => area.path === path)),
+        .filter(({ path }) => !rules.some((rule) => rule.path === path)),
     ];
   }
 
@@ -103,6 +105,6 @@ export class PrivateTmp {
 
   /** What a command has made under the name stays. */
   #link(name: string): void {
-    if (!this.#mounted.has(name)) ifPresent(() => symlinkSync(join(MACHINE_TMP, name), join(this.#folder, name)));
+    if (!this.#mounted.has(name)) orUndefined(() => symlinkSync(join(MACHINE_TMP, name), join(this.#folder, name)));
   }
 }

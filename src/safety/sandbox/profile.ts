@@ -1,25 +1,19 @@
-import { UsageError } from "../../core/errors.ts";
-import type { Env } from "../../core/types.ts";
+import { UsageError } from "../../util/errors.ts";
+import type { Env } from "../../util/types.ts";
+import type { PathRule } from "../permissions/filesystem-policy.ts";
 
 export type SandboxKind = "bubblewrap" | "landlock" | "sandbox-exec";
 
 /** Both ends included. */
 export type PortRange = readonly [first: number, last: number];
 
-/** A real path and all beneath it, but for deeper areas. */
-export interface Area {
-  path: string;
-  /** `kept` is read-only where the sandbox can do that, and `concealed` is empty where it can do that. */
-  access: "none" | "concealed" | "read" | "write" | "kept";
-}
-
-/** What commands may do. What is in no area is read-only. */
+/** What commands may do. What no rule covers is read-only. */
 export interface Profile {
   cwd: string;
   env: Env;
   tempDir: string;
   /** Outer ones first. */
-  areas: Area[];
+  rules: PathRule[];
   network: boolean;
   ports: readonly PortRange[];
 }

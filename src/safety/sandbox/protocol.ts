@@ -1,12 +1,12 @@
-import type { ErrorInfo } from "../../core/errors.ts";
 import type { ExecResult, SearchResult } from "../../core/workspace.ts";
+import type { ErrorInfo } from "../../util/errors.ts";
+import type { SandboxBackend } from "./backends.ts";
 import type { Profile } from "./profile.ts";
 import type { RelayMessage } from "./relay.ts";
-import type { Candidate } from "./support.ts";
 
 /** What phi can ask of the helper. */
-export interface Operations {
-  start: { input: { candidate: Candidate; profile: Profile }; result: void };
+export interface HelperCalls {
+  start: { input: { backend: SandboxBackend; profile: Profile }; result: void };
   exec: { input: { command: string; timeoutMs?: number }; result: ExecResult };
   read: { input: { path: string }; result: Uint8Array };
   write: { input: { path: string; content: string | Uint8Array }; result: void };
@@ -16,10 +16,10 @@ export interface Operations {
   endProcesses: { input: object; result: void };
 }
 
-export type Operation = keyof Operations;
+export type HelperCall = keyof HelperCalls;
 
 export type ToHelper =
-  { type: "call"; id: number; operation: Operation; input: object } | { type: "abort"; id: number } | RelayMessage;
+  { type: "call"; id: number; operation: HelperCall; input: object } | { type: "abort"; id: number } | RelayMessage;
 
 export type FromHelper =
   | { type: "output"; id: number; output: string | Uint8Array }

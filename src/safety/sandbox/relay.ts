@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { connect, createServer, type Server, type Socket } from "node:net";
-import { ifPresent } from "../../workspace/paths.ts";
+import { orUndefined } from "../../util/errors.ts";
 import type { PortRange } from "./profile.ts";
 
 const MAX_CONNECTIONS = 1024;
@@ -20,7 +20,7 @@ function isAllowed(ranges: readonly PortRange[], port: number): boolean {
 
 /** The allowed ports that have a service behind them. The others stay free for tests to listen on. */
 export function servedPorts(ranges: readonly PortRange[]): number[] {
-  const tables = ["tcp", "tcp6"].map((name) => ifPresent(() => readFileSync(`/proc/net/${name}`, "latin1"))).join("");
+  const tables = ["tcp", "tcp6"].map((name) => orUndefined(() => readFileSync(`/proc/net/${name}`, "latin1"))).join("");
   const ports = [...tables.matchAll(LISTENING)].map(([, hex = ""]) => Number.parseInt(hex, 16));
   return [...new Set(ports)].filter((port) => isAllowed(ranges, port));
 }

@@ -1,17 +1,24 @@
 import { mkdirSync } from "node:fs";
 import { dirname, relative } from "node:path";
-import { messageOf, PhiError } from "../../core/errors.ts";
-import { phiHome } from "../../core/files.ts";
 import type { ExecRequest, ExecResult, Workspace } from "../../core/workspace.ts";
-import { ifPresent, listPaths, realPath, statOf } from "../../workspace/paths.ts";
-import { findRepository } from "../repository.ts";
-import { isWritable, type Layout, type Place, type Zone, zoneAt } from "../zones.ts";
-import { Connection } from "./connection.ts";
+import { findRepository } from "../../git/repository.ts";
+import { anySignal } from "../../util/async.ts";
+import { messageOf, orUndefined, PhiError } from "../../util/errors.ts";
+import { phiHome } from "../../util/folders.ts";
+import { listPaths, realPath, statOf } from "../../util/paths.ts";
+import {
+  type FilesystemPolicy,
+  isWritable,
+  type PathRule,
+  ruleAt,
+  type WorkspaceRoot,
+} from "../permissions/filesystem-policy.ts";
+import { backendsFor } from "./backends.ts";
+import { SandboxProcess } from "./connection.ts";
 import { hintsFor, landlockLimits } from "./hints.ts";
-import { Keeper } from "./keeper.ts";
 import { sweepNested } from "./nested.ts";
-import type { Area, PortRange, Profile } from "./profile.ts";
-import { candidatesFor } from "./support.ts";
+import type { PortRange, Profile } from "./profile.ts";
+import { ProtectedPaths } from "./protected-paths.ts";
 
 const RESTORED = (paths: string): string =>
   `Restored ${paths}: only with --mode full may a command change git's hooks and config, or phi's project files.`;
@@ -29,8 +36,8 @@ export interface Rights {
   network: boolean;
 }
 
-export interface SandboxOptions extends Place {
-  layout: () => Layout;
+export interface SandboxOptions extends WorkspaceRoot {
+  filesystem: () => FilesystemPolicy;
   ports: readonly PortRange[];
   /** Has the environment and the temporary folder for commands. */
   base: Workspace;
@@ -38,25 +45,16 @@ export interface SandboxOptions extends Place {
   onNote: (note: string) => void;
 }
 
-function areasOf({ zones }: Layout, writes: boolean): Area[] {
-  const writable = writes ? "write" : "read";
-  const access: Record<Zone["kind"], Area["access"]> = {
-    gitCredential: "concealed",
-    credential: "none",
-    readable: "read",
-    workspace: writable,
-    git: writable,
-    kept: "kept",
-  };
-  return zones.map(({ path, kind }) => ({ path, access: access[kind] }));
+function rulesFor({ rules }: FilesystemPolicy, writes: boolean): PathRule[] {
+  return rules.map((rule) => (isWritable(rule) && !writes ? { ...rule, access: "read" } : rule));
 }
 
 /** A job's confined helpers: one for each set of rights, started at the first command that needs it. */
 export class Sandbox {
   readonly #options: SandboxOptions;
-  readonly #opening = new Map<string, Promise<Connection>>();
-  readonly #open = new Set<Connection>();
-  #keeper?: Keeper;
+  readonly #opening = new Map<string, Promise<SandboxProcess>>();
+  readonly #open = new Set<SandboxProcess>();
+  #protectedPaths?: ProtectedPaths;
   #running = 0;
   #toldOfTmp = false;
   #writingSince?: number;
@@ -65,35 +63,35 @@ export class Sandbox {
     this.#options = options;
   }
 
-  async connect(rights: Rights): Promise<Connection> {
+  async connect(rights: Rights): Promise<SandboxProcess> {
     const key = `${rights.writes} ${rights.network}`;
     const opening = this.#opening.getOrInsertComputed(key, () => this.#start(rights));
-    const connection = await opening;
-    if (connection.isOpen) return connection;
-    if (this.#open.delete(connection)) this.#opening.delete(key);
+    const helper = await opening;
+    if (helper.isOpen) return helper;
+    if (this.#open.delete(helper)) this.#opening.delete(key);
     return this.connect(rights);
   }
 
   /** `approvable` says that the sandbox seems to have stopped something that an approval would permit. */
-  async exec(request: ExecRequest, rights: Rights): Promise<ExecResult & { approvable: boolean }> {
+  async exec(request: ExecRequest, rights: Rights): Promise<ExecResult & { notes: string[]; approvable: boolean }> {
     const { command, timeoutMs } = request;
-    const connection = await this.connect(rights);
-    await connection.relayPorts();
-    connection.tmp?.linkNamedIn(command);
-    if (rights.writes && connection.candidate.kind !== "sandbox-exec") {
-      (this.#keeper ??= this.#keeperFor(connection)).hold();
+    const helper = await this.connect(rights);
+    await helper.relayPorts();
+    helper.tmp?.linkNamedIn(command);
+    if (rights.writes && helper.backend.kind !== "sandbox-exec") {
+      (this.#protectedPaths ??= this.#protectedPathsFor(helper)).hold();
     }
     if (rights.writes) this.#writingSince ??= Date.now() - CLOCK_TICK_MS;
     let result: ExecResult;
     let restored: string[];
     this.#running++;
     try {
-      result = await connection.call("exec", { command, timeoutMs }, request);
+      result = await helper.call("exec", { command, timeoutMs }, request);
     } finally {
       this.#running--;
       restored = this.#settle();
     }
-    const { profile, tmp } = connection;
+    const { profile, tmp } = helper;
     const { notes, approvable } = hintsFor(result.output, { ...profile, writes: rights.writes, hasTmp: !!tmp });
     if (!this.#toldOfTmp && tmp?.holdsNamedIn(command)) {
       this.#toldOfTmp = true;
@@ -114,28 +112,22 @@ export class Sandbox {
    */
   filesFor(target: string): Files | undefined {
     const busy = [...this.#open].filter((one) => one.busy);
-    const connection =
+    const helper =
       busy.find(({ profile }) =>
-        profile.areas.some(({ path, access }) => access === "write" && path !== profile.tempDir),
+        profile.rules.some(({ path, access }) => access === "write" && path !== profile.tempDir),
       ) ?? busy[0];
-    if (!connection) return undefined;
-    connection.tmp?.linkNamedIn(target);
+    if (!helper) return undefined;
+    helper.tmp?.linkNamedIn(target);
     return {
-      read: async (path) => new Blob([await connection.call("read", { path })]),
-      write: (path, content) => connection.call("write", { path, content }),
+      read: async (path) => new Blob([await helper.call("read", { path })]),
+      write: (path, content) => helper.call("write", { path, content }),
       async search(request) {
         const { path, args, signal } = request;
         const enough = new AbortController();
-        const call = connection.call(
-          "search",
-          { path, args },
-          {
-            signal: signal ? AbortSignal.any([signal, enough.signal]) : enough.signal,
-            onOutput(chunk: Uint8Array) {
-              if (!enough.signal.aborted && request.onOutput(chunk) === false) enough.abort();
-            },
-          },
-        );
+        const onOutput = (chunk: Uint8Array): void => {
+          if (!enough.signal.aborted && request.onOutput(chunk) === false) enough.abort();
+        };
+        const call = helper.call("search", { path, args }, { signal: anySignal(signal, enough.signal), onOutput });
         return call.catch((error: unknown) => {
           if (enough.signal.aborted) return { exitCode: 0, stderr: "" };
           throw error;
@@ -146,46 +138,46 @@ export class Sandbox {
 
   /** Takes in a file that phi itself wrote, so that it is not undone as a command's doing. */
   accept(path: string): void {
-    this.#keeper?.accept(path);
+    this.#protectedPaths?.accept(path);
   }
 
   async endProcesses(): Promise<void> {
-    await Promise.all(this.#open.values().map((connection) => connection.endProcesses()));
+    await Promise.all(this.#open.values().map((helper) => helper.endProcesses()));
     this.#settle();
     await this.#sweep();
   }
 
   async dispose(): Promise<void> {
     await Promise.allSettled(this.#opening.values());
-    await Promise.all(this.#open.values().map((connection) => connection.close()));
+    await Promise.all(this.#open.values().map((helper) => helper.close()));
     try {
       this.#settle();
       await this.#sweep();
     } finally {
-      this.#keeper?.dispose();
+      this.#protectedPaths?.dispose();
     }
   }
 
-  async #start({ writes, network }: Rights): Promise<Connection> {
-    const { base, layout, ports, onNote } = this.#options;
+  async #start({ writes, network }: Rights): Promise<SandboxProcess> {
+    const { base, filesystem, ports, onNote } = this.#options;
     const tempDir = base.tempDir();
     // Only what exists can be mounted over, and a command must not be the one to make phi's home.
     const home = realPath(phiHome(this.#options.env));
-    if (isWritable(zoneAt(layout().zones, dirname(home)))) ifPresent(() => mkdirSync(home, { mode: 0o700 }));
-    const areas = [...areasOf(layout(), writes), { path: tempDir, access: "write" } as const]
-      // Where one area lies in another, a command may since have made a link of a folder between them.
+    if (isWritable(ruleAt(filesystem().rules, dirname(home)))) orUndefined(() => mkdirSync(home, { mode: 0o700 }));
+    const rules = [...rulesFor(filesystem(), writes), { path: tempDir, access: "write" } as const]
+      // Where one writable path lies in another, a command may since have replaced a folder between them by a link.
       .filter(({ path, access }) => access !== "write" || realPath(path) === path)
       .sort((a, b) => a.path.length - b.path.length);
-    const profile: Profile = { cwd: realPath(base.cwd), env: base.env, tempDir, areas, network, ports };
+    const profile: Profile = { cwd: realPath(base.cwd), env: base.env, tempDir, rules, network, ports };
     const problems: string[] = [];
-    for (const candidate of candidatesFor(this.#options)) {
+    for (const backend of backendsFor(this.#options)) {
       try {
-        const connection = await Connection.open(candidate, profile);
-        if (candidate.kind === "landlock") landlockLimits(profile).forEach(onNote);
-        this.#open.add(connection);
-        return connection;
+        const helper = await SandboxProcess.open(backend, profile);
+        if (backend.kind === "landlock") landlockLimits(profile).forEach(onNote);
+        this.#open.add(helper);
+        return helper;
       } catch (error) {
-        problems.push(`${candidate.kind}: ${messageOf(error)}`);
+        problems.push(`${backend.kind}: ${messageOf(error)}`);
       }
     }
     throw new PhiError(
@@ -194,35 +186,37 @@ export class Sandbox {
     );
   }
 
-  #keeperFor({ candidate, profile }: Connection): Keeper {
-    // A mounted file is let go when the user replaces it, and a folder moves with its parent unless that is a mount too.
-    const isFixed = ({ path, access }: Area): boolean =>
-      access === "kept" && !!statOf(path)?.isDirectory() && profile.areas.some((area) => area.path === dirname(path));
-    const mounted = candidate.kind === "bubblewrap" ? profile.areas.filter(isFixed).map(({ path }) => path) : [];
-    return new Keeper(this.#options.layout(), profile.cwd, mounted);
+  #protectedPathsFor({ backend, profile }: SandboxProcess): ProtectedPaths {
+    // A bind mount of a file is lost on rename, and a folder moves with its parent unless that is a mount too.
+    const isFixed = ({ path, access }: PathRule): boolean =>
+      access === "protected" &&
+      !!statOf(path)?.isDirectory() &&
+      profile.rules.some((rule) => rule.path === dirname(path));
+    const mounted = backend.kind === "bubblewrap" ? profile.rules.filter(isFixed).map(({ path }) => path) : [];
+    return new ProtectedPaths(this.#options.filesystem(), profile.cwd, mounted);
   }
 
-  /** Undoes changes to what is kept, and returns the note on that, if any. */
+  /** Undoes changes to protected paths, and returns the note on that, if any. */
   #settle(): string[] {
-    const changed = this.#keeper?.restore() ?? [];
-    if (this.#running === 0 && !this.#open.values().some(({ busy }) => busy)) this.#keeper?.release();
+    const changed = this.#protectedPaths?.restore() ?? [];
+    if (this.#running === 0 && !this.#open.values().some(({ busy }) => busy)) this.#protectedPaths?.release();
     return this.#report(changed, RESTORED);
   }
 
   /** For when nothing is running. It asks git, which would cost too much after every command. */
   async #sweep(): Promise<void> {
-    const [since, keeper, cwd] = [this.#writingSince, this.#keeper, realPath(this.#options.cwd)];
+    const [since, protectedPaths, cwd] = [this.#writingSince, this.#protectedPaths, realPath(this.#options.cwd)];
     this.#writingSince = undefined;
-    if (since === undefined || !keeper || !findRepository(cwd)) return;
-    const { env, layout } = this.#options;
-    const { disarmed, changed } = await sweepNested({
+    if (since === undefined || !protectedPaths || !findRepository(cwd)) return;
+    const { env, filesystem } = this.#options;
+    const { sanitized, changed } = await sweepNested({
       cwd,
       env,
-      layout: layout(),
+      filesystem: filesystem(),
       since,
-      isKept: (path) => keeper.keeps(path),
+      isProtected: (path) => protectedPaths.covers(path),
     });
-    this.#report(disarmed, RESTORED);
+    this.#report(sanitized, RESTORED);
     this.#report(changed, (paths) => `A command changed ${paths}. Check that before you run git here.`);
   }
 

@@ -21,8 +21,8 @@
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
-import { messageOf } from "../../../src/core/errors.ts";
 import type { ApiProtocol } from "../../../src/core/provider.ts";
+import { messageOf } from "../../../src/util/errors.ts";
 import type { Protocol } from "./protocol.ts";
 import { protocolAt, PROTOCOLS } from "./protocols/index.ts";
 import type { ModelRequest, WireRequest } from "./request.ts";

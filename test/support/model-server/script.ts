@@ -1,4 +1,4 @@
-import type { Awaitable } from "../../../src/core/types.ts";
+import type { Awaitable } from "../../../src/util/types.ts";
 import type { ModelRequest } from "./request.ts";
 
 export interface ScriptedCall {

@@ -1,6 +1,6 @@
 import { EventStreamCodec } from "@smithy/core/event-streams";
 import { z } from "zod";
-import { decodeText } from "../../../../src/core/text.ts";
+import { decodeText } from "../../../../src/util/text.ts";
 import { type Answer, deltas, type Frames, type Protocol, stopWord, wholeInput } from "../protocol.ts";
 import { addText, type Conversation, isBlank, seen, type SeenMessage, type WireRequest } from "../request.ts";
 import { bearer, checkKey, demand, jsonObject, objectSchema, parse, toolName, visibleText } from "../rules.ts";

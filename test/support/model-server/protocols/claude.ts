@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { ApiProtocol } from "../../../../src/core/provider.ts";
-import { isObject } from "../../../../src/core/types.ts";
+import { isObject } from "../../../../src/util/types.ts";
 import type { Conversation, SeenTool } from "../request.ts";
 import { demand, jsonObject } from "../rules.ts";
 import { checkSignatures } from "../signatures.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { isObject } from "../../../../src/core/types.ts";
+import { isObject } from "../../../../src/util/types.ts";
 import { demand } from "../rules.ts";
 import type { Failure } from "../script.ts";
 

@@ -1,0 +1,112 @@
+import { defaultModelId } from "../../../providers/model.ts";
+import type { Notice } from "../../core/events.ts";
+import type { ModelConfig } from "../../core/provider.ts";
+import { configuredMcpServers } from "../../features/mcp/servers.ts";
+import { readAnswerSchema } from "../../features/schema/answer-schema.ts";
+import type { JobEnvironment } from "../../job/feature.ts";
+import { chooseModel } from "../../job/model.ts";
+import { failure, jobResult } from "../../job/result.ts";
+import { runTry } from "../../job/try.ts";
+import type { Settings } from "../../settings/index.ts";
+import { untilAborted } from "../../util/async.ts";
+import type { Finished, TaskSlot } from "./runner.ts";
+import { Scratch } from "./scratch.ts";
+import { Sources } from "./sources.ts";
+import { mayWrite, settingsFor } from "./task-settings.ts";
+import { isRemote, type Task } from "./task.ts";
+import { Throttle } from "./throttle.ts";
+
+/** Bounds the memory of what has been said. */
+const MAX_REMEMBERED_WARNINGS = 1000;
+
+export interface LocalSlot extends TaskSlot, Pick<JobEnvironment, "hooks"> {
+  /** See `Sources.find`. */
+  scope?: string;
+}
+
+/** Runs tasks as jobs in this process. */
+export class LocalRunner implements AsyncDisposable {
+  readonly #settings: Settings;
+  readonly #environment: JobEnvironment;
+  readonly #sources: Sources;
+  readonly #throttle = new Throttle();
+  readonly #models = new Map<string, Promise<ModelConfig>>();
+  readonly #warned = new Set<string>();
+  readonly #scratch: Scratch;
+  readonly #closing = new AbortController();
+  #firstModel?: string;
+
+  /** Reads the files that the settings name now, before any task could change them. */
+  static async open(settings: Settings, environment: JobEnvironment, { confined = false } = {}): Promise<LocalRunner> {
+    await configuredMcpServers(settings, environment.signal);
+    const answerSchema = settings.schema ? await readAnswerSchema(settings.schema, environment.signal) : undefined;
+    return new LocalRunner({ ...settings, answerSchema }, environment, confined);
+  }
+
+  private constructor(settings: Settings, environment: JobEnvironment, confined: boolean) {
+    const [{ env }, { signal }] = [environment, this.#closing];
+    this.#settings = settings;
+    this.#environment = environment;
+    this.#scratch = new Scratch(env);
+    this.#sources = new Sources({ cwd: settings.cwd, env, signal, confined, scratch: this.#scratch });
+  }
+
+  /** Throws for what would fail the task at its start, short of asking a server. Returns the task's model. */
+  async check(task: Task): Promise<ModelConfig> {
+    const settings = this.#settingsFor(task);
+    if (!needsWorktree(task, settings)) this.#sources.folder(task.cwd);
+    else if (!task.repo || !isRemote(task.repo)) await this.#sources.find(task);
+    const choose = async (): Promise<ModelConfig> => (await chooseModel(settings, this.#environment)).model;
+    return this.#models.getOrInsertComputed(`${settings.model} ${settings.maxCost === undefined}`, choose);
+  }
+
+  /** Never throws. */
+  async run(task: Task, { rank, signal, hooks = [], scope }: LocalSlot): Promise<Finished> {
+    const notice = (each: Notice): void => this.#warn(task, each);
+    const environment: JobEnvironment = {
+      ...this.#environment,
+      signal,
+      notice,
+      hooks: [...hooks, this.#throttle.hooks(rank)],
+      renderer: { onEvent: (event) => (event.type === "notice" ? notice(event) : undefined) },
+    };
+    try {
+      const settings = this.#settingsFor(task);
+      if (!needsWorktree(task, settings)) {
+        return await runTry({ ...settings, cwd: this.#sources.folder(task.cwd) }, task.prompt, environment);
+      }
+      const { checkout, commit } = await untilAborted(this.#sources.find(task, scope), signal);
+      const folder = checkout.prefix + ((task.repo && task.cwd) ?? "");
+      const origin = { checkout, commit, folder, scratch: this.#scratch, tracked: mayWrite(settings) };
+      const outcome = await runTry(settings, task.prompt, environment, origin);
+      return { ...outcome, result: { ...outcome.result, commit } };
+    } catch (error) {
+      return { result: jobResult(signal.aborted ? { stopReason: "aborted" } : failure(error), {}, signal) };
+    }
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    this.#closing.abort();
+    return this.#scratch[Symbol.asyncDispose]();
+  }
+
+  /** Where the batch has no model at all, its address, key and headers belong to the first task's backend. */
+  #settingsFor(task: Task): Settings {
+    const { env } = this.#environment;
+    const hasModel = (this.#settings.model ?? defaultModelId(env)) !== undefined;
+    if (hasModel || !task.settings.model) return settingsFor(this.#settings, task, env);
+    return settingsFor({ ...this.#settings, model: (this.#firstModel ??= task.settings.model) }, task, env);
+  }
+
+  /** What a thousand tasks would all say is said once. */
+  #warn(task: Task, { level, message }: Notice): void {
+    if (level === "info" || this.#warned.has(message)) return;
+    if (this.#warned.size === MAX_REMEMBERED_WARNINGS) this.#warned.clear();
+    this.#warned.add(message);
+    this.#environment.notice({ level, message: `${task.id}: ${message}` });
+  }
+}
+
+function needsWorktree({ repo, ref }: Task, settings: Settings): boolean {
+  return repo !== undefined || ref !== undefined || mayWrite(settings);
+}

@@ -1,0 +1,158 @@
+import { appendFileSync, existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { inertJson } from "../../render/escape.ts";
+import { fileProblem, onUserPath, PhiError, UsageError } from "../../util/errors.ts";
+import { readUserFile } from "../../util/files.ts";
+import { tryLock } from "../../util/lock.ts";
+import { decodeText } from "../../util/text.ts";
+import { parseObject } from "../../util/types.ts";
+import { writeFile } from "../../workspace/files.ts";
+import type { Ledger } from "./budget.ts";
+import type { Finished } from "./runner.ts";
+import { fileNameOf, fingerprint, type Task } from "./task.ts";
+
+const MAX_LOG_BYTES = 2 * 1024 ** 3 - 1;
+const NEWLINE = 0x0a;
+
+/** What is kept in memory of a stored result. */
+export interface Stored {
+  taskHash: string;
+  finishedAt: string;
+  exitCode: number;
+  stopReason: string;
+  cost: number | null;
+  errorKind?: string;
+}
+
+interface StoredLine extends Omit<Stored, "errorKind"> {
+  id: string;
+  error?: { kind: string };
+}
+
+function summaryOf({ taskHash, finishedAt, exitCode, stopReason, cost, error }: StoredLine): Stored {
+  return { taskHash, finishedAt, exitCode, stopReason, cost, errorKind: error?.kind };
+}
+
+/** A batch's folder: its results, patches and spending. One process has it at a time. */
+export class OutDir implements Ledger, AsyncDisposable {
+  readonly resultsFile: string;
+  spent = 0;
+  readonly #dir: string;
+  readonly #spendFile: string;
+  readonly #lock: Disposable;
+  readonly #stored = new Map<string, Stored>();
+  /** Whether the file holds a line that a later one replaces. */
+  #stale = false;
+  #failure?: PhiError;
+
+  static async open(dir: string): Promise<OutDir> {
+    const out = new OutDir(dir, claim(dir));
+    await using undo = new AsyncDisposableStack();
+    undo.use(out);
+    await out.#load();
+    if (existsSync(out.#spendFile)) {
+      const amounts = decodeText(readUserFile(out.#spendFile, MAX_LOG_BYTES)).split("\n");
+      out.spent = amounts.reduce((sum, amount) => sum + (Number(amount) || 0), 0);
+    }
+    undo.move();
+    return out;
+  }
+
+  private constructor(dir: string, lock: Disposable) {
+    this.#dir = dir;
+    this.#lock = lock;
+    this.resultsFile = join(dir, "results.jsonl");
+    this.#spendFile = join(dir, ".spent");
+  }
+
+  /** The same at every start with this folder, and different for any other. */
+  async identity(): Promise<string> {
+    const file = join(this.#dir, ".id");
+    if (!existsSync(file)) await writeFile("/", file, crypto.randomUUID());
+    return decodeText(readUserFile(file));
+  }
+
+  /** Nothing if the task has no result, or has been edited since. */
+  resultOf(task: Task): Stored | undefined {
+    const stored = this.#stored.get(task.id);
+    return stored && stored.taskHash === fingerprint(task) ? stored : undefined;
+  }
+
+  /** Tells one attempt at a task from the next. */
+  lastFinished(task: Task): string | undefined {
+    return this.#stored.get(task.id)?.finishedAt;
+  }
+
+  charge(usd: number): void {
+    if (usd === 0) return;
+    this.spent += usd;
+    // The newline comes first, so that an amount is never glued to one that a crash cut short.
+    this.#append(this.#spendFile, `\n${usd.toFixed(9)}`);
+  }
+
+  /** The patch is in place before the result that names it. */
+  async store(task: Task, { result, patch }: Finished): Promise<void> {
+    const { id, meta } = task;
+    const replaces = this.#stored.has(id);
+    const path = join(this.#dir, "patches", `${fileNameOf(id)}.patch`);
+    if (patch) await writeFile("/", path, patch);
+    const stamp = { taskHash: fingerprint(task), finishedAt: new Date().toISOString() };
+    const line = { id, ...result, patch: patch && path, meta, ...stamp };
+    this.#append(this.resultsFile, `${inertJson(line)}\n`);
+    if (!patch) rmSync(path, { force: true });
+    this.#stored.set(id, summaryOf(line));
+    this.#stale ||= replaces;
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    using _lock = this.#lock;
+    if (this.#stale && !this.#failure) await this.#load();
+  }
+
+  /** After one failed write nothing more is appended, since it would be glued to the fragment. */
+  #append(file: string, text: string): void {
+    if (this.#failure) throw this.#failure;
+    try {
+      appendFileSync(file, text);
+    } catch (error) {
+      throw (this.#failure = new PhiError("output", `Cannot write ${file}: ${fileProblem(error)}.`, { cause: error }));
+    }
+  }
+
+  /** Reads the results, and leaves the file with one whole line for each id. */
+  async #load(): Promise<void> {
+    if (!existsSync(this.resultsFile)) return;
+    const bytes = readUserFile(this.resultsFile, MAX_LOG_BYTES);
+    const lines = new Map<string, Uint8Array>();
+    for (let start = 0, number = 1; start < bytes.length; number++) {
+      const line = bytes.subarray(start, bytes.indexOf(NEWLINE, start) + 1 || bytes.length);
+      start += line.length;
+      const [text, ended] = [decodeText(line), line.at(-1) === NEWLINE];
+      const value = parseObject(text);
+      // A kill leaves a last line unfinished, and a power cut may leave NULs.
+      const damaged = line.includes(0) || (!ended && '{"id":'.startsWith(text.slice(0, 6)));
+      if (!value && (damaged || !text.trim())) continue;
+      if (typeof value?.id !== "string" || typeof value.taskHash !== "string" || typeof value.exitCode !== "number") {
+        throw new UsageError(
+          `${this.resultsFile}:${number} is no result of phi batch. Remove it, or use another --out.`,
+        );
+      }
+      lines.delete(value.id);
+      lines.set(value.id, ended ? line : Buffer.concat([line, Buffer.of(NEWLINE)]));
+      this.#stored.set(value.id, summaryOf(value as unknown as StoredLine));
+    }
+    const tidy = Buffer.concat([...lines.values()]);
+    if (!tidy.equals(bytes)) await writeFile("/", this.resultsFile, tidy);
+  }
+}
+
+function claim(dir: string): Disposable {
+  const lock = onUserPath(`write to ${dir}`, () => {
+    if (!existsSync(dir)) mkdirSync(dir, { recursive: true });
+    // Inside a repository, the folder would otherwise be copied into every later task's worktree.
+    if (readdirSync(dir).length === 0) writeFileSync(join(dir, ".gitignore"), "*\n");
+    return tryLock(join(dir, ".lock"));
+  });
+  if (lock) return lock;
+  throw new UsageError(`Another phi batch is using ${dir}. Wait for it, or use another --out.`);
+}

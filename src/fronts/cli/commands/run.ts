@@ -1,0 +1,62 @@
+import { resolve } from "node:path";
+import type { Cli } from "../../../command/cli.ts";
+import { command } from "../../../command/command.ts";
+import { deliverResult, jobRenderer } from "../../../command/job-output.ts";
+import { type InputBlock, type Prompt, textBlock, userMessage } from "../../../core/messages.ts";
+import { SETTINGS } from "../../../features/index.ts";
+import { attachment, fileAttachments, MAX_INPUT_BYTES } from "../../../job/prompt.ts";
+import { failure, jobResult } from "../../../job/result.ts";
+import { runTry } from "../../../job/try.ts";
+import type { Settings } from "../../../settings/index.ts";
+import { givenWith } from "../../../settings/setting.ts";
+import { UsageError } from "../../../util/errors.ts";
+import { userText } from "../../../util/files.ts";
+import { readStdin } from "../stdin.ts";
+
+export const runCommand = command({
+  meta: { description: "Run one job. The answer goes to stdout, and the exit code says how it went" },
+  example: `phi run "fix the failing test" --verify "npm test"\ngit diff | phi run "review this" --mode read-only`,
+  args: {
+    prompt: {
+      type: "positional",
+      description: "What to do. Standard input is added to it",
+      required: false,
+      variadic: true,
+    },
+  },
+  flags: SETTINGS,
+  async run({ args: { _: args }, data: { cli, flags } }) {
+    const settings = await cli.enterSettings(flags);
+    const environment = cli.environment({ renderer: jobRenderer(cli, settings) });
+    // A dash stands for standard input only at either end; elsewhere it is text, as in "5 - 3".
+    const text = args.filter((word, index) => word !== "-" || (index > 0 && index < args.length - 1));
+    const words = text.join(" ").trim();
+    const { result } = await runTry(settings, (signal) => gatherPrompt({ words, settings, cli, signal }), environment);
+    return deliverResult(cli, settings, result);
+  },
+  fail(error, { cli, flags }) {
+    const result = flags.result && resolve(cli.cwd, flags.cwd ?? ".", flags.result);
+    return deliverResult(cli, { json: flags.json, result }, jobResult(failure(error)));
+  },
+});
+
+async function gatherPrompt(input: {
+  words: string;
+  settings: Settings;
+  cli: Cli;
+  signal: AbortSignal;
+}): Promise<Prompt | undefined> {
+  const { words, settings, cli, signal } = input;
+  const blocks: InputBlock[] = await fileAttachments(settings.files, settings.cwd, signal);
+  const optional = words !== "" || givenWith("replacesPrompt", SETTINGS, settings).length > 0;
+  const piped = settings.noStdin
+    ? new Uint8Array()
+    : await readStdin(cli, { signal, maxBytes: MAX_INPUT_BYTES, optional });
+  if (words && piped.length > 0) blocks.push(await attachment(piped, "stdin"));
+
+  const task = words || userText(piped, "Standard input").trim();
+  if (task) blocks.push(textBlock(task));
+  if (blocks.length > 0) return userMessage(blocks);
+  if (optional) return undefined;
+  throw new UsageError('There is no prompt. Give one, as in phi run "fix the failing test", or pipe one in.');
+}

@@ -1,0 +1,97 @@
+import { BACKENDS } from "../../../../providers/backends.ts";
+import { firstSet } from "../../../../providers/model.ts";
+import { modelName, THINKING_LEVELS } from "../../../core/provider.ts";
+import type { Conversation } from "../../../job/conversation.ts";
+import { type Mode, MODES } from "../../../safety/permissions/permission-rules.ts";
+import { UsageError } from "../../../util/errors.ts";
+import type { Choice } from "../dialog.ts";
+import { windowSize } from "../layout.ts";
+import type { AppCommand, CommandContext } from "./command.ts";
+
+const MODE_DESCRIPTIONS: Record<Mode, string> = {
+  "read-only": "Asks before any change",
+  workspace: "Changes this folder, in a sandbox",
+  full: "No sandbox, and no questions",
+};
+
+/** The current model, then the config's and the extensions', then those of backends that have a key. */
+async function modelChoices({ agent, settings, environment, plugins }: Conversation): Promise<Choice<string>[]> {
+  const { catalog } = await import("../../../../providers/catalog/index.ts");
+  const { models } = catalog();
+  const hasKey = (backend: string): boolean =>
+    backend === agent.model.provider ||
+    Object.hasOwn(settings.providers, backend) ||
+    firstSet(BACKENDS[backend]?.keyVariables, environment.env) !== undefined;
+  const names = new Set([
+    modelName(agent.model),
+    ...Object.entries(settings.providers).flatMap(([provider, entry]) =>
+      Object.keys(entry.models ?? {}).map((id) => modelName({ provider, id })),
+    ),
+    ...plugins.flatMap((plugin) => plugin.models?.() ?? []),
+    ...models.map(({ name }) => name).filter((name) => hasKey(name.split("/", 1)[0] ?? "")),
+  ]);
+  return [...names].map((name) => {
+    const { contextWindow, cost } = models.find((model) => model.name === name) ?? {};
+    const facts = [
+      contextWindow && `${windowSize(contextWindow)} window`,
+      cost && `$${cost.input} in, $${cost.output} out`,
+    ];
+    return { value: name, label: name, description: facts.filter(Boolean).join(" · ") };
+  });
+}
+
+/** The value that `args` names, or else the one that the person picks. */
+async function oneOf<Value extends string>(
+  { screen }: CommandContext,
+  args: string,
+  menu: { title: string; values: readonly Value[]; initial: Value; descriptions?: Record<Value, string> },
+): Promise<Value | undefined> {
+  const { values, descriptions } = menu;
+  const choices = values.map((value) => ({ value, label: value, description: descriptions?.[value] }));
+  if (!args) return screen.ask({ ...menu, choices });
+  const named = values.find((value) => value === args.toLowerCase());
+  if (!named) throw new UsageError(`${menu.title} is one of ${values.join(", ")}.`);
+  return named;
+}
+
+export const SETTING_COMMANDS: AppCommand[] = [
+  {
+    name: "model",
+    description: "Choose the model",
+    async run({ conversation, screen, tasks }, args) {
+      const typed = (text: string): Choice<string> | undefined =>
+        /^[^\s/]+\/\S+$/.test(text) ? { value: text, label: text, description: "Not listed" } : undefined;
+      const field = "Filter, or type BACKEND/ID";
+      const name =
+        args || (await screen.ask({ title: "Model", field, choices: await modelChoices(conversation), typed }));
+      if (!name) return;
+      await tasks.run("Changing the model", (signal) => conversation.useModel(name, signal));
+      screen.notice("info", `Model: ${modelName(conversation.agent.model)}`);
+    },
+  },
+  {
+    name: "thinking",
+    description: "Choose how hard the model thinks",
+    async run(context, args) {
+      const { agent } = context.conversation;
+      const values = agent.model.thinkingLevels ?? THINKING_LEVELS;
+      if (values.length === 0) throw new UsageError(`${modelName(agent.model)} does not think. See /model.`);
+      const level = await oneOf(context, args, { title: "Thinking", values, initial: agent.thinking ?? "off" });
+      if (!level) return;
+      agent.thinking = level;
+      context.screen.notice("info", `Thinking: ${level}, from the next prompt on`);
+    },
+  },
+  {
+    name: "mode",
+    description: "Choose what tools may do",
+    async run(context, args) {
+      const { safety } = context.conversation.agent;
+      const menu = { title: "Mode", values: MODES, initial: safety.mode, descriptions: MODE_DESCRIPTIONS };
+      const mode = await oneOf(context, args, menu);
+      if (!mode) return;
+      safety.setMode(mode);
+      context.screen.notice("info", `Mode: ${mode}. ${MODE_DESCRIPTIONS[mode]}.`);
+    },
+  },
+];

@@ -1,0 +1,185 @@
+import { relative, resolve } from "node:path";
+import type { Denial } from "../core/approval.ts";
+import type { Access } from "../core/tool.ts";
+import type { ExecRequest, ExecResult, SearchRequest, SearchResult, Workspace } from "../core/workspace.ts";
+import { PhiError } from "../util/errors.ts";
+import { isWithin, realPath } from "../util/paths.ts";
+import { decodeText } from "../util/text.ts";
+import { isCredential } from "./permissions/filesystem-policy.ts";
+import type { Permission, PermissionRules } from "./permissions/permission-rules.ts";
+import { escapeGlob } from "./permissions/rule-syntax.ts";
+import type { Files, Sandbox } from "./sandbox/sandbox.ts";
+import type { Secrets } from "./secrets/secrets.ts";
+
+/** What one approved call may do beyond the mode. */
+type Grant = { path: string } | { command: string };
+
+export interface GuardDeps {
+  base: Workspace;
+  permissions: PermissionRules;
+  secrets: Secrets;
+  /** Loads the secrets in git's config, on first use. */
+  loadSecrets: () => void;
+  network: boolean;
+  /** Whether somebody can approve a command. */
+  attended: boolean;
+  /** Gives nothing where commands run with no sandbox of phi's. */
+  openSandbox: () => Promise<Sandbox> | undefined;
+  onDenial: (denial: Denial) => void;
+}
+
+/** Enforces the permissions on a workspace, whoever uses it: a tool, a hook or `--verify`. */
+export class GuardedWorkspace {
+  readonly workspace: Workspace;
+  readonly #deps: GuardDeps;
+  readonly #stopped = new Set<string>();
+  #opening?: Promise<Sandbox>;
+  #sandbox?: Sandbox;
+
+  constructor(deps: GuardDeps) {
+    this.#deps = deps;
+    this.workspace = this.#view();
+  }
+
+  widenedFor(access: Exclude<Access, { kind: "external" }>): Workspace {
+    return this.#view(access.kind === "command" ? access : { path: this.#real(access.path) });
+  }
+
+  /** The path by which phi finds a file, which differs for those that commands made in their own `/tmp`. */
+  locate(path: string): string {
+    const { base, permissions } = this.#deps;
+    return (permissions.mode !== "full" && this.#sandbox?.locate(resolve(base.cwd, path))) || path;
+  }
+
+  /** Whether the sandbox stopped this command before, so that an approval might let it through. */
+  wasStopped(command: string): boolean {
+    return this.#stopped.has(command);
+  }
+
+  #view(grant?: Grant): Workspace {
+    const { base } = this.#deps;
+    return {
+      cwd: base.cwd,
+      env: base.env,
+      tempDir: () => base.tempDir(),
+      read: (path) => this.#read(this.locate(path), grant),
+      write: (path, content) => this.#write(this.locate(path), content, grant),
+      search: (request) => this.#search({ ...request, path: this.locate(request.path) }, grant),
+      exec: (request) => this.#exec(request, grant),
+      endProcesses: async () => void (await Promise.all([this.#sandbox?.endProcesses(), base.endProcesses()])),
+      dispose: () => this.#dispose(),
+    };
+  }
+
+  #real(path: string): string {
+    return realPath(resolve(this.#deps.base.cwd, path));
+  }
+
+  #refuse(permission: Permission, tool: string, action: string): void {
+    if (permission.status === "denied") {
+      throw new PhiError("denied", `Cannot ${action}: the rule ${permission.rule} denies it.`);
+    }
+    if (permission.status !== "ask") return;
+    const { target, reason, flag } = permission;
+    this.#deps.onDenial(this.#deps.secrets.maskData({ tool, target, reason, flag }));
+    throw new PhiError("denied", `Cannot ${action}: ${reason}. To allow it, pass ${flag}`);
+  }
+
+  #filesFor(kind: "read" | "write", path: string, grant?: Grant): Files {
+    const { base, permissions } = this.#deps;
+    const permission = permissions.judgeFile({ kind, path });
+    if (permission.status === "ask" && grant && "path" in grant && grant.path === permission.target) return base;
+    this.#refuse(permission, kind, `${kind} ${path}`);
+    return (
+      (permissions.mode !== "full" && permission.status === "allowedByMode" && this.#sandbox?.filesFor(path)) || base
+    );
+  }
+
+  async #read(path: string, grant?: Grant): Promise<Blob> {
+    return this.#filesFor("read", path, grant).read(path);
+  }
+
+  async #write(path: string, content: string | Uint8Array, grant?: Grant): Promise<void> {
+    const { secrets } = this.#deps;
+    const files = this.#filesFor("write", path, grant);
+    const text = secrets.isEmpty ? "" : typeof content === "string" ? content : decodeText(content);
+    for (const mask of secrets.masksIn(text)) {
+      const old = await files.read(path).then(
+        (file) => file.text(),
+        () => "",
+      );
+      if (text.split(mask).length <= old.split(mask).length) continue;
+      throw new PhiError(
+        "denied",
+        `Cannot write ${path}: ${mask} stands for a secret and is not its value. Edit only the text around it.`,
+      );
+    }
+    await files.write(path, content);
+    if (files === this.#deps.base) this.#sandbox?.accept(this.#real(path));
+  }
+
+  async #search(request: SearchRequest, grant?: Grant): Promise<SearchResult> {
+    const { base, permissions } = this.#deps;
+    const files = this.#filesFor("read", request.path, grant);
+    const real = this.#real(request.path);
+    const closed = permissions.mode === "full" ? undefined : permissions.filesystem().rules.filter(isCredential);
+    const stores = closed ? [...closed.map(({ path }) => path), "/proc", "/dev"] : [];
+    const beneath = stores.filter((path) => path !== real && isWithin(path, real));
+    const globs = [...beneath.map(escapeGlob), ...permissions.unreadableGlobs()];
+    if (globs.length === 0) return files.search(request);
+
+    // Ripgrep matches a path below its working directory as a relative one, and `--iglob` overrules every `--glob`.
+    const cwd = escapeGlob(realPath(base.cwd));
+    const exclusions = globs.flatMap((glob) => [
+      `**${glob}`,
+      ...(isWithin(glob, cwd) ? [`/${relative(cwd, glob)}`] : []),
+    ]);
+    return files.search({
+      ...request,
+      path: real,
+      args: [...request.args, ...exclusions.map((glob) => `--iglob=!${glob}`)],
+    });
+  }
+
+  async #exec(request: ExecRequest, grant?: Grant): Promise<ExecResult> {
+    const { base, permissions, secrets, network, openSandbox } = this.#deps;
+    const { command } = request;
+    this.#deps.loadSecrets();
+    const approved = grant !== undefined && "command" in grant && grant.command === command;
+    const permission: Permission = approved ? { status: "allowedByRule" } : await permissions.judgeCommand(command);
+    this.#refuse(permission, "bash", "run the command");
+    const opening = permissions.mode === "full" ? undefined : (this.#opening ??= openSandbox());
+    if (!opening) return base.exec(request);
+
+    this.#sandbox = await opening;
+    const widened = permission.status === "allowedByRule";
+    const rights = { writes: widened || permissions.mode === "workspace", network: widened || network };
+    const { approvable, notes, ...result } = await this.#sandbox.exec(request, rights).catch((error: unknown) => {
+      // Or a run in which no command could start would pass for a success.
+      if (error instanceof PhiError && error.kind === "no_sandbox") {
+        this.#deps.onDenial({
+          tool: "bash",
+          target: secrets.mask(command),
+          reason: error.message,
+          flag: "--mode full",
+        });
+      }
+      throw error;
+    });
+    if (approvable && !widened && this.#deps.attended) {
+      this.#stopped.add(command);
+      notes.push("To ask the user for approval, run the same command again.");
+    }
+    return notes.length > 0 ? { ...result, notes } : result;
+  }
+
+  async #dispose(): Promise<void> {
+    const opening = this.#opening;
+    this.#opening = this.#sandbox = undefined;
+    try {
+      await (await opening)?.dispose();
+    } finally {
+      await this.#deps.base.dispose();
+    }
+  }
+}

@@ -1,0 +1,130 @@
+import { existsSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import {
+  credentialsOf,
+  findRepository,
+  GIT_CONTROLS,
+  gitConfigOf,
+  gitPath,
+  type Repository,
+} from "../../git/repository.ts";
+import { phiHome } from "../../util/folders.ts";
+import { isWithin, namesIn, realPath } from "../../util/paths.ts";
+import type { Env } from "../../util/types.ts";
+import { credentialStores } from "../secrets/credential-stores.ts";
+
+/** A real path and all beneath it, but for deeper rules. What no rule covers is readable. */
+export interface PathRule {
+  path: string;
+  /**
+   * `none`: a credential store. `concealed`: a file of git's config that holds a token, shown as empty where the
+   * sandbox can do that, since git fails if it cannot open it. `protected`: what the next CI step would run, such as
+   * git's hooks; where the sandbox cannot make it read-only, changes to it are undone.
+   */
+  access: "none" | "concealed" | "read" | "write" | "protected";
+  /** Commands may write there, as in `.git` to commit, but file tools may not. */
+  shellOnly?: true;
+}
+
+export interface FilesystemPolicy {
+  /** Outer ones first. */
+  rules: PathRule[];
+  repository?: Repository;
+}
+
+export interface WorkspaceRoot {
+  /** Absolute. */
+  cwd: string;
+  /** The whole environment. Commands get it without its secrets. */
+  env: Env;
+  /** Further folders that count as the workspace. */
+  addDirs?: readonly string[];
+}
+
+/** Parts of phi's home that the model is meant to read. */
+const READABLE_IN_PHI_HOME = ["skills", "AGENTS.md"];
+export const PROJECT_FILES = [".phi", ".mcp.json"];
+/** Other processes' environments, memory and open files, and the disks themselves. */
+const KERNEL_FOLDERS = /^\/proc\/(?:\d+|self|thread-self|kcore)(?:\/|$)|^\/dev\/(?!shm\/)/;
+
+export function ruleAt(rules: readonly PathRule[], path: string): PathRule | undefined {
+  return rules.findLast((rule) => isWithin(path, rule.path));
+}
+
+export function isCredential(rule: PathRule | undefined): boolean {
+  return rule?.access === "none" || rule?.access === "concealed";
+}
+
+/** Whether the shell may write there, in a mode that lets it write. */
+export function isWritable(rule: PathRule | undefined): boolean {
+  return rule?.access === "write";
+}
+
+/** The credential store that a real path is in, if any. */
+export function storeAround(rules: readonly PathRule[], path: string): string | undefined {
+  const rule = ruleAt(rules, path);
+  return isCredential(rule) ? rule?.path : KERNEL_FOLDERS.test(path) ? path : undefined;
+}
+
+/** Outer ones first. Of two rules for one path, the later holds. */
+function inOrder(rules: readonly PathRule[]): PathRule[] {
+  return [...new Map(rules.map((rule) => [rule.path, rule])).values()].sort((a, b) => a.path.length - b.path.length);
+}
+
+/** The rules for the file system as it is now. */
+export function filesystemPolicy({ cwd, env, addDirs = [] }: WorkspaceRoot): FilesystemPolicy {
+  const rule = (access: PathRule["access"], paths: readonly string[]): PathRule[] =>
+    paths.map((path) => ({ path: realPath(resolve(cwd, path)), access }));
+  const repository = findRepository(realPath(cwd));
+  const { included, settings } = gitConfigOf(repository, env);
+  const withToken = included.filter((file) => settings.some((one) => one.file === file && credentialsOf(one).length));
+
+  const open = inOrder([
+    ...rule("concealed", withToken),
+    ...rule("none", credentialStores(env)),
+    ...rule("read", READABLE_IN_PHI_HOME.map((name) => join(phiHome(env), name)).filter(existsSync)),
+    ...rule(
+      "read",
+      [process.execPath].filter((program) => isWithin(program, phiHome(env))),
+    ),
+    ...rule("write", [cwd, ...addDirs]),
+    ...(repository?.gitDir ? [{ path: realPath(repository.gitDir), access: "write", shellOnly: true } as const] : []),
+  ]);
+  const projects = [cwd, ...addDirs, repository?.root ?? cwd];
+  const gitDirs = [
+    repository?.gitDir ?? [],
+    addDirs.map((folder) => resolve(cwd, folder, ".git")).filter(existsSync),
+  ].flat();
+  const controls = gitDirs.flatMap((gitDir) => GIT_CONTROLS.map((name) => join(gitDir, name)));
+  const hookFolders = [
+    ...controls.filter((path) => path.endsWith("/hooks")),
+    ...settings.flatMap(({ key, value }) =>
+      key === "core.hookspath" ? gitPath(value, repository?.root ?? cwd, env) : [],
+    ),
+  ];
+  // A hook may be a link to a script among the project's files.
+  const linkedHooks = hookFolders
+    .flatMap((folder) => namesIn(folder).flatMap((name) => (name.endsWith(".sample") ? [] : join(folder, name))))
+    .filter((hook) => realPath(hook) !== hook);
+  const guarded = rule("protected", [
+    ...projects.flatMap((project) => PROJECT_FILES.map((name) => join(project, name))),
+    ...controls,
+    ...hookFolders,
+    ...linkedHooks,
+    ...included,
+  ]);
+  // Only ever a narrowing: a checkout's `.phi` may be a link to anywhere.
+  const narrows = ({ path }: PathRule): boolean =>
+    [path, dirname(path)].every((place) => isWritable(ruleAt(open, place)));
+  return { rules: inOrder([...open, ...guarded.filter(narrows)]), repository };
+}
+
+/**
+ * Whether a file that the checkout offers, such as `AGENTS.md` or a skill, leads into a credential store. It looks
+ * for the stores only if a symlink is involved, so it is cheap for ordinary files.
+ */
+export function linksToCredential(path: string, place: WorkspaceRoot): boolean {
+  const absolute = resolve(place.cwd, path);
+  const real = realPath(absolute);
+  return real !== absolute && storeAround(filesystemPolicy(place).rules, real) !== undefined;
+}

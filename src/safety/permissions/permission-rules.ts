@@ -1,0 +1,191 @@
+import { resolve } from "node:path";
+import type { Access } from "../../core/tool.ts";
+import { once } from "../../util/async.ts";
+import { isWithin, realPath } from "../../util/paths.ts";
+import { didYouMean } from "../../util/validation.ts";
+import {
+  type FilesystemPolicy,
+  filesystemPolicy,
+  ruleAt,
+  storeAround,
+  type WorkspaceRoot,
+} from "./filesystem-policy.ts";
+import {
+  absoluteGlob,
+  allowFlag,
+  escapeGlob,
+  hasWildcard,
+  isFor,
+  matchesCommand,
+  matchesPath,
+  matchesText,
+  parseRule,
+  type Rule,
+} from "./rule-syntax.ts";
+import type { ShellScript } from "./shell.ts";
+
+export const MODES = ["read-only", "workspace", "full"] as const;
+
+export type Mode = (typeof MODES)[number];
+
+export interface NeedsApproval {
+  status: "ask";
+  /** Why the mode does not permit the call. */
+  reason: string;
+  flag: string;
+  /** The command, or the real path. */
+  target?: string;
+  destructive?: boolean;
+}
+
+export type Permission =
+  /** A rule allows more than the mode does. */
+  { status: "allowedByMode" | "allowedByRule" } | { status: "denied"; rule: string } | NeedsApproval;
+
+export interface PermissionOptions extends WorkspaceRoot {
+  /** `workspace` by default. */
+  mode?: Mode;
+  /** Rules, such as `bash(npm install *)`. */
+  allow?: readonly string[];
+  deny?: readonly string[];
+  tempDir: () => string;
+  /** Whether commands can be held to what a mode permits. */
+  confines: (mode: Mode) => boolean;
+}
+
+type FileAccess = Extract<Access, { path: string }>;
+
+/** The mode and the rules: says what a call may do, and does nothing. */
+export class PermissionRules {
+  mode: Mode;
+  readonly filesystem: () => FilesystemPolicy;
+  readonly #options: PermissionOptions;
+  readonly #allow: readonly Rule[];
+  readonly #deny: readonly Rule[];
+  /** Rules are relative to the real working directory, as the paths that they are tried on are real. */
+  readonly #place: () => WorkspaceRoot;
+
+  constructor(options: PermissionOptions) {
+    this.mode = options.mode ?? "workspace";
+    this.filesystem = once(() => filesystemPolicy(options));
+    this.#options = options;
+    this.#allow = (options.allow ?? []).map(parseRule);
+    this.#deny = (options.deny ?? []).map(parseRule);
+    this.#place = once(() => ({ cwd: realPath(options.cwd), env: options.env }));
+  }
+
+  hasAllowRule(tool: string): boolean {
+    return rulesFor(this.#allow, tool).length > 0;
+  }
+
+  /** A warning for each deny rule that fits none of these tools, but nearly. */
+  misspellings(tools: readonly string[]): string[] {
+    const known = [...tools, "read", "write", "bash"];
+    return this.#deny.flatMap((rule) => {
+      const advice = known.some((tool) => isFor(rule, tool)) ? "" : didYouMean(rule.tool, known);
+      return advice ? `The deny rule ${rule.text} fits no tool.${advice}` : [];
+    });
+  }
+
+  /** The absolute globs that a search must leave out. */
+  unreadableGlobs(): string[] {
+    return rulesFor(this.#deny, "read").flatMap(({ argument }) => (argument ? this.#deniedGlobs(argument) : []));
+  }
+
+  /** For a tool that names no path or command. `needs` is absent if it needs no approval. */
+  judgeCall(tool: string, args: unknown, needs?: { destructive?: boolean }): Permission {
+    const denial = ruleForCall(this.#deny, tool, args);
+    if (denial) return { status: "denied", rule: denial.text };
+    if (ruleForCall(this.#allow, tool, args)) return { status: "allowedByRule" };
+    if (!needs || this.mode === "full") return { status: "allowedByMode" };
+    return { status: "ask", reason: "it may change things outside this job", flag: allowFlag(tool), ...needs };
+  }
+
+  /** `tool` is absent for a file that no tool named, such as the target of a redirection. */
+  judgeFile({ kind, path }: FileAccess, tool: string = ""): Permission {
+    const place = this.#place();
+    const real = realPath(resolve(this.#options.cwd, path));
+    // With a pattern, `write` and `read` stand for every tool that writes or reads.
+    const applies = (rule: Rule): boolean => isFor(rule, tool) || (!!rule.argument && rule.tool === kind);
+    const spellings = [real, resolve(place.cwd, path)];
+    const covers = (glob: string): boolean => spellings.some((spelling) => matchesPath(glob, spelling));
+    const denial = this.#deny.find(
+      (rule) => applies(rule) && (!rule.argument || this.#deniedGlobs(rule.argument).some(covers)),
+    );
+    if (denial) return { status: "denied", rule: denial.text };
+
+    const objection = this.mode === "full" ? undefined : this.#objectionTo(kind, real);
+    const grants = ({ argument }: Rule): boolean => {
+      const glob = argument && absoluteGlob(argument, place);
+      if (!glob) return !objection?.guarded;
+      // `write(**)` is not meant to open git's hooks, nor `read(~/**)` the SSH keys.
+      return matchesPath(glob, real) && (!objection?.guarded || isWithin(glob, escapeGlob(objection.guarded)));
+    };
+    if (this.#allow.some((rule) => applies(rule) && grants(rule))) return { status: "allowedByRule" };
+    if (!objection) return { status: "allowedByMode" };
+    const flag = allowFlag(kind, { path: real, cwd: place.cwd });
+    const destructive = kind === "write" && !isWithin(real, place.cwd);
+    return { status: "ask", reason: objection.reason, flag, target: real, destructive };
+  }
+
+  /** Without `byTool`, the command is the user's own, such as `--verify`, to which deny rules do not apply. */
+  async judgeCommand(command: string, byTool?: string): Promise<Permission> {
+    const [own, tool] = [byTool === undefined, byTool ?? "bash"];
+    const [allow, deny] = [rulesFor(this.#allow, tool), own ? [] : rulesFor(this.#deny, tool)];
+    if (allow.length > 0 || (!own && this.#deny.length > 0)) {
+      const script = (await import("./shell.ts")).readScript(command);
+      const hits = ({ argument }: Rule): boolean =>
+        !argument || script.readings.some((part) => matchesCommand(argument, part));
+      const denial = deny.find(hits);
+      if (denial) return { status: "denied", rule: denial.text };
+      const files = script.files.map((file) => this.judgeFile(file));
+      const deniedFile = files.find(({ status }) => status === "denied");
+      if (deniedFile && !own) return deniedFile;
+      const isExact = ({ argument }: Rule): boolean =>
+        !argument || (!hasWildcard(argument) && matchesText(argument, command.trim()));
+      if (allow.some(isExact) || (allowsEveryPart(allow, script) && files.every(({ status }) => status !== "ask"))) {
+        return { status: "allowedByRule" };
+      }
+    }
+    if (this.mode === "full" || this.#options.confines(this.mode)) return { status: "allowedByMode" };
+    const flag = allowFlag(tool, { command });
+    return { status: "ask", reason: "there is no sandbox to run it in", flag, target: command };
+  }
+
+  /** A deny rule holds for the file, under whichever name it is reached. */
+  #deniedGlobs(pattern: string): string[] {
+    const glob = absoluteGlob(pattern, this.#place());
+    return [...new Set([glob, realPath(glob)])];
+  }
+
+  /** `guarded` is a place that only a rule which names it can open. */
+  #objectionTo(kind: FileAccess["kind"], real: string): { reason: string; guarded?: string } | undefined {
+    const { rules } = this.filesystem();
+    const store = storeAround(rules, real);
+    if (store) return { reason: "it may hold credentials", guarded: store };
+    if (kind === "read") return undefined;
+
+    const rule = ruleAt(rules, real);
+    const inWorkspace = rule?.access === "write" && !rule.shellOnly;
+    // Case-insensitive, as a file system may be, and at any depth, for repositories inside this one.
+    const below = inWorkspace && /^.*?\/\.(?:git|phi)(?=\/|$)/is.exec(real.slice(rule.path.length));
+    const guarded = below ? rule.path + below[0] : (rule?.shellOnly || rule?.access === "protected") && rule.path;
+    if (guarded) return { reason: "git or phi may run what is written there", guarded };
+    if (inWorkspace && this.mode === "workspace") return undefined;
+    if (isWithin(real, this.#options.tempDir())) return undefined;
+    return { reason: inWorkspace ? "the mode is read-only" : "it is outside the workspace" };
+  }
+}
+
+function rulesFor(rules: readonly Rule[], tool: string): Rule[] {
+  return rules.filter((rule) => isFor(rule, tool));
+}
+
+function ruleForCall(rules: readonly Rule[], tool: string, args: unknown): Rule | undefined {
+  return rulesFor(rules, tool).find(({ argument }) => !argument || matchesText(argument, JSON.stringify(args)));
+}
+
+function allowsEveryPart(rules: readonly Rule[], { understood, commands }: ShellScript): boolean {
+  const isAllowed = (part: string): boolean => rules.some(({ argument = "*" }) => matchesCommand(argument, part));
+  return understood && commands.length > 0 && commands.every(isAllowed);
+}

@@ -1,0 +1,59 @@
+import type { Env } from "../../util/types.ts";
+
+/** Whole words only, so that `TOKENIZERS_PARALLELISM` and `GIT_AUTHOR_NAME` pass. */
+const SECRET_WORD = /(?:^|[_.-])(?:KEYS?|PASS|PAT|AUTH|AUTHORIZATION|COOKIES?|JWT|DSN|WEBHOOK|BEARER)(?:$|[_.\d-])/i;
+const SECRET_PART =
+  /SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|CONNECTION_?STRING|(?:API|ACCESS|PRIVATE|SIGNING)KEY|TOKEN(?![A-Z])|._PWD$|^OTEL_.*HEADERS$/i;
+const URL_PASSWORD = /:\/\/[^\s/:@]*:([^\s/]+)@/g;
+/** Git refuses to start with only a part of its `GIT_CONFIG_COUNT` list. */
+const GIT_SETTING = /^GIT_CONFIG_(?:COUNT|KEY_\d+|VALUE_\d+|PARAMETERS)$/;
+const AUTHORIZATION = /(?:authorization|token|api-key): *(?:(?:basic|bearer|token) +)?([^\s'"]+)/gi;
+/** A variable such as `SSH_AUTH_SOCK` says where a secret is; its value is none. */
+const LOCATION = /(?:FILE|PATH|DIR|SOCK|CREDENTIALS|URL|URI)$/i;
+
+export interface Secret {
+  /** Shown in the mask. */
+  name: string;
+  value: string;
+}
+
+export function isSecretName(name: string): boolean {
+  return SECRET_WORD.test(name) || SECRET_PART.test(name);
+}
+
+/** Passwords in URLs, and the values of authorization headers. */
+export function credentialsIn(text: string): string[] {
+  if (!text.includes(":")) return [];
+  return [...text.matchAll(URL_PASSWORD), ...text.matchAll(AUTHORIZATION)].flatMap(([, value]) => value ?? []);
+}
+
+export interface FilteredEnv {
+  /** What a child process may have. */
+  env: Record<string, string>;
+  /** The names that were left out, sorted. */
+  withheld: string[];
+  /** The secret values found, those of passed variables too. */
+  secrets: Secret[];
+}
+
+/** Leaves out the variables that look like secrets, by name or by a password in the value, but for those in `pass`. */
+export function filterEnv(whole: Env, pass: readonly string[] = []): FilteredEnv {
+  const filtered: FilteredEnv = { env: {}, withheld: [], secrets: [] };
+  for (const [name, value] of Object.entries(whole)) {
+    if (value === undefined) continue;
+    const embedded = credentialsIn(value);
+    const named = value !== "" && isSecretName(name) && !GIT_SETTING.test(name);
+    const found = named && !(LOCATION.test(name) && /^(?:~?\/|\w+:\/\/[^/]*\/?$)/.test(value));
+    for (const secret of found ? [value, ...embedded] : embedded) filtered.secrets.push({ name, value: secret });
+    if ((named || embedded.length > 0) && !pass.includes(name)) filtered.withheld.push(name);
+    else filtered.env[name] = value;
+  }
+  if (filtered.withheld.some((name) => GIT_SETTING.test(name))) {
+    for (const name of Object.keys(filtered.env).filter((name) => GIT_SETTING.test(name))) {
+      delete filtered.env[name];
+      filtered.withheld.push(name);
+    }
+  }
+  filtered.withheld.sort();
+  return filtered;
+}
