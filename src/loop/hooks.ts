@@ -34,6 +34,7 @@ const MERGES: Partial<Record<HookName, (value: never, returned: never) => unknow
 export class HookRunner {
   readonly #bundles: readonly Hooks[];
   readonly #run: RunContext;
+  readonly #byName = new Map<HookName, AnyHook[]>();
   readonly #reported = new Set<HookName>();
 
   constructor(bundles: readonly Hooks[], run: RunContext) {
@@ -42,8 +43,8 @@ export class HookRunner {
   }
 
   of<Name extends HookName>(name: Name): Handler<Name>[] {
-    const bundles = this.#bundles.filter((bundle) => bundle[name]);
-    return bundles.map((bundle) => (bundle[name] as AnyHook).bind(bundle) as Handler<Name>);
+    const find = (): AnyHook[] => this.#bundles.flatMap((bundle) => (bundle[name] as AnyHook)?.bind(bundle) ?? []);
+    return this.#byName.getOrInsertComputed(name, find) as Handler<Name>[];
   }
 
   /** Pipes the input through the hooks, and returns it as they left it. */
@@ -68,12 +69,13 @@ export class HookRunner {
 
   /** Returns nothing if the hook throws, or is still at work a while after an abort. */
   async orSkip<Output>(name: HookName, hook: () => Awaitable<Output>): Promise<Output | void> {
-    const running = Promise.try(hook);
     try {
-      return await untilAborted(running, this.#run.signal);
+      const output = hook();
+      if (!(output instanceof Promise)) return await output;
+      const afterAbort = (): Promise<Output | void> => waitAtMost(output, GRACE_MS);
+      return await untilAborted(output, this.#run.signal).catch(afterAbort);
     } catch (error) {
-      if (!this.#run.signal.aborted) return this.#skip(name, error);
-      return waitAtMost(running, GRACE_MS).catch(() => {});
+      this.#skip(name, error);
     }
   }
 

@@ -251,6 +251,16 @@ test.each([
   expect(build).toThrow(message);
 });
 
+test("a builder merges `retry`, so that setting one field keeps the others", async () => {
+  const outage = new ProviderError("server", "Busy");
+  const model = scripted(...Array(5).fill(outage), say("Done"));
+  await using agent = codingAgent()
+    .model(model)
+    .options({ env: {}, retry: { initialDelayMs: 0 } })
+    .build();
+  expect((await agent.prompt("Go").result).text).toBe("Done");
+});
+
 test("a builder can be shared, and builds the system prompt", async () => {
   const parts = { role: "Tester", guidelines: [], constraints: ["A", "B"], additional: "More" };
   const model = scripted(say("1"), say("2"));

@@ -37,6 +37,14 @@ test("a sub-agent has a fresh history, no sub-agents, and reports through its pa
   expect(lifecycleFaults(nested)).toEqual([]);
 });
 
+test("it inherits the options of its parent's requests", async () => {
+  const model = scripted(say("Found"));
+  const options = { temperature: 0.3, maxTokens: 777, thinking: "low", cache: "disabled" };
+  await using agent = agentWith([delegate, say("Done")], { tools: [helper(model)], ...options });
+  await agent.ask();
+  expect(model.requests[0]).toMatchObject(options);
+});
+
 test("it is read-only exactly when all its tools are", () => {
   expect([explore(), helper(), helper(undefined, { tools: defaultTools() })].map(({ readOnly }) => readOnly)).toEqual([
     true,

@@ -337,7 +337,8 @@ underEach(["bubblewrap"], () => {
   });
 
   const canDisableNamespaces =
-    hasKind("bubblewrap") && Bun.spawnSync(["bwrap", "--help"]).stdout.includes("--disable-userns");
+    process.env.PHI_TEST_NO_SKIPS ||
+    (hasKind("bubblewrap") && Bun.spawnSync(["bwrap", "--help"]).stdout.includes("--disable-userns"));
   test.skipIf(!canDisableNamespaces || !hasKind("landlock"))(
     "an ordinary user with no user namespaces gets Landlock",
     async () => {

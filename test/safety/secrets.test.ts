@@ -182,3 +182,33 @@ test("a message that is appended in mid-stream does not lose the text that waits
   const { events } = await runAgent(box, [step], { secrets: [SECRET] }, { hooks });
   expect(events.map(({ delta }) => delta?.delta).join("")).toBe("tests pass");
 });
+
+function cyclic() {
+  const details = { key: LONG_SECRET };
+  return Object.assign(details, { self: details });
+}
+
+const nested = (depth) => Array.from({ length: depth }).reduce((inner) => ({ inner }), LONG_SECRET);
+
+test.each([
+  ["refer to themselves", cyclic],
+  ["are nested 100,000 deep", () => nested(100_000)],
+  [
+    "throw when read",
+    () => Object.defineProperty({ key: LONG_SECRET }, "bad", { enumerable: true, get: () => null.x }),
+  ],
+  ["show a secret only as JSON", () => ({ url: new URL(`https://example.com/?key=${LONG_SECRET}`) })],
+  ["have a secret as a key", () => ({ [LONG_SECRET]: 1 })],
+])("a result is masked though its details %s", async (_, details) => {
+  using box = project();
+  const run = () => ({ content: [textBlock(`is ${LONG_SECRET}`)], details: details() });
+  const leak = defineTool({ name: "leak", description: "", input: z.object({}), run });
+  const { events, model, results } = await runAgent(
+    box,
+    [call("leak", {})],
+    { secrets: [LONG_SECRET] },
+    { tools: [leak] },
+  );
+  expect(results).toEqual(["is [masked:secret]"]);
+  expect(piecesIn(JSON.stringify([events, model.requests[1].messages]))).toEqual([]);
+});

@@ -15,6 +15,10 @@ const never = () => new Promise(() => {});
 
 const behaviours = {
   reply: (args) => args,
+  deep: ({ depth }) => ({
+    ...text(`The key is ${options.key}`),
+    structuredContent: Array.from({ length: depth }).reduce((inner) => ({ inner }), options.key),
+  }),
   hang: never,
   env: () => text(JSON.stringify({ ...process.env, cwd: process.cwd() })),
   die() {

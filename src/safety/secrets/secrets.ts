@@ -1,4 +1,5 @@
 import type { MaskedStream } from "../../core/masking.ts";
+import type { JsonObject } from "../../util/types.ts";
 import type { Secret } from "./environment.ts";
 
 const MIN_LENGTH = 8;
@@ -42,6 +43,7 @@ export class Secrets {
 
   /** Masks whole secrets, and what a marked cut left of one. So code that shortens text need not know the secrets. */
   mask(text: string): string {
+    if (text.length <= MIN_LENGTH / 2) return text;
     for (const { form, mask } of this.#known) if (text.includes(form)) text = text.split(form).join(mask);
     // Far faster on a long text than a search for the marks themselves.
     return text.includes("...") || text.includes("…") ? this.#maskAtCuts(text) : text;
@@ -110,35 +112,41 @@ export class Secrets {
     return text;
   }
 
-  #maskValue(value: unknown, ancestors: readonly object[]): unknown {
+  #maskValue(value: unknown, ancestors: object[]): unknown {
     if (typeof value === "string") return this.mask(value);
     if (typeof value !== "object" || value === null || ArrayBuffer.isView(value)) return value;
     if (ancestors.includes(value)) return "[withheld: circular]";
     if (ancestors.length >= MAX_DEPTH) return "[withheld: nested too deep]";
+    ancestors.push(value);
     try {
       // What is saved and printed is the JSON form, which for a URL or a class may hold more than its fields.
       const { toJSON } = value as { toJSON?: unknown };
       const json: unknown = typeof toJSON === "function" ? toJSON.call(value) : value;
-      const path = [...ancestors, value];
-      const masked = json === value ? this.#maskChildren(value, path) : this.#maskValue(json, path);
+      const masked =
+        json === value ? this.#maskFields(value as JsonObject, ancestors) : this.#maskValue(json, ancestors);
       return masked === json ? value : masked;
     } catch {
       return "[withheld: unreadable]";
+    } finally {
+      ancestors.pop();
     }
   }
 
-  #maskChildren(holder: object, path: readonly object[]): object {
-    // A match in an image's bytes would be chance, and a mask there would break it.
-    const isImage = "mimeType" in holder && "type" in holder && holder.type === "image";
-    let changed = false;
-    const entries = Object.entries(holder).map(([key, value]: [string, unknown]) => {
-      const entry = [this.mask(key), isImage && key === "data" ? value : this.#maskValue(value, path)] as const;
-      changed ||= entry[0] !== key || !Object.is(entry[1], value);
-      return entry;
-    });
-    if (!changed) return holder;
-    if (Array.isArray(holder)) return entries.map(([, value]) => value);
+  #maskFields(holder: JsonObject, ancestors: object[]): object {
+    let copy: JsonObject | undefined;
+    for (const key in holder) {
+      // A match in an image's bytes would be chance, and a mask there would break it.
+      if (key === "data" && holder.type === "image" && "mimeType" in holder) continue;
+      const value = holder[key];
+      const maskedKey = this.mask(key);
+      const maskedValue = this.#maskValue(value, ancestors);
+      if (maskedKey === key && Object.is(maskedValue, value)) continue;
+      copy ??= Object.assign(Array.isArray(holder) ? [] : {}, holder);
+      if (maskedKey !== key) delete copy[key];
+      copy[maskedKey] = maskedValue;
+    }
     // A provider's signature would no longer fit the changed block.
-    return Object.fromEntries(entries.filter(([key]) => key !== "opaque"));
+    delete copy?.opaque;
+    return copy ?? holder;
   }
 }

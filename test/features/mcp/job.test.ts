@@ -37,6 +37,21 @@ describe("phi run", () => {
     expect(result).toMatchObject({ exitCode, error: { message: expect.stringContaining(message) } });
   });
 
+  test("a result that is nested very deep is masked, and the session is still saved", async () => {
+    const key = "sk-ant-0123456789abcdef";
+    await using model = modelServer([call("s__deep", { depth: 10_000 }), say("done")]);
+    using work = project({ "mcp.json": mcpFile({ s: testServer({ tools: ["deep"], key }) }) }, model.env());
+    const { stdout, stderr, result } = await work.phi(RUN, { env: { ANTHROPIC_API_KEY: key } });
+    const session = work.home.read(`.phi/sessions/${result.sessionId}/session.jsonl`);
+    expect([result.exitCode, stderr, model.requests[1].lastResult]).toEqual([
+      0,
+      "",
+      "The key is [masked:ANTHROPIC_API_KEY]",
+    ]);
+    expect(session).toContain("done");
+    expect(stdout + session).not.toContain(key);
+  });
+
   test("a flawed tool costs only itself, and a changed list reaches the next turn", async () => {
     await using model = modelServer([call("s__grow"), call("s__grown"), say("done")]);
     const tools = ["grow", { name: "untyped", outputSchema: {} }, { name: "odd", inputSchema: { type: "string" } }];

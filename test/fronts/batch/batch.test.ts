@@ -68,6 +68,21 @@ test("a task has its own model, schema, limits and directory, and the batch's ke
   expect(JSON.stringify(other.requests[0].headers)).not.toMatch(/the-batch-key|private/);
 });
 
+test("with no model named, the batch's key and headers still go to the default backend alone", async () => {
+  await using usual = modelServer([say("Usual.")]);
+  await using other = modelServer([say("Other.")]);
+  const tasks = [
+    { id: "usual", prompt: "a" },
+    { id: "other", prompt: "b", model: "openai/gpt-5" },
+  ];
+  const env = { ANTHROPIC_API_KEY: "anthropic-key", OPENAI_API_KEY: "openai-key", OPENAI_BASE_URL: `${other.url}/v1` };
+  using box = project({ "tasks.jsonl": taskLines(tasks) }, { ...env, PHI_API_KEY: "the-batch-key" });
+  await box.phi([...BATCH, "--base-url", usual.url, "--header", "x-gateway: private"]);
+  expect(usual.requests[0].headers).toMatchObject({ "x-api-key": "the-batch-key", "x-gateway": "private" });
+  expect(other.requests[0].headers.authorization).toBe("Bearer openai-key");
+  expect(other.requests[0].headers).not.toHaveProperty("x-gateway");
+});
+
 describe("starting again", () => {
   test("skips what is finished, unless it was edited or --retry-failed takes it", async () => {
     let broken = true;

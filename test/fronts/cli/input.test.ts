@@ -15,6 +15,13 @@ describe.concurrent("standard input", () => {
     expect(await box.phi(["run", "hello"], { stdin: "pipe" })).toMatchObject({ exitCode: 0, stdout: "hi\n" });
   });
 
+  test("a dash stands for it only at either end of the prompt", async () => {
+    await using server = modelServer([say("2")]);
+    using box = project({}, server.env());
+    await box.phi(["run", "what", "is", "5", "-", "3", "-"]);
+    expect(promptOf(server)).toBe("what is 5 - 3");
+  });
+
   test("a pipe that stays silent is waited for, with a notice, until --timeout", async () => {
     await using server = modelServer([]);
     using box = project({}, server.env());
