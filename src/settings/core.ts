@@ -1,11 +1,12 @@
 import type * as z from "zod";
 import { CODING_LIMITS, CODING_RETRIES } from "../agent/coding-agent.ts";
 import { isSessionId } from "../core/session-id.ts";
-import { MODES } from "../safety/permissions/permission-rules.ts";
 import { MODEL_SETTINGS } from "./model.ts";
-import { choice, count, dollars, duration, scalar, text } from "./schemas.ts";
+import { SAFETY_SETTINGS } from "./safety.ts";
+import { count, dollars, duration, scalar, text } from "./schemas.ts";
 import { EVERYWHERE, list, option, settingGroup, toggle, WITH_MODEL } from "./setting.ts";
 import { TOOL_SETTINGS } from "./tools.ts";
+import { COPY_SETTINGS } from "./working-copy.ts";
 
 const sessionId = (): z.ZodType<string> =>
   scalar('1 to 128 letters, digits, "_" and "-"', (given) => (isSessionId(given) ? given : undefined));
@@ -81,60 +82,6 @@ const LIMIT_SETTINGS = settingGroup("Limits", WITH_MODEL, {
   }),
 });
 
-const SAFETY_SETTINGS = settingGroup("Safety", EVERYWHERE, {
-  mode: option(() => choice(MODES), {
-    value: "MODE",
-    help: "What tools may do: read-only, workspace or full",
-    task: "replace",
-    default: "workspace",
-  }),
-  network: toggle({ help: "Let commands reach the network", task: "replace" }),
-  allowPorts: list(text, {
-    flag: "allow-port",
-    value: "N[-M]",
-    help: "Let commands reach a service on this machine",
-    task: "subset",
-  }),
-  allow: list(text, {
-    value: "RULE",
-    help: "Approve calls beforehand, such as 'bash(npm install *)'",
-    task: "subset",
-    expand: false,
-  }),
-  deny: list(text, { value: "RULE", help: "Refuse calls, whatever else allows them", task: "add", expand: false }),
-  addDirs: list(text, {
-    flag: "add-dir",
-    value: "DIR",
-    help: "Let tools write in another directory too",
-    path: true,
-  }),
-  passEnv: list(text, {
-    flag: "env",
-    value: "NAME",
-    help: "Pass a variable that looks like a secret on to commands",
-    task: "subset",
-  }),
-});
-
-const WORKTREE_SETTINGS = settingGroup("Safety", ["many", "replay"], {
-  worktree: toggle({ help: "Work in a throwaway git worktree, and leave a patch" }),
-  setup: option(text, {
-    value: "COMMAND",
-    help: "Run this first, in the sandbox but with the network",
-    traits: ["runsCommand"],
-    expand: false,
-    ifRepeated: "Join the commands with &&",
-  }),
-  patch: option(text, {
-    value: "FILE",
-    help: "Write all changes to a file for git apply",
-    scope: ["replay"],
-    traits: ["outputFile"],
-    path: true,
-    config: false,
-  }),
-});
-
 const SESSION_SETTINGS = settingGroup("Session", ["app"], {
   session: option(sessionId, {
     value: "ID",
@@ -180,7 +127,7 @@ export const CORE_SETTINGS = {
   ...OUTPUT_SETTINGS,
   ...LIMIT_SETTINGS,
   ...SAFETY_SETTINGS,
-  ...WORKTREE_SETTINGS,
+  ...COPY_SETTINGS,
   ...TOOL_SETTINGS,
   ...SESSION_SETTINGS,
   ...CONFIG_SETTINGS,
