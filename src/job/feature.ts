@@ -50,6 +50,8 @@ export interface JobPlugin {
   ready?(agent: Agent): Awaitable<void>;
   /** Changes the prompt of a `Job.run`. With no messages (`[]`) there is nothing to run, and the job is done. */
   prompt?(given: Prompt | undefined): Prompt | undefined;
+  /** Lines that tell the model the terms of this job, such as its check. Asked for once, after every `ready`. */
+  terms?(): string[];
   /** For a plugin that checks the work: whether files changed and the check then passed. */
   provesWork?: () => boolean;
   figures?: () => SessionFigures | undefined;

@@ -8,11 +8,12 @@ import { workingDirectory } from "../settings/load.ts";
 import { messageOf, PhiError, UsageError } from "../util/errors.ts";
 import { phiHome } from "../util/folders.ts";
 import { isWithin } from "../util/paths.ts";
-import { lastLines, plural } from "../util/text.ts";
+import { plural } from "../util/text.ts";
 import { writeFile } from "../workspace/files.ts";
 import type { JobContext, JobPlugin } from "./feature.ts";
 import { filesDownstream } from "./pipeline-logs.ts";
 import type { JobResult } from "./result.ts";
+import { runSetup } from "./setup.ts";
 
 /** A checkout and commit to work on in place of the settings' own directory, as a task of a batch names them. */
 export interface CopyOrigin {
@@ -60,7 +61,7 @@ export async function openWorkingCopy(job: CopySetup): Promise<WorkingCopy> {
   let unsavedWork = false;
   const worktree = source && (origin || settings.worktree) && (await openWorktree(source, job, () => unsavedWork));
   const { checkout, cwd } = worktree || { checkout: source, cwd: settings.cwd };
-  const tempDir = settings.setup && (await runSetup(settings.setup, cwd, job));
+  const tempDir = settings.setup && (await runSetup(settings.setup, { cwd }, job));
   if (!checkout || origin?.tracked === false) return { cwd, tempDir };
 
   const { logFiles = [] } = environment;
@@ -116,22 +117,4 @@ async function openWorktree(
   // A repository can hold a symlink to anywhere.
   if (!cwd || !isWithin(cwd, root)) throw new UsageError(`${folder} is no folder of ${commit}.`);
   return { checkout: worktree.checkout, cwd };
-}
-
-/**
- * The command is the user's but runs the checkout's code, so it is confined. What it starts lasts as long as the job,
- * as does its temporary folder, which is returned.
- */
-async function runSetup(command: string, cwd: string, job: CopySetup): Promise<string> {
-  const { settings, environment, signal, resources } = job;
-  const mode = settings.mode === "full" ? "full" : "workspace";
-  const safety = job.safetyFor({ cwd, mode, network: true });
-  const { workspace } = safety;
-  resources.defer(() => workspace.dispose());
-  environment.notice({ level: "info", message: safety.mask(`Setting up: ${command}`) });
-  const { exitCode, output, notes = [] } = await workspace.exec({ command, signal });
-  signal.throwIfAborted();
-  if (exitCode === 0) return workspace.tempDir();
-  environment.notice({ level: "warning", message: safety.mask([lastLines(output), ...notes].join("\n")) });
-  throw new UsageError(`--setup failed with exit ${exitCode}.`);
 }

@@ -5,6 +5,7 @@ import type { ExecRequest, ExecResult, SearchRequest, SearchResult, Workspace } 
 import { PhiError } from "../util/errors.ts";
 import { isWithin, realPath } from "../util/paths.ts";
 import { decodeText } from "../util/text.ts";
+import type { MountNamespace } from "../workspace/namespace.ts";
 import { isCredential } from "./permissions/filesystem-policy.ts";
 import type { Permission, PermissionRules } from "./permissions/permission-rules.ts";
 import { escapeGlob } from "./permissions/rule-syntax.ts";
@@ -16,6 +17,7 @@ type Grant = { path: string } | { command: string };
 
 export interface GuardDeps {
   base: Workspace;
+  namespace?: MountNamespace;
   permissions: PermissionRules;
   secrets: Secrets;
   /** Loads the secrets in git's config, on first use. */
@@ -72,7 +74,7 @@ export class GuardedWorkspace {
   }
 
   #real(path: string): string {
-    return realPath(resolve(this.#deps.base.cwd, path));
+    return realPath(resolve(this.#deps.base.cwd, path), this.#deps.namespace?.root);
   }
 
   #refuse(permission: Permission, tool: string, action: string): void {

@@ -53,7 +53,7 @@ export interface Safety extends Masker {
 
 /** Modes, rules, approvals, the sandbox and masking for one job. It looks at no file until a call needs that. */
 export function createSafety(options: SafetyOptions): Safety {
-  const { cwd } = options;
+  const { cwd, namespace } = options;
   const { env, withheld, secrets: inEnv } = filterEnv(options.env, options.passEnv);
   const secrets = new Secrets();
   const added = new Set<string>();
@@ -77,7 +77,7 @@ export function createSafety(options: SafetyOptions): Safety {
 
   const ports = (options.allowPorts ?? []).map(parsePorts);
   const sandboxed = once(() => !options.workspace && hasSandbox(options));
-  const base = options.workspace ?? localWorkspace({ cwd, env, tempDir: options.tempDir });
+  const base = options.workspace ?? localWorkspace({ cwd, env, tempDir: options.tempDir, namespace });
   const permissions = new PermissionRules({
     ...options,
     cwd: base.cwd,
@@ -100,6 +100,7 @@ export function createSafety(options: SafetyOptions): Safety {
       cwd,
       env: options.env,
       addDirs: options.addDirs,
+      namespace,
       filesystem: permissions.filesystem,
       ports,
       base,
@@ -107,7 +108,7 @@ export function createSafety(options: SafetyOptions): Safety {
     });
   };
   const guard = new GuardedWorkspace({
-    ...{ base, permissions, secrets, onDenial },
+    ...{ base, namespace, permissions, secrets, onDenial },
     loadSecrets: addGitSecrets,
     network: options.network ?? false,
     attended: options.approve !== undefined,

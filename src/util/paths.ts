@@ -18,19 +18,25 @@ export function statOf(path: string): Stats | undefined {
   return orUndefined(() => lstatSync(path, { throwIfNoEntry: false }));
 }
 
-/** Resolves symlinks in an absolute path, dangling ones too: where a file is, or where it would be made. */
-export function realPath(path: string, links: number = 0): string {
+/**
+ * Resolves symlinks in an absolute path, dangling ones too: where a file is, or where it would be made. With `root`, both
+ * the path and the answer are as they look to a process for which that folder is `/`.
+ */
+export function realPath(path: string, root: string = "", links: number = 0): string {
   try {
-    return realpathSync.native(path);
+    if (!root || path === "/") return realpathSync.native(path);
   } catch (error) {
     // The system can follow links to a place whose name is too long to give, so no guess at it would be safe.
     if (errorCode(error) === "ENAMETOOLONG") throw new PhiError("file", `The path ${oneLine(path, 80)} is too long.`);
   }
-  const inRealFolder = join(realPath(dirname(path), links), basename(path));
-  if (!statOf(inRealFolder)?.isSymbolicLink() || links >= MAX_LINKS) return inRealFolder;
-  const target = readlinkSync(inRealFolder);
+  const inRealFolder = join(realPath(dirname(path), root, links), basename(path));
+  if (!statOf(root + inRealFolder)?.isSymbolicLink()) return inRealFolder;
+  // The system would follow the next link from its own root.
+  if (links >= MAX_LINKS && root) throw new PhiError("file", `The path ${oneLine(path, 80)} has too many links.`);
+  if (links >= MAX_LINKS) return inRealFolder;
+  const target = readlinkSync(root + inRealFolder);
   // Not `resolve`, which would take a `..` back over a symlink that the system follows first.
-  return realPath(isAbsolute(target) ? target : `${dirname(inRealFolder)}/${target}`, links + 1);
+  return realPath(isAbsolute(target) ? target : `${dirname(inRealFolder)}/${target}`, root, links + 1);
 }
 
 /** The first few, for a message. */

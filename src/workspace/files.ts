@@ -6,9 +6,10 @@ import { realPath } from "../util/paths.ts";
 
 const WRITE_BITS = 0o222;
 
-export function openFile(cwd: string, path: string): Blob {
-  const file = resolve(cwd, path);
+/** `root` is a mount namespace's. */
+export function openFile(cwd: string, path: string, root: string = ""): Blob {
   try {
+    const file = root + realPath(resolve(cwd, path), root);
     requireRegular(statSync(file));
     accessSync(file, constants.R_OK);
     return Bun.file(file);
@@ -22,11 +23,11 @@ export async function writeFile(
   cwd: string,
   path: string,
   content: string | Uint8Array,
-  { newMode }: { newMode?: number } = {},
+  { newMode, root = "" }: { newMode?: number; root?: string } = {},
 ): Promise<void> {
   try {
     if (path.endsWith("/")) throw new Error("it names a folder");
-    const file = realPath(resolve(cwd, path));
+    const file = root + realPath(resolve(cwd, path), root);
     const old = statSync(file, { throwIfNoEntry: false });
     if (old) {
       requireRegular(old);

@@ -3,6 +3,7 @@ import type { ExecRequest, ExecResult } from "../core/workspace.ts";
 import { LONGEST_TIMER_MS, untilAborted } from "../util/async.ts";
 import { errorCode, messageOf, PhiError } from "../util/errors.ts";
 import type { Env } from "../util/types.ts";
+import type { MountNamespace } from "./namespace.ts";
 import { OutputCapture } from "./output.ts";
 import { OutputPipe } from "./pipe.ts";
 import { endFamily, groupExists, MARK_VARIABLE } from "./survivors.ts";
@@ -32,6 +33,7 @@ export interface ShellOptions {
   env: Env;
   /** Where long output is saved. Called only when there is some. */
   tempDir: () => string;
+  namespace?: MountNamespace;
 }
 
 /** Runs commands, each in a session of its own, and keeps track of what they leave running. */
@@ -47,7 +49,8 @@ export class Shell {
     const bash = Bun.which("bash", { PATH: options.env.PATH ?? "/usr/bin:/bin" });
     this.#options = options;
     // Even with -c, bash reads ~/.bashrc when it believes that sshd started it.
-    this.#argv = bash ? [bash, "--norc", "-c"] : ["/bin/sh", "-c"];
+    const shell = bash ? [bash, "--norc", "-c"] : ["/bin/sh", "-c"];
+    this.#argv = [...(options.namespace?.launcher(options.cwd) ?? []), ...shell];
     this.#env = { ...options.env, ...UNATTENDED, PWD: options.cwd };
   }
 
@@ -90,7 +93,7 @@ export class Shell {
   }
 
   #spawn(command: string, mark: string, pipe: OutputPipe): Bun.Subprocess {
-    const { cwd } = this.#options;
+    const cwd = this.#options.namespace ? "/" : this.#options.cwd;
     try {
       const env = { ...this.#env, [MARK_VARIABLE]: mark };
       const argv = [...this.#argv, command];

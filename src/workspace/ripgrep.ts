@@ -3,12 +3,14 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { stat } from "node:fs/promises";
 import { relative, resolve } from "node:path";
-import type { SearchRequest, SearchResult, Workspace } from "../core/workspace.ts";
+import type { SearchRequest, SearchResult } from "../core/workspace.ts";
 import { once } from "../util/async.ts";
 import { fileProblem, PhiError } from "../util/errors.ts";
 import { inRepository } from "../util/folders.ts";
+import { realPath } from "../util/paths.ts";
 import { IS_COMPILED } from "../util/self.ts";
 import { requireCall, systemCall } from "./kernel.ts";
+import type { LocalWorkspaceOptions } from "./local.ts";
 import { OutputPipe } from "./pipe.ts";
 
 const MAX_STDERR_LENGTH = 4096;
@@ -47,12 +49,12 @@ const ripgrepProgram = once(async (): Promise<string> => {
 /** Runs ripgrep in `cwd`. It prints paths below `cwd` as `./relative` and others in full. */
 export async function ripgrep(
   request: SearchRequest,
-  { cwd, env }: Pick<Workspace, "cwd" | "env">,
+  { cwd, env, namespace }: Pick<LocalWorkspaceOptions, "cwd" | "env" | "namespace">,
 ): Promise<SearchResult> {
   const { path, args, signal } = request;
   const target = resolve(cwd, path);
   try {
-    const stats = await stat(target);
+    const stats = await stat(namespace ? namespace.root + realPath(target, namespace.root) : target);
     if (!stats.isFile() && !stats.isDirectory()) throw new Error("it is not a regular file or a folder");
   } catch (error) {
     throw new PhiError("file", `Cannot search ${path}: ${fileProblem(error)}.`, { cause: error });
@@ -64,11 +66,21 @@ export async function ripgrep(
   const program = await ripgrepProgram();
   signal?.throwIfAborted();
 
-  const argv = [program, "--no-config", ...gitFlags, ...args, "--no-follow", "--", operand];
+  // The descriptor is closed as the launcher starts, so the program is handed on under another.
+  const [descriptor] = (namespace && /(?<=^\/proc\/self\/fd\/)\d+$/.exec(program)) || [];
+  const start = [...(namespace?.launcher(cwd) ?? []), descriptor ? "/proc/self/fd/3" : program];
+  const handedOn = descriptor ? [Number(descriptor)] : [];
+  const argv = [...start, "--no-config", ...gitFlags, ...args, "--no-follow", "--", operand];
   // Ripgrep writes once for each file, and waking up as often would double the time.
   const pipe = new OutputPipe();
   await using child = pipe.connect((fd) =>
-    Bun.spawn(argv, { cwd, env, signal, detached: true, stdio: ["ignore", fd, "pipe"] }),
+    Bun.spawn(argv, {
+      cwd: namespace ? "/" : cwd,
+      env,
+      signal,
+      detached: true,
+      stdio: ["ignore", fd, "pipe", ...handedOn],
+    }),
   );
   const { promise: endedEarly, resolve: endEarly, reject: fail } = Promise.withResolvers<SearchResult>();
   pipe.onData = (chunk) => {

@@ -11,6 +11,7 @@ import {
 import { phiHome } from "../../util/folders.ts";
 import { isWithin, namesIn, realPath } from "../../util/paths.ts";
 import type { Env } from "../../util/types.ts";
+import type { MountNamespace } from "../../workspace/namespace.ts";
 import { credentialStores } from "../secrets/credential-stores.ts";
 
 /** A real path and all beneath it, but for deeper rules. What no rule covers is readable. */
@@ -39,6 +40,10 @@ export interface WorkspaceRoot {
   env: Env;
   /** Further folders that count as the workspace. */
   addDirs?: readonly string[];
+  /** Present if the workspace is a private copy at the checkout's own path. */
+  namespace?: MountNamespace;
+  /** What a private copy needs besides: its original closed, and what it borrows from there readable. */
+  pathRules?: readonly PathRule[];
 }
 
 /** Parts of phi's home that the model is meant to read. */
@@ -72,7 +77,7 @@ function inOrder(rules: readonly PathRule[]): PathRule[] {
 }
 
 /** The rules for the file system as it is now. */
-export function filesystemPolicy({ cwd, env, addDirs = [] }: WorkspaceRoot): FilesystemPolicy {
+export function filesystemPolicy({ cwd, env, addDirs = [], pathRules = [] }: WorkspaceRoot): FilesystemPolicy {
   const rule = (access: PathRule["access"], paths: readonly string[]): PathRule[] =>
     paths.map((path) => ({ path: realPath(resolve(cwd, path)), access }));
   const repository = findRepository(realPath(cwd));
@@ -87,6 +92,7 @@ export function filesystemPolicy({ cwd, env, addDirs = [] }: WorkspaceRoot): Fil
       "read",
       [process.execPath].filter((program) => isWithin(program, phiHome(env))),
     ),
+    ...pathRules,
     ...rule("write", [cwd, ...addDirs]),
     ...(repository?.gitDir ? [{ path: realPath(repository.gitDir), access: "write", shellOnly: true } as const] : []),
   ]);

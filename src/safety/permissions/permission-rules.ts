@@ -104,7 +104,7 @@ export class PermissionRules {
   /** `tool` is absent for a file that no tool named, such as the target of a redirection. */
   judgeFile({ kind, path }: FileAccess, tool: string = ""): Permission {
     const place = this.#place();
-    const real = realPath(resolve(this.#options.cwd, path));
+    const real = realPath(resolve(this.#options.cwd, path), this.#options.namespace?.root);
     // With a pattern, `write` and `read` stand for every tool that writes or reads.
     const applies = (rule: Rule): boolean => isFor(rule, tool) || (!!rule.argument && rule.tool === kind);
     const spellings = [real, resolve(place.cwd, path)];

@@ -4,6 +4,7 @@ import { LONGEST_TIMER_MS, onAbort, once } from "../../util/async.ts";
 import { PhiError } from "../../util/errors.ts";
 import { IS_COMPILED, selfCommand } from "../../util/self.ts";
 import { oneLine } from "../../util/text.ts";
+import type { MountNamespace } from "../../workspace/namespace.ts";
 import type { SandboxBackend } from "./backends.ts";
 import { launcherOf } from "./launch.ts";
 import { PrivateTmp } from "./private-tmp.ts";
@@ -44,25 +45,28 @@ export class SandboxProcess {
   #relay?: Relay;
   #portsTimer?: Timer;
 
-  private constructor(backend: SandboxBackend, profile: Profile) {
+  private constructor(backend: SandboxBackend, profile: Profile, namespace?: MountNamespace) {
     this.backend = backend;
     this.profile = profile;
     this.tmp = backend.kind === "bubblewrap" ? PrivateTmp.of(profile) : undefined;
     const binary = ownBinary();
     const helper = selfCommand("__sandbox", join(import.meta.dir, "helper.ts"));
     if (binary) helper[0] = "/proc/self/fd/3";
-    this.#child = Bun.spawn([...launcherOf(backend, profile, this.tmp), ...helper], {
-      cwd: "/",
-      env: { BUN_RUNTIME_TRANSPILER_CACHE_PATH: "0" },
-      detached: true,
-      stdio: ["ignore", "ignore", "pipe", binary ?? "ignore"],
-      ipc: (message: FromHelper) => this.#receive(message),
-    });
+    this.#child = Bun.spawn(
+      [...(namespace?.launcher("/") ?? []), ...launcherOf(backend, profile, this.tmp), ...helper],
+      {
+        cwd: "/",
+        env: { BUN_RUNTIME_TRANSPILER_CACHE_PATH: "0" },
+        detached: true,
+        stdio: ["ignore", "ignore", "pipe", binary ?? "ignore"],
+        ipc: (message: FromHelper) => this.#receive(message),
+      },
+    );
     void this.#child.exited.then((exitCode) => this.#ended(exitCode));
   }
 
-  static async open(backend: SandboxBackend, profile: Profile): Promise<SandboxProcess> {
-    const helper = new SandboxProcess(backend, profile);
+  static async open(backend: SandboxBackend, profile: Profile, namespace?: MountNamespace): Promise<SandboxProcess> {
+    const helper = new SandboxProcess(backend, profile, namespace);
     try {
       const started = helper.call("start", { backend, profile }, { timeoutMs: START_MS });
       helper.tmp?.linkAll();

@@ -6,8 +6,9 @@ import type { Profile } from "./profile.ts";
 function mountFor({ path, access, at = path }: Mount): { mount: string[]; seal?: string[] } {
   const stats = statOf(path);
   if (!stats || stats.isSymbolicLink()) return { mount: [] };
-  if (access === "write") return { mount: ["--bind", path, at] };
-  if (access === "read" || access === "protected") return { mount: ["--ro-bind", path, at] };
+  // A private copy may lack what its original has.
+  if (access === "write") return { mount: ["--bind-try", path, at] };
+  if (access === "read" || access === "protected") return { mount: ["--ro-bind-try", path, at] };
   if (!stats.isDirectory()) return { mount: ["--dev-bind", "/dev/null", at] };
   // Sealed last, as deeper paths need their mount points made in it.
   return { mount: ["--tmpfs", at], seal: ["--remount-ro", at] };

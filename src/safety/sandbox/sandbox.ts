@@ -78,7 +78,8 @@ export class Sandbox {
     const helper = await this.connect(rights);
     await helper.relayPorts();
     helper.tmp?.linkNamedIn(command);
-    if (rights.writes && helper.backend.kind !== "sandbox-exec") {
+    // In a namespace's copy, no change reaches the original, and the copy keeps these paths out of its patch.
+    if (rights.writes && helper.backend.kind !== "sandbox-exec" && !this.#options.namespace) {
       (this.#protectedPaths ??= this.#protectedPathsFor(helper)).hold();
     }
     if (rights.writes) this.#writingSince ??= Date.now() - CLOCK_TICK_MS;
@@ -172,7 +173,7 @@ export class Sandbox {
     const problems: string[] = [];
     for (const backend of backendsFor(this.#options)) {
       try {
-        const helper = await SandboxProcess.open(backend, profile);
+        const helper = await SandboxProcess.open(backend, profile, this.#options.namespace);
         if (backend.kind === "landlock") landlockLimits(profile).forEach(onNote);
         this.#open.add(helper);
         return helper;

@@ -1,0 +1,22 @@
+import type { SafetyOptions } from "../safety/index.ts";
+import { UsageError } from "../util/errors.ts";
+import { lastLines } from "../util/text.ts";
+import type { CopySetup } from "./working-copy.ts";
+
+/**
+ * The command is the user's but runs the checkout's code, so it is confined. What it starts lasts as long as the job,
+ * as does its temporary folder, which is returned.
+ */
+export async function runSetup(command: string, place: Partial<SafetyOptions>, job: CopySetup): Promise<string> {
+  const { settings, environment, signal, resources } = job;
+  const mode = settings.mode === "full" ? "full" : "workspace";
+  const safety = job.safetyFor({ ...place, mode, network: true });
+  const { workspace } = safety;
+  resources.defer(() => workspace.dispose());
+  environment.notice({ level: "info", message: safety.mask(`Setting up: ${command}`) });
+  const { exitCode, output, notes = [] } = await workspace.exec({ command, signal });
+  signal.throwIfAborted();
+  if (exitCode === 0) return workspace.tempDir();
+  environment.notice({ level: "warning", message: safety.mask([lastLines(output), ...notes].join("\n")) });
+  throw new UsageError(`--setup failed with exit ${exitCode}.`);
+}
