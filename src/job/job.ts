@@ -13,6 +13,7 @@ import { completionPlugin } from "./completion.ts";
 import type { JobContext, JobEnvironment, JobPlugin } from "./feature.ts";
 import type { SessionFigures } from "./figures.ts";
 import { chooseModel } from "./model.ts";
+import { provenancePlugin } from "./provenance.ts";
 import { type JobResult, jobResult, withLateFailure } from "./result.ts";
 import { openJobSession, sessionPlugin } from "./session.ts";
 import { jobTools } from "./tools.ts";
@@ -64,7 +65,7 @@ export async function openJob(settings: Settings, environment: JobEnvironment, o
   const figures = (): SessionFigures | undefined => plugins.find((plugin) => plugin.figures)?.figures?.();
   const context: JobContext = { ...setup, copy, safety, session, denials, figures };
   for (const feature of environment.features) plugins.push((await feature.open?.(context)) ?? {});
-  plugins.push(completionPlugin(context, plugins), session ? sessionPlugin(session) : {});
+  plugins.push(provenancePlugin(context), completionPlugin(context, plugins), session ? sessionPlugin(session) : {});
 
   const warn = (message: string): void => environment.notice({ level: "warning", message: safety.mask(message) });
   const skills = tools.some(({ name }) => name === "read")

@@ -15,6 +15,16 @@ export interface JobResult extends Spend {
   turns: number;
   durationMs: number;
   denied: Denial[];
+  /** `BACKEND/ID` of the model that gave the last reply. Absent if the job could not start. */
+  model?: string;
+  /** The URL of the checkout's remote without its login, or the checkout's folder if it has no remote. */
+  repository?: string;
+  /** What HEAD was when the job started. */
+  commit?: string;
+  /** The branch that the job started from, unless HEAD was detached. */
+  branch?: string;
+  /** The labels of `--meta`. */
+  meta?: Record<string, string>;
   /** The value that met `--schema`. */
   output?: unknown;
   verify?: { command: string; attempts: number; passed: boolean };

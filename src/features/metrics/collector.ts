@@ -15,6 +15,8 @@ type JournalEntry = { facts: SessionFacts } | { turn: TurnMetrics };
 export interface CustomData {
   /** Merged into the session's `custom` at the start and the end of each run. */
   custom?: JsonObject;
+  /** What the sessions work on, such as a git URL. */
+  repository?: string;
   /** Gives a turn's `custom`. */
   turnCustom?(turn: TurnRecord): JsonObject | undefined;
 }
@@ -117,6 +119,7 @@ export function collectMetrics(options: CollectorOptions): Hooks {
         custom: { ...earlier?.custom, ...options.custom },
         parent_session_id: options.parentSessionId,
         session_type: "default",
+        repository: options.repository,
       };
       const userInput = excerpt(run.history.findLast((message) => message.role === "user"));
       const turns = [...(earlier?.turns ?? [])];

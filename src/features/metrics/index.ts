@@ -2,21 +2,22 @@ import type { Hooks } from "../../core/hooks.ts";
 import type { CommandUi, Conversation, ConversationPlugin } from "../../job/conversation.ts";
 import type { JobContext, JobEnvironment, JobPlugin } from "../../job/feature.ts";
 import type { FigureStore } from "../../job/figures.ts";
-import { labelOf } from "../../settings/core.ts";
+import { labelsOf, repositoryOf } from "../../job/provenance.ts";
 import { messageOf } from "../../util/errors.ts";
 import type { Feature } from "../feature.ts";
 import { metricsEnabled, tracingEnabled } from "./environment.ts";
 import { figuresOf } from "./figures.ts";
 import type { SessionMetrics } from "./record.ts";
 import { recordMetrics } from "./recorder.ts";
+import type { JobFacts } from "./spans.ts";
 import { MetricsStore } from "./store.ts";
 
 /** Tracing that cannot start or deliver is a warning, never a failed job. */
-async function tracingHooks({ environment, resources }: JobContext): Promise<Hooks> {
+async function tracingHooks({ environment, resources }: JobContext, facts: JobFacts): Promise<Hooks> {
   const warn = (error: unknown): void =>
     environment.notice({ level: "warning", message: `No trace: ${messageOf(error)}` });
   try {
-    const tracing = (await import("./otlp.ts")).startTracing(environment.env);
+    const tracing = (await import("./otlp.ts")).startTracing(environment.env, facts);
     resources.defer(() => tracing.close().catch(warn));
     return tracing.hooks;
   } catch (error) {
@@ -26,20 +27,26 @@ async function tracingHooks({ environment, resources }: JobContext): Promise<Hoo
 }
 
 async function open(job: JobContext): Promise<JobPlugin> {
-  const { settings, environment, safety, session } = job;
+  const { environment, session } = job;
   const enabled = metricsEnabled(environment.env);
-  const labels = settings.meta.map(labelOf).map(([key, value]) => [key, safety.mask(value)] as const);
+  const [labels, repository] = [labelsOf(job), repositoryOf(job)];
   let latest: SessionMetrics | undefined;
   // The figures are collected even where they are not stored, since a report shows them.
   const recorder = recordMetrics({
     env: environment.env,
     session,
     store: enabled && session !== undefined,
-    custom: Object.fromEntries(labels),
+    custom: labels,
+    repository,
     onRecord: (record) => (latest = record),
   });
   return {
-    agent: { hooks: [recorder.hooks, ...(tracingEnabled(environment.env) ? [await tracingHooks(job)] : [])] },
+    agent: {
+      hooks: [
+        recorder.hooks,
+        ...(tracingEnabled(environment.env) ? [await tracingHooks(job, { labels, repository })] : []),
+      ],
+    },
     figures: () => latest && { ...figuresOf(latest), record: enabled ? latest : undefined },
     finish: ({ outcome }) => recorder.correct(outcome),
   };

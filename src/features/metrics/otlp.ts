@@ -7,7 +7,7 @@ import { messageOf, UsageError } from "../../util/errors.ts";
 import { isLoopback } from "../../util/http.ts";
 import type { Env } from "../../util/types.ts";
 import { VERSION } from "../../util/version.ts";
-import { spanHooks } from "./spans.ts";
+import { type JobFacts, spanHooks } from "./spans.ts";
 
 /** The SDK's own 10 s would be added to every run while a collector is down. */
 const DEFAULT_TIMEOUT_MS = 2000;
@@ -36,7 +36,7 @@ function parentContext(env: Env): Context {
 }
 
 /** Exports spans as the standard `OTEL_` variables say. It registers nothing globally. */
-export function startTracing(env: Env): Tracing {
+export function startTracing(env: Env, facts: JobFacts): Tracing {
   const setting = (name: string): string | undefined =>
     env[`OTEL_EXPORTER_OTLP_TRACES_${name}`] || env[`OTEL_EXPORTER_OTLP_${name}`];
   const url =
@@ -69,6 +69,7 @@ export function startTracing(env: Env): Tracing {
   const capture = env.OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT ?? "";
   return {
     hooks: spanHooks(provider.getTracer("phi", VERSION), {
+      ...facts,
       parent: parentContext(env),
       withContent: /^(true|span_only|span_and_event)$/i.test(capture),
     }),

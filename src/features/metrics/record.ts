@@ -57,8 +57,9 @@ function tally(names: readonly string[]): [string, number][] {
 }
 
 export function factsOf(source: SessionFacts): SessionFacts {
-  const { session_id, node_id, created_at, updated_at, outcome, custom, parent_session_id, session_type } = source;
-  return { session_id, node_id, created_at, updated_at, outcome, custom, parent_session_id, session_type };
+  const { session_id, node_id, created_at, updated_at, outcome, custom } = source;
+  const { parent_session_id, session_type, repository } = source;
+  return { session_id, node_id, created_at, updated_at, outcome, custom, parent_session_id, session_type, repository };
 }
 
 export function sessionMetrics(facts: SessionFacts, turns: TurnMetrics[]): SessionMetrics {

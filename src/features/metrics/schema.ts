@@ -54,6 +54,8 @@ export const factsSchema = z.object({
   custom,
   parent_session_id: z.string().optional(),
   session_type: z.string(),
+  /** As in the job's result. */
+  repository: z.string().optional(),
 });
 
 export const recordSchema = factsSchema.extend({ turns: z.array(turnSchema) });

@@ -29,7 +29,13 @@ const FINISH_REASONS: Partial<Record<AssistantMessage["stopReason"], string>> = 
   guardRail: "content_filter",
 };
 
-export interface SpanOptions {
+/** What every span of a job says, so that a backend can add up any kind of span by it. */
+export interface JobFacts {
+  labels?: Record<string, string>;
+  repository?: string;
+}
+
+export interface SpanOptions extends JobFacts {
   parent: Context;
   /** Adds prompts, replies, tool arguments and results, and error messages, which may quote any of them. */
   withContent: boolean;
@@ -70,11 +76,15 @@ function conventional(message: ModelMessage): JsonObject {
 }
 
 /** Makes an `invoke_agent` span for each run, with a `chat` span for each reply and an `execute_tool` for each call. */
-export function spanHooks(tracer: Tracer, { parent, withContent }: SpanOptions): Hooks {
+export function spanHooks(tracer: Tracer, { parent, withContent, labels = {}, repository }: SpanOptions): Hooks {
+  const shared: Attributes = {
+    ...Object.fromEntries(Object.entries(labels).map(([key, value]) => [`phi.meta.${key}`, value])),
+    "vcs.repository.url.full": repository,
+  };
   const runs = new Map<string, RunSpans>();
 
   function start(operation: string, subject: string, options: { under?: Span; attributes: Attributes }): Span {
-    const attributes = { "gen_ai.operation.name": operation, ...options.attributes };
+    const attributes = { "gen_ai.operation.name": operation, ...shared, ...options.attributes };
     const kind = operation === "chat" ? SpanKind.CLIENT : SpanKind.INTERNAL;
     const context = options.under ? trace.setSpan(parent, options.under) : parent;
     return tracer.startSpan(`${operation} ${subject}`, { kind, attributes }, context);

@@ -75,11 +75,12 @@ export class LocalRunner implements AsyncDisposable {
       if (!needsWorktree(task, settings)) {
         return await runTry({ ...settings, cwd: this.#sources.folder(task.cwd) }, task.prompt, environment);
       }
-      const { checkout, commit } = await untilAborted(this.#sources.find(task, scope), signal);
+      const { checkout, commit, provenance } = await untilAborted(this.#sources.find(task, scope), signal);
       const folder = checkout.prefix + ((task.repo && task.cwd) ?? "");
       const origin = { checkout, commit, folder, scratch: this.#scratch, tracked: mayWrite(settings) };
-      const outcome = await runTry(settings, task.prompt, environment, origin);
-      return { ...outcome, result: { ...outcome.result, commit } };
+      const outcome = await runTry({ ...settings, provenance }, task.prompt, environment, origin);
+      // A task whose set-up failed also says what it ran on.
+      return { ...outcome, result: { ...provenance, ...outcome.result } };
     } catch (error) {
       return { result: jobResult(signal.aborted ? { stopReason: "aborted" } : failure(error), {}, signal) };
     }

@@ -92,7 +92,12 @@ export class OutDir implements Ledger, AsyncDisposable {
 
   /** The patch is in place before the result that names it. */
   async store(task: Task, { result, patch }: Finished): Promise<void> {
-    const { id, meta } = task;
+    const { id } = task;
+    // The label `task` only repeats the id, and the task's own labels keep their types.
+    const labels = Object.entries({ ...result.meta, ...task.meta }).filter(
+      ([key, value]) => key !== "task" || value !== id,
+    );
+    const meta = labels.length > 0 ? Object.fromEntries(labels) : undefined;
     const replaces = this.#stored.has(id);
     const path = join(this.#dir, "patches", `${fileNameOf(id)}.patch`);
     if (patch) await writeFile("/", path, patch);

@@ -3,8 +3,6 @@ import type { TryOutcome } from "../../job/try.ts";
 import type { Task } from "./task.ts";
 
 export interface TaskResult extends JobResult {
-  /** What the task's worktree was made from, if it has a `repo` or `ref`. */
-  commit?: string;
   /** The worker that ran it. */
   node?: string;
 }

@@ -2,11 +2,12 @@ import { mkdtempSync } from "node:fs";
 import { join, resolve } from "node:path";
 import pLimit, { type LimitFunction } from "p-limit";
 import { Checkout } from "../../git/checkout.ts";
+import { branchOf, type Provenance, repositoryAt, withoutLogin } from "../../git/provenance.ts";
 import { runRemoteGit } from "../../git/remote.ts";
 import { workingDirectory } from "../../settings/load.ts";
 import { anySignal } from "../../util/async.ts";
 import { messageOf, PhiError, UsageError } from "../../util/errors.ts";
-import { isWithin } from "../../util/paths.ts";
+import { isWithin, smallText } from "../../util/paths.ts";
 import type { Env } from "../../util/types.ts";
 import type { Scratch } from "./scratch.ts";
 import { fingerprint, isRemote, type Task } from "./task.ts";
@@ -19,6 +20,7 @@ export interface TaskSource {
   checkout: Checkout;
   /** Absent for the files as they are now. */
   commit?: string;
+  provenance: Provenance;
 }
 
 export interface SourceOptions {
@@ -66,7 +68,9 @@ export class Sources {
       throw new UsageError(`${folder} is not in a git repository that phi can read. ${advice}`, { cause: error });
     });
     const commit = await checkout.commitOf(ref ?? "HEAD");
-    return { checkout, commit: repo || ref ? commit : undefined };
+    const fullName = await checkout.text(["rev-parse", "--symbolic-full-name", ref ?? "HEAD"]);
+    const provenance = { repository: repositoryAt(checkout.root), commit, branch: branchOf(fullName) };
+    return { checkout, commit: repo || ref ? commit : undefined, provenance };
   }
 
   async #fetch(url: string, ref: string = "HEAD"): Promise<TaskSource> {
@@ -79,7 +83,9 @@ export class Sources {
       await this.#git(folder, ["init", "--quiet", "--template="]);
       await this.#git(folder, ["fetch", "--quiet", "--no-tags", "--no-auto-gc", "--", url, `+${ref}:${local}`]);
       const checkout = await Checkout.find({ cwd: folder, env: this.#envFor(folder) });
-      return { checkout, commit: await checkout.commitOf(local) };
+      const commit = await checkout.commitOf(local);
+      const branch = /^\w+\t[^\t]*\tbranch '(\S+)' of /.exec(smallText(join(checkout.gitDir, "FETCH_HEAD")) ?? "")?.[1];
+      return { checkout, commit, provenance: { repository: withoutLogin(url), commit, branch } };
     }).catch((error: unknown) => {
       throw new PhiError("git", `Cannot fetch ${ref} from ${url}: ${messageOf(error)}`, { cause: error });
     });
