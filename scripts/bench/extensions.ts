@@ -51,7 +51,7 @@ async function guards(count: number, delayMs: number): Promise<ExtensionManager>
     throw new Error(`Unexpected: ${JSON.stringify(message)}`);
   };
   const ui = { notice: refuse, confirm: refuse, submit: refuse, status(): void {} };
-  return new ExtensionManager({ roots: () => [root], cwd: home, env, ui });
+  return new ExtensionManager({ sources: () => ({ roots: [root] }), cwd: home, env, ui });
 }
 
 async function interceptMs(): Promise<number> {

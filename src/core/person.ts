@@ -10,6 +10,8 @@ export interface Question {
 
 /** Someone who can be asked. A job without one is unattended. */
 export interface Person {
+  /** Reached through another program, which may answer by itself and show no warning. */
+  remote?: boolean;
   approve: ApprovalHandler;
   /** `signal` fires when the answer is no longer wanted. */
   confirm(question: Question, signal?: AbortSignal): Promise<boolean>;

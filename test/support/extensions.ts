@@ -53,7 +53,7 @@ export async function startHost(scripts, { files = {}, timeouts = {}, confirm = 
   const submitted = [];
   const statuses = {};
   const host = new ExtensionManager({
-    roots: () => [home.path("extensions")],
+    sources: () => ({ roots: [home.path("extensions")] }),
     cwd: home.dir,
     env: { PATH: process.env.PATH, HOME: home.dir, PHI_HOME: home.dir },
     timeouts: { startMs: 20_000, shutdownMs: 20_000, ...timeouts },

@@ -20,6 +20,8 @@ export interface CallOptions<Name extends CallName> {
   signal?: AbortSignal;
   /** Counted from when the call is written. */
   timeoutMs?: number;
+  /** Later frames need not wait for its reply, if the extension can take that. */
+  mayOverlap?: boolean;
   /** For a call with many replies: takes each, and says whether more follow. */
   onPart?(reply: ReplyTo<Name>): Awaitable<boolean>;
 }
@@ -35,6 +37,7 @@ interface Call extends CallOptions<CallName> {
   name: CallName;
   id: number;
   result: PromiseWithResolvers<ReplyTo<CallName>>;
+  deadline: Deadline;
 }
 
 /** Events are not acknowledged, and SDKs quit if over 32 pile up, so a backlog is let out in small bursts. */
@@ -42,12 +45,14 @@ const BURST = { frames: 8, pauseMs: 2 };
 const REPLY_NAMES = new Set<MessageName | undefined>(Object.values(REPLIES));
 
 /**
- * The host's end of the pipe. SDKs handle one thing at a time, and older ones drop calls that come while they wait for
- * an answer, so everything goes through one queue with one call in flight.
+ * The host's end of the pipe. Most SDKs handle one thing at a time, and older ones drop calls that come while they wait
+ * for an answer, so everything goes through one queue, which an open call holds up.
  */
 export class ExtensionConnection {
   /** The largest payload that the extension reads. */
   limit = MAX_PAYLOAD_BYTES;
+  /** Whether the extension goes on reading while a readable tool runs. */
+  overlapsCalls = false;
 
   readonly #process: ExtensionProcess;
   readonly #timeouts: Timeouts;
@@ -55,7 +60,8 @@ export class ExtensionConnection {
   readonly #deadline = new Deadline();
   readonly #ended = new AbortController();
   #queue: { bytes: Buffer; call?: Call }[] = [];
-  #inFlight: Call | undefined;
+  /** The calls that are written and not yet answered, by id. */
+  readonly #open = new Map<number | undefined, Call>();
   #lastId = 0;
   #burst = { frames: 0, since: 0 };
   #held = false;
@@ -74,7 +80,7 @@ export class ExtensionConnection {
 
   /** Waits for `work`, and stops the extension if that takes too long. */
   async within(ms: number, failure: string, work: Promise<unknown>): Promise<void> {
-    this.#expireIn(ms, failure);
+    this.#expireIn(this.#deadline, ms, failure);
     await untilAborted(work, this.ended).finally(() => this.#deadline.clear());
   }
 
@@ -98,19 +104,26 @@ export class ExtensionConnection {
     const { signal } = options;
     signal?.throwIfAborted();
     this.ended.throwIfAborted();
-    const call: Call = { ...options, name, id: ++this.#lastId, result: Promise.withResolvers() };
+    const call: Call = {
+      ...options,
+      name,
+      id: ++this.#lastId,
+      result: Promise.withResolvers(),
+      deadline: new Deadline(),
+    };
     this.#queue.push({ call, bytes: encodeFrame(name, message, { id: call.id, limit: this.limit }) });
     this.#pump();
     using _listener = onAbort(signal, () => this.#abandon(call, signal?.reason));
     return await call.result.promise;
   }
 
-  /** Holds the queue and the timer while the extension waits for a person. `ask` is told when it is too late. */
+  /** Holds the queue and the timers while the extension waits for a person. `ask` is told when it is too late. */
   async whileAsking(ask: (signal: AbortSignal) => Promise<void>): Promise<void> {
-    const caller = this.#inFlight?.signal;
+    const calls = [...this.#open.values()];
     try {
-      using _paused = this.#deadline.pause();
-      await ask(anySignal(caller, this.ended));
+      using pauses = new DisposableStack();
+      for (const deadline of [this.#deadline, ...calls.map((call) => call.deadline)]) pauses.use(deadline.pause());
+      await ask(anySignal(...calls.map(({ signal }) => signal), this.ended));
     } finally {
       this.#pump();
     }
@@ -139,15 +152,18 @@ export class ExtensionConnection {
 
   #end(reason: string): void {
     const error = new PhiError("extension", reason);
-    for (const call of [this.#inFlight, ...this.#queue.map((item) => item.call)]) call?.result.reject(error);
+    for (const call of [...this.#open.values(), ...this.#queue.flatMap((item) => item.call ?? [])]) {
+      call.deadline.clear();
+      call.result.reject(error);
+    }
     this.#queue = this.#queue.filter(({ call }) => !call);
-    this.#inFlight = undefined;
+    this.#open.clear();
     this.#deadline.clear();
     this.#ended.abort(error);
   }
 
-  #expireIn(ms: number, failure: string): void {
-    this.#deadline.set(ms, () => this.#stop(`${failure} within ${formatDuration(ms)}`));
+  #expireIn(deadline: Deadline, ms: number, failure: string): void {
+    deadline.set(ms, () => this.#stop(`${failure} within ${formatDuration(ms)}`));
   }
 
   async #listen(): Promise<void> {
@@ -164,8 +180,8 @@ export class ExtensionConnection {
 
   async #receive(frame: Frame): Promise<void> {
     if (!REPLY_NAMES.has(frame.name)) return this.#listener.onFrame(frame);
-    const call = this.#inFlight;
-    if (!call || frame.id !== call.id) return;
+    const call = this.#open.get(frame.id);
+    if (!call) return;
     try {
       const expected = REPLIES[call.name];
       if (frame.name !== expected) throw new Error(`it answered with ${frame.name}, not ${expected}`);
@@ -181,7 +197,7 @@ export class ExtensionConnection {
 
   #abandon(call: Call, reason: unknown): void {
     call.result.reject(reason);
-    if (call !== this.#inFlight) this.#queue = this.#queue.filter((item) => item.call !== call);
+    if (!this.#open.has(call.id)) this.#queue = this.#queue.filter((item) => item.call !== call);
     // The protocol cannot cancel a tool, and its work must not go on unseen. Other calls are left to finish.
     else if (call.name === "ToolInvoke") this.#stop("its tool call was cancelled");
     else if (call.name === "ModelInvoke") {
@@ -191,21 +207,21 @@ export class ExtensionConnection {
   }
 
   #release(call: Call): void {
-    if (call !== this.#inFlight) return;
-    this.#inFlight = undefined;
+    if (!this.#open.delete(call.id)) return;
     this.#burst.frames = 0;
-    this.#deadline.clear();
+    call.deadline.clear();
     this.#pump();
   }
 
   #pump(): void {
-    while (!this.#inFlight && !this.#held && !this.#deadline.paused) {
+    const holdsQueue = ({ mayOverlap }: Call): boolean => !(mayOverlap && this.overlapsCalls);
+    while (!this.#open.values().some(holdsQueue) && !this.#held && !this.#deadline.paused) {
       const next = this.#queue.shift();
       if (!next) return;
       const blocked = this.#process.write(next.bytes);
       if (next.call) {
-        this.#inFlight = next.call;
-        this.#expireIn(next.call.timeoutMs ?? this.#timeouts.replyMs, "it did not answer");
+        this.#open.set(next.call.id, next.call);
+        this.#expireIn(next.call.deadline, next.call.timeoutMs ?? this.#timeouts.replyMs, "it did not answer");
       } else if (blocked) this.#holdFor(this.within(this.#timeouts.replyMs, "it did not read its input", blocked));
       else if (this.#burstIsFull()) this.#holdFor(Bun.sleep(BURST.pauseMs));
     }

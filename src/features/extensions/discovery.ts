@@ -30,6 +30,15 @@ export function originalName(dir: string): string | undefined {
   return name && existsSync(join(dir, RECORD_FILE)) ? name : undefined;
 }
 
+/** A broken link, or a folder that cannot be read, may be a guard. Reading this path then says what is wrong. */
+function unreachableManifest(dir: string): string[] {
+  try {
+    return readdirSync(dir).flatMap((name) => (MANIFEST_NAMES.includes(name) ? join(dir, name) : []));
+  } catch (error) {
+    return errorCode(error) === "ENOTDIR" ? [] : [join(dir, "phi.yaml")];
+  }
+}
+
 /** The manifests one level below a folder, by the names of their folders. */
 export function manifestsBelow(root: string): string[] {
   if (!existsSync(root)) return [];
@@ -38,7 +47,7 @@ export function manifestsBelow(root: string): string[] {
     // If an update was killed between its two moves, the backup is all there is.
     const stranded = (name: string): boolean => !names.includes(originalName(join(root, name)) ?? name);
     const folders = names.filter((name) => !name.startsWith(".") || stranded(name));
-    return folders.flatMap((name) => manifestIn(join(root, name)) ?? []);
+    return folders.flatMap((name) => manifestIn(join(root, name)) ?? unreachableManifest(join(root, name)));
   } catch (error) {
     if (errorCode(error) === "ENOTDIR") return [];
     throw new UsageError(`Cannot read ${root}: ${fileProblem(error)}.`, { cause: error });

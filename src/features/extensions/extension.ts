@@ -8,7 +8,7 @@ import type { Manifest } from "./manifest.ts";
 import { ExtensionProcess, logPath } from "./process.ts";
 import { decode, WireError } from "./protocol/codec.ts";
 import { type Frame, MAX_LARGE_PAYLOAD_BYTES } from "./protocol/frames.ts";
-import { type CallName, CAPS, type Fields, PROTOCOL_VERSION, type ReplyTo } from "./protocol/messages.ts";
+import { type CallName, CAPS, type Fields, INTERCEPTS, PROTOCOL_VERSION, type ReplyTo } from "./protocol/messages.ts";
 import { type ExtensionUi, levelOf, parseConfirmation } from "./ui.ts";
 
 export interface ExtensionOptions {
@@ -64,6 +64,11 @@ export class Extension {
   get problem(): string | undefined {
     const { ended } = this.#connection;
     return ended.aborted ? messageOf(ended.reason) : undefined;
+  }
+
+  /** Whether a job must not go on without it. With `tool_call` it could not: every call would be blocked. */
+  get isGuard(): boolean {
+    return this.#manifest.optional ? this.intercepts.has(INTERCEPTS.tool_call) : this.intercepts.size > 0;
   }
 
   /** Unless it was aborted, a call fails with an error that names the extension. */
@@ -125,6 +130,7 @@ export class Extension {
     const { protocol, caps } = decode(name, payload);
     if (protocol > PROTOCOL_VERSION) throw new Error(`it needs protocol ${protocol}, so a newer phi`);
     if (caps & CAPS.largeFrames) this.#connection.limit = MAX_LARGE_PAYLOAD_BYTES;
+    this.#connection.overlapsCalls = (caps & CAPS.overlappingTools) !== 0;
     this.#phase = "registering";
     this.#connection.send("HelloAck", {
       protocol: PROTOCOL_VERSION,
@@ -162,7 +168,7 @@ export class Extension {
 
   #show({ level, message, status, statusSet }: Fields<"Notify">): void {
     this.notify(levelOf(level), message);
-    if (statusSet) this.#options.ui.status(this.name, status);
+    if (statusSet && !this.problem) this.#options.ui.status(this.name, status);
   }
 
   #answer({ method, arg }: Fields<"HostRequest">, id: number | undefined): void {

@@ -10,14 +10,16 @@ import {
   userMessage,
 } from "../../core/messages.ts";
 import type { Person } from "../../core/person.ts";
-import type { JobContext, JobPlugin } from "../../job/feature.ts";
+import type { JobContext, JobEnvironment, JobPlugin } from "../../job/feature.ts";
 import { findProject, type Project } from "../../settings/project.ts";
 import { givenWith } from "../../settings/setting.ts";
 import { untilAborted } from "../../util/async.ts";
 import { PhiError, UsageError } from "../../util/errors.ts";
 import { oneLine } from "../../util/text.ts";
 import { extensionRoots, MODEL_BACKEND } from "./discovery.ts";
+import { lostGuardError, lostGuardHooks } from "./lost-guard.ts";
 import { ExtensionManager } from "./manager.ts";
+import type { ExtensionSources } from "./manifest.ts";
 import type { ExtensionModel } from "./models.ts";
 import type { ExtensionUi } from "./ui.ts";
 
@@ -42,6 +44,11 @@ function unattended(submitted: UserMessage[]): Requests {
   return { status(): void {}, confirm: () => false, submit: (prompt) => void submitted.push(userMessage(prompt)) };
 }
 
+/** A program that answers for the person reads no warnings. */
+function isUnwatched({ person }: JobEnvironment): boolean {
+  return !person || person.remote === true;
+}
+
 interface ExtensionsSetup extends Pick<JobContext, "settings" | "environment"> {
   cwd: string;
   mask(text: string): string;
@@ -61,14 +68,15 @@ export function configuredExtensions(setup: ExtensionsSetup): ExtensionManager {
   }
 
   /** The project may have changed since it was trusted, so a reload asks again. */
-  async function roots(): Promise<string[]> {
+  async function sources(): Promise<ExtensionSources> {
     const { phiDir } = firstProject ?? (await findProject(settings, environment));
     firstProject = undefined;
-    return settings.isolated ? [] : extensionRoots(environment.env, phiDir);
+    return { roots: settings.isolated ? [] : extensionRoots(environment.env, phiDir), paths: settings.extensions };
   }
 
   const ui = { notice, ...(environment.person ? askingPerson(environment.person) : unattended(submitted)) };
-  const extensions: ExtensionManager = new ExtensionManager({ roots, cwd, env: environment.env, ui });
+  const failClosed = isUnwatched(environment);
+  const extensions: ExtensionManager = new ExtensionManager({ sources, failClosed, cwd, env: environment.env, ui });
   return extensions;
 }
 
@@ -113,7 +121,7 @@ export function jobPlugin(job: JobContext, running?: ExtensionManager): JobPlugi
   };
 
   return {
-    agent: { hooks: [extensions.hooks, hooks] },
+    agent: { hooks: [extensions.hooks, hooks, isUnwatched(environment) ? lostGuardHooks(extensions) : {}] },
     async ready(agent: Agent): Promise<void> {
       await untilAborted(started, signal);
       if (started) extensions.switchSession("startup", agent.sessionId);
@@ -136,6 +144,8 @@ export function jobPlugin(job: JobContext, running?: ExtensionManager): JobPlugi
       return [];
     },
     finish({ exitCode, turns }): void {
+      const lost = isUnwatched(environment) && lostGuardError(extensions);
+      if (lost) throw lost;
       if (environment.person || exitCode !== 0 || turns > 0) return;
       const message = "An extension handled the prompt, so no model was called";
       if (demand) throw new PhiError("extension", `${message} and ${demand} was not checked.`);

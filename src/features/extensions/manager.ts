@@ -7,15 +7,19 @@ import type { Timeouts } from "./connection.ts";
 import { Extension } from "./extension.ts";
 import { announce, ExtensionHooks, type Loaded } from "./hooks.ts";
 import { Intercepts } from "./intercepts.ts";
-import { byName, enabledManifests, type Manifest } from "./manifest.ts";
+import { byName, enabledManifests, type ExtensionSources, type LoadFailure, type Manifest } from "./manifest.ts";
 import { extensionTools } from "./tools.ts";
 import type { ExtensionUi } from "./ui.ts";
 
 const TIMEOUTS: Timeouts = { startMs: 5000, replyMs: 30_000, shutdownMs: 2000 };
 
+const HOW_TO_GO_WITHOUT = 'To run without an extension that fails, put "optional: true" in its phi.yaml.';
+
 export interface ManagerOptions {
-  /** The folders to load from. Asked again at each reload, as a project may have lost its trust by then. */
-  roots(): Awaitable<readonly string[]>;
+  /** Asked again at each reload, as a project may have lost its trust by then. */
+  sources(): Awaitable<ExtensionSources>;
+  /** Nobody would see a warning, so an extension that does not load is an error unless it is optional. */
+  failClosed?: boolean;
   /** The project's folder. */
   cwd: string;
   /** The extensions' whole environment. */
@@ -73,6 +77,11 @@ export class ExtensionManager implements Loaded, AsyncDisposable {
     });
   }
 
+  /** The first extension that has stopped although the job relies on its intercepts. */
+  get lostGuard(): Extension | undefined {
+    return this.running.find(({ problem, isGuard }) => problem && isGuard);
+  }
+
   /** Of two with one name, the first extension's. */
   get commands(): ExtensionCommand[] {
     const all = this.running.flatMap(({ name, commands }) =>
@@ -103,6 +112,7 @@ export class ExtensionManager implements Loaded, AsyncDisposable {
   switchSession(reason: SwitchReason | "startup", sessionId: string): void {
     const previousSessionId = this.#sessionId;
     this.#endSession(this.running, { reason, targetSessionId: sessionId });
+    if (previousSessionId) for (const { name } of this.running) this.#options.ui.status(name, "");
     this.#sessionId = sessionId;
     this.#startSession(this.running, { reason, previousSessionId });
   }
@@ -110,20 +120,24 @@ export class ExtensionManager implements Loaded, AsyncDisposable {
   /** Starts every extension afresh and in parallel, or only the one named. If one fails, its old process serves on. */
   reload(only?: string): Promise<void> {
     return this.#inTurn(async () => {
-      const found = await enabledManifests(await this.#options.roots(), (message) => this.#warn(message));
+      const fatal: string[] = [];
+      const report = ({ message, optional }: LoadFailure): void =>
+        void (this.#options.failClosed && !optional ? fatal.push(message) : this.#warn(message));
+      const found = await enabledManifests(await this.#options.sources(), report);
       const known = [...found, ...this.extensions].map(({ name }) => name);
       if (only && !known.includes(only)) {
         throw new UsageError(`There is no extension "${only}".${didYouMean(only, known)}`);
       }
 
       const chosen = ({ name }: Manifest): boolean => !only || name === only;
-      const fresh = await Promise.all(found.filter(chosen).map((manifest) => this.#launch(manifest)));
-      await this.#replace([...this.#slots.filter(({ manifest }) => !chosen(manifest)), ...fresh]);
+      const fresh = await Promise.all(found.filter(chosen).map((manifest) => this.#launch(manifest, report)));
+      await this.#replace([...this.#slots.filter(({ manifest }) => !chosen(manifest)), ...fresh], "reload");
+      if (fatal.length > 0) throw new UsageError(`${fatal.join(" ")} ${HOW_TO_GO_WITHOUT}`);
     });
   }
 
   [Symbol.asyncDispose](): Promise<void> {
-    return this.#inTurn(() => this.#replace([]));
+    return this.#inTurn(() => this.#replace([], "quit"));
   }
 
   #inTurn(change: () => Promise<void>): Promise<void> {
@@ -132,33 +146,38 @@ export class ExtensionManager implements Loaded, AsyncDisposable {
     return done;
   }
 
-  async #launch(manifest: Manifest): Promise<Slot> {
+  async #launch(manifest: Manifest, report: (failure: LoadFailure) => void): Promise<Slot> {
     const { cwd, env, ui } = this.#options;
+    const { startTimeoutSec, optional } = manifest;
     try {
       const extension = await Extension.start(manifest, {
         ...{ cwd, env, ui, sessionId: this.#sessionId },
-        timeouts: { ...TIMEOUTS, ...this.#options.timeouts },
+        timeouts: {
+          ...TIMEOUTS,
+          ...this.#options.timeouts,
+          ...(startTimeoutSec && { startMs: startTimeoutSec * 1000 }),
+        },
         pauseRuns: () => this.hooks.pauseClocks(),
       });
       return { manifest, extension };
     } catch (error) {
       const failure = messageOf(error);
-      this.#warn(`The extension in ${manifest.dir} did not load: ${failure}.`);
+      report({ message: `The extension in ${manifest.dir} did not load: ${failure}.`, optional });
       return this.#slots.find((old) => old.extension?.name === manifest.name) ?? { manifest, failure };
     }
   }
 
-  async #replace(slots: Slot[]): Promise<void> {
+  async #replace(slots: Slot[], reason: "reload" | "quit"): Promise<void> {
     const before = this.running;
     this.#slots = slots.sort((a, b) => byName(a.manifest, b.manifest));
     this.running = slots.flatMap(({ extension }) => extension ?? []);
     this.tools = extensionTools(this.running);
 
     const retired = before.filter((extension) => !this.running.includes(extension));
-    this.#endSession(retired, { reason: "quit" });
+    this.#endSession(retired, { reason });
     const closing = Promise.all(retired.map((extension) => extension.close()));
     const started = this.running.filter((extension) => !before.includes(extension));
-    this.#startSession(started, { reason: "startup" });
+    this.#startSession(started, { reason });
     await closing;
   }
 

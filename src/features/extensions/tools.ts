@@ -35,7 +35,8 @@ function toolOf(extension: Extension, spec: Fields<"RegisterTool">, offeredAs: s
       return oneLine(reply?.detail || args, MAX_DETAIL_LENGTH);
     },
     async run(input: unknown, { signal }): Promise<ToolResult> {
-      return resultOf(await extension.call("ToolInvoke", { name, args: JSON.stringify(input) }, { signal, timeoutMs }));
+      const options = { signal, timeoutMs, mayOverlap: readable };
+      return resultOf(await extension.call("ToolInvoke", { name, args: JSON.stringify(input) }, options));
     },
   };
 }

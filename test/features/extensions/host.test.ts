@@ -273,3 +273,34 @@ test("a reload takes up changes, and keeps the old process if the new one fails"
   expect(rig.notices).toEqual([expect.stringContaining("did not load")]);
   await expect(rig.host.reload("c")).rejects.toThrow('There is no extension "c"');
 });
+
+test("calls to a read-only tool overlap, and each keeps its own answer", async () => {
+  const run = `async ({ n }) => { if (++arrived === 3) all.resolve(); await all.promise; return "call " + n; }`;
+  const tools = `tools: [tool({ name: "meet", description: "", input: z.object({ n: z.number() }), readOnly: true, run: ${run} })]`;
+  await using rig = await startHost({ a: sdkScript(tools, "let arrived = 0; const all = Promise.withResolvers();") });
+  const results = await Promise.all([1, 2, 3].map((n) => rig.callTool("meet", { n })));
+  expect(results.map((result) => textOf(result))).toEqual(["call 1", "call 2", "call 3"]);
+});
+
+test("an extension that does not say that it can take them gets no overlapping calls", async () => {
+  const script = rawScript(`
+    HelloAck() { send("RegisterTool", { name: "count", readable: true }); ready(); },
+    async ToolInvoke(_, id) { const content = String(++open); await Bun.sleep(20); open--; send("ToolResult", { content }, id); }`);
+  await using rig = await startHost({ a: `let open = 0;\n${script}` });
+  const results = await Promise.all([1, 2, 3].map(() => rig.callTool("count")));
+  expect(results.map((result) => textOf(result))).toEqual(["1", "1", "1"]);
+});
+
+test("a reload is announced as one, and a status ends with its session or process", async () => {
+  const listener = `({ reason }, phi) => { console.log(reason); if (reason === "startup") phi.setStatus("busy"); }`;
+  const farewell = `({ reason }, phi) => { console.log(reason); if (reason === "reload") phi.setStatus("leaving"); }`;
+  await using rig = await startHost({
+    a: sdkScript(`on: { session_start: ${listener}, session_shutdown: ${farewell} }`),
+  });
+  await until(() => rig.statuses.a === "busy");
+  rig.host.switchSession("new", "second");
+  expect(rig.statuses.a).toBe("");
+  await rig.host.reload();
+  await until(() => rig.log("a").length === 5);
+  expect([rig.log("a"), rig.statuses.a]).toEqual([["startup", "new", "new", "reload", "reload"], ""]);
+});

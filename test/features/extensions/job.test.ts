@@ -7,6 +7,7 @@ import { project } from "../../support/phi.ts";
 import { isRunning, until } from "../../support/wait.ts";
 
 const DOCS = join(import.meta.dir, "../../../docs");
+const PING = `tool({ name: "ping", description: "Ping.", input: z.object({}), readOnly: true, run: () => "pong" })`;
 const MARKING = sdkScript("", `await Bun.write(process.env.HOME + "/marker", "");`);
 
 /** A machine whose user has installed `scripts`. */
@@ -87,7 +88,7 @@ test("the manual's shell script is an extension", async () => {
 });
 
 test("with a chatty extension and a broken one, every line of --json parses and no key shows", async () => {
-  await using server = modelServer([call("ls"), say("done")]);
+  await using server = modelServer([call("ping"), say("done")]);
   const chatter = `(_, phi) => {
     console.log("log"); console.error("error"); phi.setStatus("status");
     phi.notify("two\\nlines " + process.env.SERVICE_TOKEN, "warning");
@@ -99,7 +100,7 @@ test("with a chatty extension and a broken one, every line of --json parses and 
         `on: { ${events.map((name) => `${name}: chat`).join()} }, intercept: { tool_call: chat }`,
         `const chat = ${chatter};`,
       ),
-      printer: sdkScript(`intercept: { tool_result() { process.stdout.write("oops\\n"); } }`),
+      printer: sdkScript(`on: { agent_start() { process.stdout.write("oops\\n"); } }, tools: [${PING}]`),
     },
     { ...server.env(), SERVICE_TOKEN: "dummy-secret-4f9a7c21d8" },
   );

@@ -12,7 +12,7 @@ async function manifestOf(text) {
 
 test("scalars stay as they were written, whatever saved the file", async () => {
   const text = "exec: ./run\nversion: 1.10\ndescription:\nargs: [--port, 080, true]\nenabled: No\nhomepage: {a: b}\n";
-  const expected = { name: "greet", version: "1.10", description: "", enabled: false, exec: "./run" };
+  const expected = { name: "greet", version: "1.10", description: "", enabled: false, optional: false, exec: "./run" };
   for (const variant of [text, `\ufeff${text.replaceAll("\n", "\r\n\r\n")}`]) {
     expect(await manifestOf(variant)).toEqual({ ...expected, args: ["--port", "080", "true"] });
   }
@@ -46,7 +46,7 @@ test("the project's extension wins, a disabled one hides nothing, and all come i
   symlinkSync(folder.path("elsewhere"), folder.path("project/Z"));
   const warnings = [];
   const roots = ["home", "missing", "home/file", "project"].map((name) => folder.path(name));
-  const found = await enabledManifests(roots, (message) => warnings.push(message));
+  const found = await enabledManifests({ roots }, ({ message }) => warnings.push(message));
   expect(found.map(({ dir }) => dir)).toEqual(["project/Z", "project/a", "home/b"].map((name) => folder.path(name)));
   expect(warnings).toEqual([expect.stringContaining("broken/phi.yaml"), expect.stringContaining("twin is skipped")]);
 });

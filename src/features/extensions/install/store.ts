@@ -57,7 +57,7 @@ export class PluginStore {
   }
 
   async list(): Promise<Installed[]> {
-    const manifests = await readManifests(this.root, this.#warn);
+    const manifests = await readManifests(this.root, ({ message }) => this.#warn(message));
     return manifests.sort(byName).map((manifest) => ({ ...manifest, record: readRecord(manifest.dir) }));
   }
 

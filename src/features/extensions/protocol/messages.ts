@@ -1,6 +1,14 @@
 export const PROTOCOL_VERSION = 1;
 
-export const CAPS = { commands: 1, tools: 2, events: 4, intercepts: 8, models: 16, largeFrames: 32 } as const;
+export const CAPS = {
+  commands: 1,
+  tools: 2,
+  events: 4,
+  intercepts: 8,
+  models: 16,
+  largeFrames: 32,
+  overlappingTools: 64,
+} as const;
 
 /** What an extension can ask to be told of. */
 export const EVENTS = {

@@ -13,7 +13,7 @@ import type { ExtensionDefinition, ExtensionTool, Host } from "./types.ts";
 type Answer = Partial<Omit<Fields<"InterceptResponse">, "input">> & { input?: object };
 type Handler = (event: object, host: Host) => Awaitable<Answer | void>;
 
-/** Hands each of the host's frames to its handler, one at a time and in order. */
+/** Hands each of the host's frames to its handler, in order. Each is awaited, except for a read-only tool's. */
 export class Dispatcher {
   readonly #definition: ExtensionDefinition;
   readonly #link: HostLink;
@@ -60,8 +60,11 @@ export class Dispatcher {
         return this.#intercept(decode(name, payload), id);
       case "CommandInvoked":
         return this.#reply({ name, id }, this.#command(decode(name, payload)), (error) => ({ error }));
-      case "ToolInvoke":
-        return this.#reply({ name, id }, this.#run(decode(name, payload)), (error) => ({ isError: true, error }));
+      case "ToolInvoke": {
+        const call = decode(name, payload);
+        const replied = this.#reply({ name, id }, this.#run(call), (error) => ({ isError: true, error }));
+        return this.#tool(call.name)?.readOnly ? undefined : replied;
+      }
       case "ToolDetailInvoke":
         return this.#reply({ name, id }, this.#detail(decode(name, payload)), () => ({}));
       case "ModelInvoke":
@@ -114,8 +117,12 @@ export class Dispatcher {
     return { ...(await command.run(args, this.#link)), ok: true };
   }
 
+  #tool(name: string): ExtensionTool | undefined {
+    return this.#definition.tools?.findLast((tool) => tool.name === name);
+  }
+
   #parse({ name, args }: Fields<"ToolInvoke">): { tool: ExtensionTool; input: unknown } {
-    const tool = this.#definition.tools?.findLast((candidate) => candidate.name === name);
+    const tool = this.#tool(name);
     if (!tool) throw new Error("unknown tool");
     const parsed = z.safeParse(tool.input, JSON.parse(args || "{}"));
     if (!parsed.success) throw new Error(describeIssues(parsed.error));

@@ -19,6 +19,7 @@ export function greet(
 ): void {
   const caps =
     CAPS.largeFrames |
+    CAPS.overlappingTools |
     (commands ? CAPS.commands : 0) |
     (tools ? CAPS.tools : 0) |
     (on ? CAPS.events : 0) |

@@ -44,7 +44,7 @@ export interface ExtensionTool<Schema extends z.core.$ZodType = z.core.$ZodType>
   name: string;
   description: string;
   input: Schema;
-  /** Has no side effects, so it needs no approval. */
+  /** Has no side effects, so it needs no approval, and other handlers may run while it waits. */
   readOnly?: boolean;
   /** 30 by default, 3600 at most. Past it, phi stops the extension. */
   timeoutSec?: number;
