@@ -6,6 +6,7 @@ export const COPY_SETTINGS = settingGroup("Safety", ["many", "replay"], {
   setup: option(text, {
     value: "COMMAND",
     help: "Run this first, in the sandbox but with the network",
+    task: "replace",
     traits: ["runsCommand"],
     expand: false,
     ifRepeated: "Join the commands with &&",

@@ -14,6 +14,9 @@ import { orUndefined } from "./errors.ts";
 
 const PERMISSION_BITS = 0o7777;
 
+/** In pieces, for content that need not all be in memory. */
+export type FileContent = string | Uint8Array | AsyncIterable<string>;
+
 /** Those of the file that is written. With no `mode`, the umask decides. */
 type Ownership = Partial<Pick<Stats, "mode" | "uid" | "gid">>;
 
@@ -41,8 +44,10 @@ export function writeAtomically(file: string, content: string | Uint8Array, owne
 }
 
 /** The same, with the content on disk before the rename, so that a power cut cannot leave an empty file. */
-export async function writeDurably(file: string, content: string | Uint8Array, ownership: Ownership): Promise<void> {
-  using draft = openDraft(file, content, ownership);
+export async function writeDurably(file: string, content: FileContent, ownership: Ownership): Promise<void> {
+  const whole = typeof content === "string" || content instanceof Uint8Array;
+  using draft = openDraft(file, whole ? content : "", ownership);
+  if (!whole) for await (const piece of content) writeFileSync(draft.fd, piece);
   await new Promise<void>((done, fail) => fdatasync(draft.fd, (error) => (error ? fail(error) : done())));
   draft.commit();
 }

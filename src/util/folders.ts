@@ -1,10 +1,14 @@
 import { existsSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
+import { orUndefined, UsageError } from "./errors.ts";
 import type { Env } from "./types.ts";
 
 export function userHome(env: Env): string {
-  return env.HOME || homedir();
+  const home = env.HOME || orUndefined(homedir);
+  // As in a container or a service that runs under an id with no entry in /etc/passwd.
+  if (!home) throw new UsageError("HOME is not set, and this user has no home folder. Set HOME to a writable folder.");
+  return home;
 }
 
 /** Where config, sessions, extensions and caches live. */

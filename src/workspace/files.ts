@@ -1,6 +1,6 @@
 import { accessSync, constants, mkdirSync, type Stats, statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { writeDurably } from "../util/atomic-write.ts";
+import { type FileContent, writeDurably } from "../util/atomic-write.ts";
 import { fileProblem, PhiError } from "../util/errors.ts";
 import { realPath } from "../util/paths.ts";
 
@@ -22,7 +22,7 @@ export function openFile(cwd: string, path: string, root: string = ""): Blob {
 export async function writeFile(
   cwd: string,
   path: string,
-  content: string | Uint8Array,
+  content: FileContent,
   { newMode, root = "" }: { newMode?: number; root?: string } = {},
 ): Promise<void> {
   try {

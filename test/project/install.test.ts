@@ -43,3 +43,19 @@ test.each(["--dri bin", "--dir", "--dir bin missing"])("install %s is a usage er
     stderr: expect.stringMatching(/^error: /),
   });
 });
+
+// Only root can become a user that the system does not know.
+test.if(process.getuid() === 0 && process.platform === "linux")(
+  "with no home at all, phi says what to set",
+  async () => {
+    using box = project();
+    const asNobody = `env -u HOME setpriv --reuid 54321 --regid 54321 --clear-groups ${PHI}`;
+    for (const args of ["sessions list", "metrics summary", "run hi -m local/m --base-url http://127.0.0.1:1"]) {
+      const { exitCode, stderr } = await box.shell(`cd /; ${asNobody} ${args}`);
+      expect({ exitCode, stderr }).toEqual({
+        exitCode: 2,
+        stderr: expect.stringMatching(/^error: HOME is not set.*\n$/),
+      });
+    }
+  },
+);

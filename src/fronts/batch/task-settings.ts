@@ -20,7 +20,13 @@ type Lists = Partial<Record<ListKey, readonly string[]>>;
 
 /** A task's restrictions come on top of the batch's. */
 export function addedRestrictions(batch: Settings, task: Lists): Lists {
-  return Object.fromEntries(RESTRICTIONS.map((key) => [key, [...batch[key], ...(task[key] ?? [])]]));
+  const added = (key: ListKey): string[] => (task[key] ?? []).filter((item) => !lifts(item, batch[key]));
+  return Object.fromEntries(RESTRICTIONS.map((key) => [key, [...batch[key], ...added(key)]]));
+}
+
+/** `!PATTERN` makes an exception, which a task may make only to a list that is all its own. */
+function lifts(item: string, batchItems: readonly string[]): boolean {
+  return item.startsWith("!") && batchItems.length > 0 && !batchItems.includes(item);
 }
 
 /** Names such as `default` are spelt out. */
@@ -46,7 +52,7 @@ function narrowed(ceiling: Settings, asked: TaskSettings): TaskSettings {
 export function refuseWidening(ceiling: Settings, { settings }: Task): void {
   const given = narrowed(ceiling, settings);
   const asked = { ...settings, tools: settings.tools && toolNames(ceiling, settings.tools) };
-  for (const key of ["mode", "network", "tools", ...GRANTS] as const) {
+  for (const key of ["mode", "network", "tools", ...GRANTS, ...RESTRICTIONS] as const) {
     const refused = [asked[key] ?? []].flat().find((item) => ![given[key]].flat().includes(item));
     if (refused === undefined) continue;
     throw new UsageError(`${key}: ${refused} is more than the batch's flags permit. A task can only narrow them.`);

@@ -218,8 +218,8 @@ describe("bad input", () => {
       expect({ exitCode, stderr }).toEqual({ exitCode: 1, stderr: expect.stringContaining("Cannot reach the queue") });
       expect(stderr).not.toContain("hunter2");
     }
-    const { stderr } = await box.phi([...BATCH, ...queue, "--setup", "true"]);
-    expect(stderr).toContain("--setup does not go through a queue");
+    const { stderr } = await box.phi([...BATCH, ...queue, "--retries", "1"]);
+    expect(stderr).toContain("--retries does not go through a queue");
   });
 });
 

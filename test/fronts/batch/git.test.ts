@@ -156,3 +156,35 @@ test("work that a patch cannot hold is kept", async () => {
   expect(exitCode).toBe(1);
   expect(existsSync(`${/Kept the worktree.*: (.*)/.exec(stderr)?.[1]}/inner/x`)).toBe(true);
 });
+
+test("tasks in different repositories have their own set-up and protection, and say where their patch belongs", async () => {
+  await using server = modelServer(shellModel);
+  using web = repository({ "a.txt": "one\n", ".gitignore": "deps\n" });
+  using api = repository({ "a.txt": "one\n", "spec.txt": "strict\n" });
+  await web.shell("git branch next; git tag v1");
+  await api.shell("git remote add origin https://me:hunter2@example.com/acme/api.git");
+  const commitOf = async (repo) => (await repo.shell("git rev-parse HEAD")).stdout.trim();
+  const url = `file://${web.dir}`;
+  using box = project({}, server.env());
+  const tasks = [
+    {
+      id: "web",
+      prompt: "cat deps >> a.txt",
+      repo: url,
+      ref: "next",
+      setup: "echo lib > deps",
+      verify: "grep lib a.txt",
+    },
+    { id: "tag", prompt: "ls", repo: url, ref: "v1", setup: "exit 7" },
+    { id: "api", prompt: "echo lax > spec.txt", repo: api.dir, protect: "spec.txt", verify: "grep lax spec.txt" },
+  ];
+  await box.phi([...BATCH, "--meta", "campaign=spring"], { stdin: taskLines(tasks) });
+  expect(byId(box)).toMatchObject({
+    web: { exitCode: 0, changed: ["a.txt"], repository: url, commit: await commitOf(web), branch: "next" },
+    tag: { exitCode: 2, repository: url },
+    api: { repository: "https://example.com/acme/api.git", commit: await commitOf(api), branch: "main" },
+  });
+  expect(byId(box).web.meta).toEqual({ campaign: "spring" });
+  expect(byId(box).tag).not.toHaveProperty("branch");
+  expect(byId(box).api.exitCode).not.toBe(0);
+});

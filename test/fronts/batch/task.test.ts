@@ -25,7 +25,6 @@ test("a task is the same after its way through a queue", () => {
 });
 
 test.each([
-  [{ setup: "make" }, "for the whole batch"],
   [{ addDirs: ["/"] }, "for the whole batch"],
   [{ baseUrl: "http://127.0.0.1:1" }, "for the whole batch"],
   [{ id: "/etc/x" }, "may not start"],
@@ -45,6 +44,7 @@ test.each([
   [{ allow: ["bash(ls)"] }, { allow: ["bash(ls)", "bash"] }, { allow: ["bash(ls)"] }],
   [{}, { allowPorts: [22] }, { allowPorts: [] }],
   [{}, { passEnv: "NPM_TOKEN" }, { passEnv: [] }],
+  [{ protect: ["test/**"] }, { protect: "!test/a.js" }, { protect: ["test/**"] }],
   [{ tools: ["read"] }, { tools: "default" }, { tools: ["read"] }],
   [{ tools: ["none"] }, { tools: "bash" }, { tools: [] }],
 ])("under %j, a task that asks for %j is refused, and could only get %j", (flags, fields, given) => {

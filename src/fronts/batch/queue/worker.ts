@@ -143,6 +143,10 @@ function underCeiling(task: Task, own: Settings): Task {
     if (value === Reflect.get(own, key) || jobTools(own).hasShell) continue;
     throw new UsageError(`${key} needs a shell, which this worker's --tools leaves out.`);
   }
+  // Set-up has the network, which a task must not gain by naming its command so.
+  if (settings.setup && !own.setup && !own.network && own.mode !== "full") {
+    throw new UsageError("setup needs the network. Start the worker with --network, or with a --setup of its own.");
+  }
   for (const key of LIMITS) {
     const [asked, ceiling] = [settings[key], own[key]];
     if (asked && ceiling && ceiling !== SETTINGS[key].default) settings[key] = Math.min(asked, ceiling);
