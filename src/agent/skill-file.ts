@@ -40,8 +40,15 @@ export function readSkill(location: string, warn: (message: string) => void): Sk
   return { name, description: oneLine(description, MAX_DESCRIPTION_LENGTH), location, frontMatter };
 }
 
-function frontMatterOf(text: string, location: string): JsonObject {
-  const [, yaml] = /^---[ \t]*\n([^]*?)(?<=\n)---[ \t]*(\n|$)/.exec(text.replace(/\r\n?/g, "\n").trimStart()) ?? [];
+/** A Markdown file's YAML between `---` lines, if it starts with any, and the text after it. */
+export function splitFrontMatter(text: string): { yaml?: string; body: string } {
+  const whole = text.replace(/\r\n?/g, "\n").trimStart();
+  const [head = "", yaml] = /^---[ \t]*\n([^]*?)(?<=\n)---[ \t]*(\n|$)/.exec(whole) ?? [];
+  return { yaml, body: whole.slice(head.length).trim() };
+}
+
+export function frontMatterOf(text: string, location: string): JsonObject {
+  const { yaml } = splitFrontMatter(text);
   if (yaml === undefined) throw new UsageError(`${location} does not start with front matter between "---" lines.`);
   const parsed = parseYaml(mapEntries(yaml, quotePlainValue), location, { lenient: true });
   return isObject(parsed) ? parsed : {};

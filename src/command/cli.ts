@@ -54,8 +54,12 @@ export class Cli {
   }
 
   /** Loads the settings and moves into their directory, where some extensions look for their parent. */
-  async enterSettings(flags: SettingsLayer, environment: JobEnvironment = this.environment()): Promise<Settings> {
-    const settings = await loadSettings(flags, environment);
+  async enterSettings(
+    flags: SettingsLayer,
+    environment: JobEnvironment = this.environment(),
+    task?: SettingsLayer,
+  ): Promise<Settings> {
+    const settings = await loadSettings(flags, environment, task);
     for (const { value } of givenWith("outputFile", environment.table, settings)) checkOutputFile(String(value));
     if (settings.quiet) this.log.level = LogLevels.warn;
     process.chdir(settings.cwd);

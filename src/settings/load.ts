@@ -14,8 +14,12 @@ import { checkValue, flagName, type Setting, type SettingTable, withDefaults } f
 
 type Source = Pick<SettingsSource, "env" | "signal"> & { table: SettingTable };
 
-/** Flags win, then the environment, `--config`, the project's config and the user's. */
-export async function loadSettings(flags: SettingsLayer, source: SettingsSource): Promise<Settings> {
+/** Flags win, then the environment, a task's settings, `--config`, the project's config and the user's. */
+export async function loadSettings(
+  flags: SettingsLayer,
+  source: SettingsSource,
+  task: SettingsLayer = {},
+): Promise<Settings> {
   const { env, table } = source;
   const cwd = workingDirectory(resolve(source.cwd, flags.cwd ?? "."));
   const own = resolvePaths(flags, cwd, source);
@@ -31,6 +35,7 @@ export async function loadSettings(flags: SettingsLayer, source: SettingsSource)
 
   const layers: JsonObject[] = [];
   for (const { path, base } of files) layers.push(resolvePaths(await readConfig(path, source), base, source));
+  layers.push(task);
   const stronger = [fromEnvironment(source), own];
   const { model } = mergeLayers(table, [...layers, ...stronger]);
   const merged = mergeLayers(table, [...layers.map((layer) => configForModel(layer, model, env)), ...stronger]);
@@ -49,8 +54,12 @@ export function workingDirectory(path: string): string {
   });
 }
 
-async function readConfig(path: string, { env, signal, table }: Source): Promise<JsonObject> {
-  const content = parseYaml(await readInputText(path, signal), path) ?? {};
+async function readConfig(path: string, source: Source): Promise<JsonObject> {
+  return checkConfig(parseYaml(await readInputText(path, source.signal), path) ?? {}, path, source);
+}
+
+/** The settings in the parsed content of a file, with their variables filled in. */
+export function checkConfig(content: unknown, path: string, { env, table }: Source): JsonObject {
   if (!isObject(content)) throw new UsageError(`${path} must hold settings, such as "model: BACKEND/ID".`);
   const layer: JsonObject = {};
   for (const [key, given] of Object.entries(content)) {
@@ -86,7 +95,7 @@ function fromEnvironment({ env, table }: Source): JsonObject {
   return layer;
 }
 
-function resolvePaths(layer: JsonObject, base: string, { env, table }: Source): JsonObject {
+export function resolvePaths(layer: JsonObject, base: string, { env, table }: Source): JsonObject {
   const absolute = (path: string): string => {
     const expanded = path.replace(/^~(?=\/|$)/, () => userHome(env));
     return resolve(base, expanded);
@@ -100,7 +109,7 @@ function resolvePaths(layer: JsonObject, base: string, { env, table }: Source): 
 }
 
 /** The weakest comes first. */
-function mergeLayers(table: SettingTable, layers: readonly JsonObject[]): JsonObject {
+export function mergeLayers(table: SettingTable, layers: readonly JsonObject[]): JsonObject {
   const merged: JsonObject = {};
   for (const [key, value] of layers.flatMap((layer) => Object.entries(layer))) {
     merged[key] = mergeValues(table[key]?.kind, merged[key], value);

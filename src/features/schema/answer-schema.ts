@@ -33,7 +33,9 @@ const keywords = z.object({
 
 const KNOWN = [...Object.keys(keywords.shape), ...HOLDS_SCHEMAS, ...UNCHECKED];
 
-export async function readAnswerSchema(path: string, signal?: AbortSignal): Promise<JsonSchema> {
+/** From the file that the setting names, unless it holds the schema itself. */
+export async function readAnswerSchema(path: string | JsonSchema, signal?: AbortSignal): Promise<JsonSchema> {
+  if (typeof path !== "string") return path;
   return checkAnswerSchema(parseYaml(await readInputText(path, signal), path), path);
 }
 

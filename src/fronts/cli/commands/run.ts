@@ -19,18 +19,22 @@ export const runCommand = command({
   args: {
     prompt: {
       type: "positional",
-      description: "What to do. Standard input is added to it",
+      description: "What to do, or /NAME and the arguments of a task. Standard input is added to it",
       required: false,
       variadic: true,
     },
   },
   flags: SETTINGS,
   async run({ args: { _: args }, data: { cli, flags } }) {
-    const settings = await cli.enterSettings(flags);
-    const environment = cli.environment({ renderer: jobRenderer(cli, settings) });
     // A dash stands for standard input only at either end; elsewhere it is text, as in "5 - 3".
     const text = args.filter((word, index) => word !== "-" || (index > 0 && index < args.length - 1));
-    const words = text.join(" ").trim();
+    const task =
+      flags.task || text[0]?.startsWith("/")
+        ? await (await import("../../../features/tasks/requested.ts")).requestedTask(flags, text, cli.environment())
+        : undefined;
+    const settings = await cli.enterSettings(flags, cli.environment(), task?.settings);
+    const environment = cli.environment({ renderer: jobRenderer(cli, settings) });
+    const words = task?.prompt ?? text.join(" ").trim();
     const { result } = await runTry(settings, (signal) => gatherPrompt({ words, settings, cli, signal }), environment);
     return deliverResult(cli, settings, result);
   },

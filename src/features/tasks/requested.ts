@@ -1,0 +1,27 @@
+import { loadSkills } from "../../agent/skills.ts";
+import type { SettingsLayer, SettingsSource } from "../../settings/index.ts";
+import { loadSettings } from "../../settings/load.ts";
+import { listTasks } from "./discovery.ts";
+import { loadTask, parseInvocation, type ReadyTask, skillTask } from "./task.ts";
+
+/** The task or skill that a command line asks for, with `--task FILE` or a first word `/NAME`. */
+export async function requestedTask(
+  flags: SettingsLayer,
+  words: readonly string[],
+  source: SettingsSource,
+): Promise<ReadyTask | undefined> {
+  // They are loaded again with the task, and warn then.
+  const settings = await loadSettings(flags, { ...source, notice() {} });
+  const { cwd, isolated, task: path } = settings;
+  if (path) return loadTask({ name: flags.task ?? path, path }, { text: words.join(" "), words }, settings, source);
+
+  const [first = "", ...rest] = words;
+  const { name, args: inFirst } = parseInvocation(first);
+  const args = { text: [inFirst.text, ...rest].join(" ").trim(), words: [...inFirst.words, ...rest] };
+  const location = listTasks(settings, source.env).find((task) => task.name === name);
+  if (location) return loadTask(location, args, settings, source);
+  const skill = loadSkills({ cwd, env: source.env, dirs: settings.skills, isolated }).find(
+    (each) => each.name === name,
+  );
+  return skill && skillTask(skill, args);
+}
