@@ -11,6 +11,7 @@ export const FEATURES: readonly Feature[] = [
   (await import("./mcp/index.ts")).default,
   (await import("./openapi/index.ts")).default,
   (await import("./extensions/index.ts")).default,
+  (await import("./tasks/index.ts")).default,
   (await import("./verify/index.ts")).default,
   (await import("./metrics/index.ts")).default,
   (await import("./report/index.ts")).default,

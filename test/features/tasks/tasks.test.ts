@@ -12,7 +12,10 @@ describe("a task file", () => {
   test("gives the prompt, schema and limits, with flags above it", async () => {
     await using server = modelServer(() => say('{"size": "large"}'));
     const schema = "schema: { type: object, properties: { size: { enum: [large] } }, required: [size] }";
-    const file = task(`description: Size it\ntools: none\nappendSystem: Be terse.\n${schema}`, "Size $2 of $1, for $1.50.");
+    const file = task(
+      `description: Size it\ntools: none\nappendSystem: Be terse.\n${schema}`,
+      "Size $2 of $1, for $1.50.",
+    );
     using box = project({ "size.md": `\ufeff${file.replaceAll("\n", "\r\n")}` }, server.env());
     const run = await box.phi(["run", "--task", "size.md", "$2 $&", "issue 7", "--append-system", "Be kind."]);
     expect(run).toMatchObject({ exitCode: 0, stdout: '{"size":"large"}\n' });
@@ -24,7 +27,10 @@ describe("a task file", () => {
   test("hands its arguments to the check as data", async () => {
     await using server = modelServer(() => say("Done."));
     const name = "it's $(touch ran); touch ran";
-    using box = project({ "t.md": task('verify: test -f "$1"\nverifyAttempts: 1', "Make $1."), [name]: "" }, server.env());
+    using box = project(
+      { "t.md": task('verify: test -f "$1"\nverifyAttempts: 1', "Make $1."), [name]: "" },
+      server.env(),
+    );
     expect(await box.phi(["run", "--task", "t.md", name])).toMatchObject({ exitCode: 0 });
     expect(await box.phi(["run", "--task", "t.md", "absent"])).toMatchObject({ exitCode: 4 });
     expect(existsSync(box.path("ran"))).toBe(false);
@@ -51,7 +57,10 @@ describe("/NAME", () => {
   const files = {
     ".phi/tasks/move.md": "Move $1 to $2, not $$3.",
     ".phi/tasks/mine.md": "The checkout's.",
-    ".claude/commands/git/log.md": task("argument-hint: [a] [b]\nallowed-tools: Bash(git:*)\nmodel: haiku", "Log $ARGUMENTS!"),
+    ".claude/commands/git/log.md": task(
+      "argument-hint: [a] [b]\nallowed-tools: Bash(git:*)\nmodel: haiku",
+      "Log $ARGUMENTS!",
+    ),
     ".agents/skills/notes/SKILL.md": task("name: notes\ndescription: Take notes", "Write it down."),
     "deep/file.txt": "",
   };
@@ -87,7 +96,7 @@ describe("/NAME", () => {
     await using server = modelServer([say(JSON.stringify(answer))]);
     using box = project({}, server.env());
     expect(JSON.parse((await box.phi(["run", "/triage"], { stdin: "It crashes" })).stdout)).toEqual(answer);
-    expect(toolsOf(server.requests[0])).toEqual(["give_up"]);
+    expect(toolsOf(server.requests[0])).toEqual(["give_up", "respond_json"]);
     expect(promptOf(server.requests[0])).toContain("It crashes");
   });
 
@@ -130,7 +139,10 @@ describe("in a checkout that is not trusted", () => {
   test("a task may narrow, and may widen once it is trusted as it is", async () => {
     await using server = modelServer(() => say("Done."));
     const narrow = task("mode: read-only\ntools: read\nmaxTurns: 2\ndeny: read(secret)", "Go");
-    using box = project({ ".phi/tasks/narrow.md": narrow, ".phi/tasks/wide.md": task("network: true", "Go") }, server.env());
+    using box = project(
+      { ".phi/tasks/narrow.md": narrow, ".phi/tasks/wide.md": task("network: true", "Go") },
+      server.env(),
+    );
     expect(await box.phi(["run", "/narrow"])).toMatchObject({ exitCode: 0 });
     expect(toolsOf(server.requests[0])).toEqual(["read", "give_up"]);
     expect(await box.shell("phi trust && phi run /wide")).toMatchObject({ exitCode: 0 });
