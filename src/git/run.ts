@@ -91,7 +91,7 @@ async function spawnGit(args: readonly string[], options: GitOptions): Promise<G
 }
 
 /** Through the environment, since `-c` cannot spell a driver whose name holds `=`. */
-function settingsEnv(env: Env, settings: readonly [string, string][]): Env {
+export function settingsEnv(env: Env, settings: readonly [string, string][]): Env {
   const added: Record<string, string> = {};
   let count = Number(env.GIT_CONFIG_COUNT ?? 0);
   for (const [key, value] of settings) {
