@@ -1,6 +1,6 @@
 """Usage: convert.py MODEL OUTPUT
 
-Downloads a SmolLM2 model from Hugging Face and writes it as GGUF with 8-bit weights. Its publisher's own GGUF is not
+Downloads a SmolLM3 model from Hugging Face and writes it as GGUF with 8-bit weights. Its publisher's own GGUF is not
 on every mirror, and llama.cpp's converter needs PyTorch.
 """
 
@@ -29,13 +29,16 @@ def add_shape(writer, config):
 
 def add_tokenizer(writer, folder):
     tokenizer = json.loads((folder / "tokenizer.json").read_text("utf-8"))
-    ids = tokenizer["model"]["vocab"]
+    added = tokenizer["added_tokens"]
+    ids = tokenizer["model"]["vocab"] | {token["content"]: token["id"] for token in added}
     tokens = sorted(ids, key=ids.get)
-    special = {token["content"] for token in tokenizer["added_tokens"]}
+    kinds = gguf.TokenType
+    # The tags around calls and reasoning are added but not special: the server has to see them as text.
+    types = {token["content"]: kinds.CONTROL if token["special"] else kinds.USER_DEFINED for token in added}
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre("smaug-bpe")
     writer.add_token_list(tokens)
-    writer.add_token_types([gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens])
+    writer.add_token_types([types.get(token, kinds.NORMAL) for token in tokens])
     gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer)
 
 
@@ -50,7 +53,7 @@ def read_tensors(path):
 
 
 def add_weights(writer, config, path):
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.SMOLLM3, config["num_hidden_layers"])
     head_size = config["hidden_size"] // config["num_attention_heads"]
     for name, weights in read_tensors(path):
         if "q_proj" in name or "k_proj" in name:
@@ -66,13 +69,14 @@ def add_weights(writer, config, path):
 model, output = sys.argv[1], Path(sys.argv[2])
 output.parent.mkdir(parents=True, exist_ok=True)
 with TemporaryDirectory(dir=output.parent) as scratch:
-    snapshot_download(model, local_dir=scratch, allow_patterns=["*.json", "model.safetensors"])
+    snapshot_download(model, local_dir=scratch, allow_patterns=["*.json", "*.safetensors"])
     folder = Path(scratch)
     config = json.loads((folder / "config.json").read_text())
-    writer = gguf.GGUFWriter(output, "llama")
+    writer = gguf.GGUFWriter(output, "smollm3")
     add_shape(writer, config)
     add_tokenizer(writer, folder)
-    add_weights(writer, config, folder / "model.safetensors")
+    for shard in sorted(folder.glob("*.safetensors")):
+        add_weights(writer, config, shard)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
