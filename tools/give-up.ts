@@ -4,7 +4,8 @@ import { defineTool, type Tool } from "../src/core/tool.ts";
 /** Lets an unattended model fail on purpose, where it could otherwise only stop and so exit 0. */
 export const giveUp: Tool<{ reason: string }> = defineTool({
   name: "give_up",
-  description: "End the run as failed. Call this instead of answering if you cannot do the task.",
+  description:
+    "Report that the task is impossible, which fails the job. Never call this when the task is done: to finish, reply with no tool call.",
   input: z.object({ reason: z.string().describe("What stands in the way") }),
   detail: ({ reason }) => reason,
   run({ reason }, { run }) {

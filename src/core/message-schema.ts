@@ -31,7 +31,13 @@ export const usageSchema = z.object({
 
 /** Checks a message that comes from outside. Keep the original rather than the parsed copy: key order is replayed. */
 export const messageSchema: z.ZodType<Message> = z.discriminatedUnion("role", [
-  z.object({ ...stamped, role: z.literal("user"), content: input, source: z.enum(MESSAGE_SOURCES).optional() }),
+  z.object({
+    ...stamped,
+    role: z.literal("user"),
+    content: input,
+    source: z.enum(MESSAGE_SOURCES).optional(),
+    terms: z.string().optional(),
+  }),
   z.object({
     ...stamped,
     role: z.literal("assistant"),

@@ -58,6 +58,8 @@ export interface UserMessage extends Stamped {
   content: InputBlock[];
   /** Absent for a run's prompt. */
   source?: (typeof MESSAGE_SOURCES)[number];
+  /** What a coding agent tells the model ahead of this prompt: its directory, mode, check and so on. */
+  terms?: string;
 }
 
 /** `paused` and `contextCompacted` both mean: call the model again. */

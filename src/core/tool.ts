@@ -61,6 +61,8 @@ export interface Tool<Input = unknown> extends ToolSpec {
   readonly secrets?: readonly (string | undefined)[];
   /** Checks the model's arguments, or throws. Without it they are checked against `parameters`. */
   parse?(args: JsonObject): Input;
+  /** Rewrites arguments that failed the check, such as those that a model named as another agent's tool does. */
+  repair?(args: JsonObject): JsonObject;
   /** Absent for the embedding program's own tools, which need no approval. */
   access?(input: Input): Access;
   /** One line that tells a person what this call does, such as its command or path. */

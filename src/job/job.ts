@@ -16,6 +16,7 @@ import { chooseModel } from "./model.ts";
 import { provenancePlugin } from "./provenance.ts";
 import { type JobResult, jobResult, withLateFailure } from "./result.ts";
 import { openJobSession, sessionPlugin } from "./session.ts";
+import { jobTerms, projectFiles } from "./terms.ts";
 import { jobTools } from "./tools.ts";
 import type { CopyOrigin, WorkingCopy } from "./working-copy.ts";
 
@@ -72,7 +73,8 @@ export async function openJob(settings: Settings, environment: JobEnvironment, o
     ? loadSkills({ cwd: copy.cwd, env, dirs: settings.skills, isolated: settings.isolated, warn })
     : [];
   const { thinking, revert, maxTurns, maxCost, retries } = settings;
-  const base = codingAgent({ ...settings, tools, skills, attended }).options({
+  const told = { terms: jobTerms(context, plugins, hasShell), projectFiles: projectFiles(context) };
+  const base = codingAgent({ ...settings, tools, skills, attended, ...told }).options({
     ...{ model: models.model, safety, thinking, revert, renderer: environment.renderer },
     ...(environment.scriptedModel && { compaction: {} }),
     limits: { maxTurns, maxCost, maxTotalTokens: settings.maxTokens, maxDurationMs: settings.timeout },

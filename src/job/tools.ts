@@ -11,7 +11,17 @@ import { didYouMean } from "../util/validation.ts";
 /** Tools by name, each made only if it is chosen. */
 type Menu = Record<string, () => Tool>;
 
-const RESERVED = ["default", "none", "give_up", "respond_json", "revert_to_state", "find_tools", "call_tool"];
+const RESERVED = [
+  "default",
+  "none",
+  "give_up",
+  "respond_json",
+  "revert_to_state",
+  "find_tools",
+  "find_skills",
+  "call_tool",
+];
+const WRITE_RULE = /^\s*(?:write|edit|multiedit|\*)(?:\(|\s*$)/i;
 
 export interface JobTools {
   tools: Tool[];
@@ -28,6 +38,9 @@ export function offeredAgents({ agents, tools = ["default"] }: Settings): [strin
 export function jobTools(settings: Settings, attended?: boolean, models?: ReadonlyMap<string, ModelConfig>): JobTools {
   const basic: Menu = Object.fromEntries(defaultTools().map((tool) => [tool.name, () => tool]));
   const builtIn: Menu = { ...basic, update_plan: updatePlan };
+  // A model that is offered a tool tries it, and a call that nobody can approve blocks the job.
+  const mayWrite = attended || settings.mode !== "read-only" || settings.allow.some((rule) => WRITE_RULE.test(rule));
+  const canRun = (name: string): boolean => mayWrite || (name !== "write" && name !== "edit");
   const chosen: Tool[] = [];
   const choose = (menu: Menu, names: readonly string[], source: string, usual: readonly string[]): Tool[] => {
     const known = ["default", "none", ...Object.keys(menu)];
@@ -53,12 +66,12 @@ export function jobTools(settings: Settings, attended?: boolean, models?: Readon
         description: entry.description,
         systemPrompt: entry.system,
         model: models?.get(name),
-        tools: choose(builtIn, entry.tools ?? [], `agents.${name}.tools: `, Object.keys(basic)),
+        tools: choose(builtIn, entry.tools ?? [], `agents.${name}.tools: `, Object.keys(basic).filter(canRun)),
         limits: { maxTurns: entry.maxTurns, maxDurationMs: entry.timeout },
       });
   }
 
-  const usual = [...Object.keys(attended ? builtIn : basic), ...Object.keys(settings.agents)];
+  const usual = [...Object.keys(attended ? builtIn : basic).filter(canRun), ...Object.keys(settings.agents)];
   const tools = choose({ ...builtIn, ...agents }, settings.tools ?? ["default"], "", usual);
   return { tools, hasShell: chosen.some(({ name }) => name === "bash") };
 }

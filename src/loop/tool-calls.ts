@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import type { Ending } from "../core/events.ts";
 import type { ReplyStopReason, ToolCall, ToolResultMessage } from "../core/messages.ts";
 import { sortedJson } from "../util/types.ts";
@@ -5,6 +6,9 @@ import { type CallOutcome, executeCall } from "./execute-call.ts";
 import type { ToolStrategy } from "./options.ts";
 import { resolveCall, type ResolvedCall } from "./resolve-call.ts";
 import type { Run } from "./run.ts";
+
+/** Each may hold a process and several open files, of which macOS allows 256. */
+const MAX_CALLS_AT_ONCE = 16;
 
 const NOT_RUN: Partial<Record<ReplyStopReason, string>> = {
   length: "Not run: the reply hit the output limit, so this call may be cut off. Send less at a time.",
@@ -19,10 +23,11 @@ export async function runToolCalls(
 ): Promise<CallOutcome[]> {
   const calls = await Promise.all(asked.map((call) => resolveCall(run.tools, call)));
   const outcomes: CallOutcome[] = [];
+  const limit = pLimit(MAX_CALLS_AT_ONCE);
   while (outcomes.length < calls.length) {
     const skip = NOT_RUN[replyStop] ?? reasonToSkip(run, outcomes.length > 0);
     const wave = calls.slice(outcomes.length, endOfWave(calls, outcomes.length, run.options.toolStrategy));
-    outcomes.push(...(await Promise.all(wave.map((call) => executeCall(run, call, skip)))));
+    outcomes.push(...(await Promise.all(wave.map((call) => limit(() => executeCall(run, call, skip))))));
   }
   return outcomes;
 }

@@ -1,7 +1,8 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { untilAborted } from "./async.ts";
+import { decodeFile, decodesExactly } from "./encoding.ts";
 import { onUserPath, UsageError } from "./errors.ts";
-import { decodeText, formatBytes } from "./text.ts";
+import { formatBytes } from "./text.ts";
 
 /** The limit for files that people write by hand: config, manifests, skills, schemas. */
 export const MAX_SETTINGS_BYTES = 1024 * 1024;
@@ -36,7 +37,7 @@ export async function readUserInput(
 }
 
 export async function readInputText(path: string, signal?: AbortSignal): Promise<string> {
-  return userText(await readUserInput(path, signal), path);
+  return exactText(await readUserInput(path, signal), path);
 }
 
 export interface StreamLimits {
@@ -62,12 +63,20 @@ export async function readToEnd(
 }
 
 export function readUserText(path: string, maxBytes?: number): string {
-  return userText(readUserFile(path, maxBytes), path);
+  return exactText(readUserFile(path, maxBytes), path);
 }
 
-/** Decodes UTF-8 with or without a BOM. NUL bytes mean UTF-16 or a binary file, which would be misread. */
+/** Decodes UTF-8, or UTF-16 with a BOM. NUL bytes mean a binary file or UTF-16 with none, which would be misread. */
 export function userText(bytes: Uint8Array, source: string): string {
-  const text = decodeText(bytes);
+  const text = decodeFile(bytes);
   if (text.includes("\0")) throw new UsageError(`${source} is not UTF-8 text. If it is UTF-16, save it as UTF-8.`);
   return text;
+}
+
+/** As `userText`, for what a person wrote, in which a character that cannot be decoded must not be lost in silence. */
+export function exactText(bytes: Uint8Array, source: string): string {
+  const text = userText(bytes, source);
+  if (!text.includes("\ufffd") || decodesExactly(bytes)) return text;
+  const line = text.slice(0, text.indexOf("\ufffd")).split("\n").length;
+  throw new UsageError(`${source} is not UTF-8 (line ${line}); it may be Shift-JIS or Latin-1. Save it as UTF-8.`);
 }

@@ -85,3 +85,8 @@ export function plural(count: number, noun: string): string {
 export function printable(text: string): string {
   return Bun.stripANSI(text).replace(/[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu, "");
 }
+
+/** Markdown with its code blocks and spans blanked out, so that each position stays the same. */
+export function withoutCode(markdown: string): string {
+  return markdown.replace(/^ {0,3}(```|~~~)[^]*?^ {0,3}\1|`[^`\n]+`/gm, (code) => " ".repeat(code.length));
+}

@@ -29,3 +29,21 @@ export function sortedJson(data: unknown): string {
 export function withoutUndefined<Fields extends object>(fields: Fields): Partial<Fields> {
   return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as Partial<Fields>;
 }
+
+/** Whether the text is an integer whose last digits a JavaScript number would change, as it would a long id's. */
+export function isLongInteger(text: string): boolean {
+  return /^-?[1-9]\d{14}0*[1-9]\d*$/.test(text) && !Number.isSafeInteger(Number(text));
+}
+
+/** As `JSON.parse`, but a long integer is kept as text. */
+export function parseExactJson(json: string): unknown {
+  const keepDigits = (_key: string, value: unknown, context?: { source?: string }): unknown =>
+    typeof value === "number" && isLongInteger(context?.source ?? "") ? context?.source : value;
+  return /\d{16}/.test(json) ? JSON.parse(json, keepDigits) : JSON.parse(json);
+}
+
+/** `JSON.stringify` writes a raw value's text as it is. TypeScript's library has no types for these two yet. */
+export const { rawJSON: rawJson, isRawJSON: isRawJson } = JSON as unknown as {
+  rawJSON: (text: string) => object;
+  isRawJSON: (value: unknown) => boolean;
+};

@@ -33,7 +33,7 @@ function* roundedIntegers(value: unknown, where: string): Generator<string> {
     Math.abs(value) > Number.MAX_SAFE_INTEGER &&
     Number(value.toPrecision(15)) !== value
   ) {
-    yield `${where}: This number has too many digits to be kept exactly. Give it as a string, if the schema allows`;
+    yield `${where}: This number has too many digits to be kept exactly. Give it as a string`;
   }
 }
 
@@ -43,7 +43,8 @@ export async function compileJsonSchema(schema: JsonSchema): Promise<SchemaCheck
   // The validator writes into the schema that it is given.
   const validator = new Validator(structuredClone(schema), draftOf(schema), false);
   return (value) => {
-    const { valid, errors } = validator.validate(value);
+    // A raw number is judged by the nearest one that JavaScript has.
+    const { valid, errors } = validator.validate(JSON.parse(JSON.stringify(value ?? null)));
     if (valid) return joinReasons([...roundedIntegers(value, "#")]) || undefined;
     // A failure is also reported by each schema around it; the innermost ones say what is wrong.
     const innermost = errors.filter(

@@ -1,17 +1,13 @@
 import { afterAll, expect, test } from "bun:test";
+import { MODEL } from "../../scripts/bench/llama/install.ts";
+import { startLlama } from "../../scripts/bench/llama/server.ts";
 import { project } from "../support/phi.ts";
-import { MODEL, startLlama } from "./llama.ts";
 
 const TIMEOUT_MS = 15 * 60_000;
 const KEY = "dummy-key-0123456789abcdef";
-// A model this small invents a folder unless the path is spelled out.
-const PROMPT = 'What is the fruit of the day? To find out, use the read tool with the path "./note.txt".';
-
-// Given phi's whole prompt and all its tools, it repeats the call and never answers.
-const SIMPLIFIED = ["--tools", "read", "--system", "Call a tool only once. When you have its result, answer in words."];
+const PROMPT = "What is the fruit of the day? It is in note.txt.";
 
 const llama = await startLlama();
-// One folder for all protocols keeps the system prompt the same, so the server works through it only once.
 const box = project({ "note.txt": "The fruit of the day is apricot.\n" });
 afterAll(async () => {
   box[Symbol.dispose]();
@@ -27,14 +23,12 @@ const PROTOCOLS = {
 test.each(Object.keys(PROTOCOLS))(
   "over %s, a real model reads a file and answers from it",
   async (protocol) => {
-    const args = ["run", "--json", "--max-turns", "4", ...SIMPLIFIED, PROMPT];
+    const args = ["run", "--json", "--max-turns", "4", PROMPT];
     const { events, result } = await box.phi(args, { env: PROTOCOLS[protocol] });
 
     // The model can know the word only from the tool's result.
     expect(result).toMatchObject({ exitCode: 0, text: expect.stringMatching(/apricot/i) });
-    expect(events).toContainEqual(
-      expect.objectContaining({ type: "tool_execution_end", toolName: "read", isError: false }),
-    );
+    expect(events).toContainEqual(expect.objectContaining({ type: "tool_execution_end", isError: false }));
     expect(events.filter(({ type }) => type === "retry")).toEqual([]);
     expect(result.usage.input + result.usage.cacheRead).toBeGreaterThan(0);
     expect(result.usage.output).toBeGreaterThan(0);

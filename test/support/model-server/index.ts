@@ -25,7 +25,7 @@ import type { ApiProtocol } from "../../../src/core/provider.ts";
 import { messageOf } from "../../../src/util/errors.ts";
 import type { Protocol } from "./protocol.ts";
 import { protocolAt, PROTOCOLS } from "./protocols/index.ts";
-import type { ModelRequest, WireRequest } from "./request.ts";
+import { type ModelRequest, splitTerms, type WireRequest } from "./request.ts";
 import { completeReply, inputTokens, Responder } from "./respond.ts";
 import { checkConversation, demand, parseBody, Refusal } from "./rules.ts";
 import type { Script, Step } from "./script.ts";
@@ -133,5 +133,5 @@ function readRequest(wire: WireRequest, protocol: Protocol): ModelRequest {
   const conversation = protocol.read(wire);
   checkConversation(conversation);
   const lastResult = conversation.messages.findLast(({ role }) => role === "tool")?.text;
-  return { ...wire, ...conversation, protocol: protocol.name, lastResult };
+  return { ...wire, ...conversation, ...splitTerms(conversation.messages), protocol: protocol.name, lastResult };
 }

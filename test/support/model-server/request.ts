@@ -57,6 +57,15 @@ export interface ModelRequest extends WireRequest, Conversation {
   protocol: ApiProtocol;
   /** The text of the latest tool result, if there is one. */
   lastResult: string | undefined;
+  /** What phi put in front of the prompts: the job's terms and a bundled skill. `messages` has the prompts alone. */
+  terms: string;
+}
+
+export function splitTerms(sent: SeenMessage[]): Pick<ModelRequest, "messages" | "terms"> {
+  const blocks = /^<(job|advice)>\n[^]*?\n<\/\1>(?:\n+|$)/gm;
+  const terms = sent.flatMap(({ role, text }) => (role === "user" && text.match(blocks)) || []).join("");
+  const messages = sent.map((each) => (each.role === "user" ? { ...each, text: each.text.replace(blocks, "") } : each));
+  return { messages, terms };
 }
 
 export function seen(role: SeenMessage["role"], parts?: Partial<SeenMessage>): SeenMessage {
