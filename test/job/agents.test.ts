@@ -8,12 +8,12 @@ const names = (request) => request.tools.map(({ name }) => name);
 const isChild = (request) => !names(request).includes("give_up");
 
 describe("skills", () => {
-  test("the model can read the bundled ones, and those written as people write them", async () => {
+  test("the model can read those written as people write them", async () => {
     const locate = (request, name) =>
       new RegExp(`<name>${name}</name>.*?<location>(.*?)</location>`).exec(request.system)[1];
     const readAll = (request) =>
       reply({
-        calls: ["review-diff", "home", "linked"].map((name) => ({
+        calls: ["home", "linked"].map((name) => ({
           name: "read",
           args: { path: locate(request, name) },
         })),
@@ -39,19 +39,19 @@ describe("skills", () => {
     for (const description of ["Use when: tests fail", "Fix issue #12 fast", "Two lines", "By flag"]) {
       expect(server.requests[0].system).toContain(`<description>${description}</description>`);
     }
-    expect(server.requests[1].messages.slice(-3).map(({ text }) => text)).toEqual(
-      ["# Review a diff", "Home body", "Linked body"].map((text) => expect.stringContaining(text)),
+    expect(server.requests[1].messages.slice(-2).map(({ text }) => text)).toEqual(
+      ["Home body", "Linked body"].map((text) => expect.stringContaining(text)),
     );
     expect(stderr).toContain("broken/SKILL.md has no description");
     expect(stderr).toContain("linked/SKILL.md has no name");
   });
 
-  test("--isolated leaves the bundled ones, and without read there are none", async () => {
+  test("with --isolated, or without read, none is listed", async () => {
     await using server = modelServer([say("1"), say("2")]);
     using box = project({ ".agents/skills/own/SKILL.md": "---\nname: own\ndescription: D\n---\n" }, server.env());
     await box.phi(["run", "--isolated", "go"]);
     await box.phi(["run", "--tools", "ls", "go"]);
-    expect(server.requests.map(({ system }) => system.match(/<skill>/g)?.length)).toEqual([3, undefined]);
+    expect(server.requests.map(({ system }) => system.match(/<skill>/g)?.length)).toEqual([undefined, undefined]);
   });
 });
 
@@ -157,9 +157,9 @@ describe("context", () => {
   test("a window that the system prompt and tools overfill is a failure that gives the sizes", async () => {
     await using server = modelServer([]);
     using box = project({}, server.env());
-    expect(await box.phi(["run", "--context-window", "900", "go"])).toMatchObject({
+    expect(await box.phi(["run", "--context-window", "500", "go"])).toMatchObject({
       exitCode: 1,
-      stderr: expect.stringMatching(/about \d+ tokens .* room for 900/),
+      stderr: expect.stringMatching(/about \d+ tokens .* room for 500/),
     });
   });
 

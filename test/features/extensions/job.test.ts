@@ -182,7 +182,7 @@ test("a tool with side effects needs --allow", async () => {
 });
 
 const ECHO_MODEL = sdkScript(
-  `models: { echo: { *stream({ messages }) { yield { content: "echo " + messages.at(-1).content }; } } }`,
+  `models: { echo: { *stream({ messages }) { yield { content: "echo " + messages.at(-1).content.split("\\n").at(-1) }; } } }`,
 );
 
 test("an extension's model answers with no key", async () => {
