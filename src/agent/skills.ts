@@ -2,7 +2,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import * as z from "zod";
 import { defineTool, type Tool } from "../core/tool.ts";
-import { linksToCredential } from "../safety/permissions/filesystem-policy.ts";
+import { linksToCredential } from "../safety/permissions/home.ts";
 import { once } from "../util/async.ts";
 import { fileProblem, messageOf } from "../util/errors.ts";
 import { foldersFromRepositoryRoot, phiHome, userHome } from "../util/folders.ts";

@@ -10,7 +10,10 @@ import type { CopySetup } from "./working-copy.ts";
 export async function runSetup(command: string, place: Partial<SafetyOptions>, job: CopySetup): Promise<string> {
   const { settings, environment, signal, resources } = job;
   const mode = settings.mode === "full" ? "full" : "workspace";
-  const safety = job.safetyFor({ ...place, mode, network: true });
+  const unset = settings.setupEnv.find((name) => environment.env[name] === undefined);
+  if (unset) throw new UsageError(`--setup-env names ${unset}, which is not set.`);
+  const passEnv = [...settings.passEnv, ...settings.setupEnv];
+  const safety = job.safetyFor({ ...place, mode, network: true, passEnv });
   const { workspace } = safety;
   resources.defer(() => workspace.dispose());
   environment.notice({ level: "info", message: safety.mask(`Setting up: ${command}`) });

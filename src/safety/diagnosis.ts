@@ -1,4 +1,3 @@
-import { credentialsOf, gitConfigOf } from "../git/repository.ts";
 import { runGit } from "../git/run.ts";
 import { messageOf } from "../util/errors.ts";
 import { listPaths } from "../util/paths.ts";
@@ -6,6 +5,7 @@ import { decodeText } from "../util/text.ts";
 import { landlockAbi } from "../workspace/kernel.ts";
 import { localWorkspace } from "../workspace/local.ts";
 import { filesystemPolicy, isCredential, type WorkspaceRoot } from "./permissions/filesystem-policy.ts";
+import { closeHome } from "./permissions/home.ts";
 import type { Mode } from "./permissions/permission-rules.ts";
 import type { SandboxBackend } from "./sandbox/backends.ts";
 import { LANDLOCK_SINCE } from "./sandbox/landlock.ts";
@@ -49,7 +49,13 @@ export async function sandboxFindings(place: WorkspaceRoot, mode: Mode): Promise
     return [{ status: "warning", detail: "None, as the mode is full", fix: "Remove mode from the config" }];
   }
   const base = localWorkspace({ cwd: place.cwd, env: {} });
-  const sandbox = new Sandbox({ ...place, filesystem: () => filesystemPolicy(place), ports: [], base, onNote() {} });
+  const sandbox = new Sandbox({
+    ...place,
+    filesystem: () => closeHome(filesystemPolicy(place), place),
+    ports: [],
+    base,
+    onNote() {},
+  });
   try {
     return limitsOf((await sandbox.connect({ writes: true, network: false })).backend);
   } catch (error) {
@@ -61,17 +67,11 @@ export async function sandboxFindings(place: WorkspaceRoot, mode: Mode): Promise
 }
 
 export function secretFindings(place: WorkspaceRoot, passEnv: readonly string[]): Finding[] {
-  const { rules, repository } = filesystemPolicy(place);
+  const { rules } = closeHome(filesystemPolicy(place), place);
   const { withheld } = filterEnv(place.env, passEnv);
-  const exposed = gitConfigOf(repository, place.env).settings.filter((setting) => credentialsOf(setting).length > 0);
   return [
     { status: "ok", detail: `Withheld from commands: ${withheld.join(", ") || "no variable"}` },
     { status: "ok", detail: `Closed: ${listPaths(rules.filter(isCredential).map(({ path }) => path))}` },
-    ...[...new Set(exposed.map(({ file }) => file))].map((file): Finding => ({
-      status: "warning",
-      detail: `${file} holds a credential. It is masked, but git must read it, so a command may too`,
-      fix: "Remove it; with actions/checkout, set persist-credentials: false",
-    })),
   ];
 }
 

@@ -1,4 +1,4 @@
-import { relative, resolve } from "node:path";
+import { basename, relative, resolve } from "node:path";
 import type { Denial } from "../core/approval.ts";
 import type { Access } from "../core/tool.ts";
 import type { ExecRequest, ExecResult, SearchRequest, SearchResult, Workspace } from "../core/workspace.ts";
@@ -6,10 +6,12 @@ import { PhiError } from "../util/errors.ts";
 import { isWithin, realPath } from "../util/paths.ts";
 import { decodeText } from "../util/text.ts";
 import type { MountNamespace } from "../workspace/namespace.ts";
+import { closedPathNote } from "./permissions/closed-paths.ts";
 import { isCredential } from "./permissions/filesystem-policy.ts";
 import type { Permission, PermissionRules } from "./permissions/permission-rules.ts";
 import { escapeGlob } from "./permissions/rule-syntax.ts";
 import type { Files, Sandbox } from "./sandbox/sandbox.ts";
+import { isDotenv } from "./secrets/environment.ts";
 import type { Secrets } from "./secrets/secrets.ts";
 
 /** What one approved call may do beyond the mode. */
@@ -20,14 +22,15 @@ export interface GuardDeps {
   namespace?: MountNamespace;
   permissions: PermissionRules;
   secrets: Secrets;
-  /** Loads the secrets in git's config, on first use. */
-  loadSecrets: () => void;
+  /** Loads the secrets in git's config and in `.env` files, on first use. */
+  loadSecrets: () => Promise<void>;
   network: boolean;
   /** Whether somebody can approve a command. */
   attended: boolean;
   /** Gives nothing where commands run with no sandbox of phi's. */
   openSandbox: () => Promise<Sandbox> | undefined;
   onDenial: (denial: Denial) => void;
+  onNote: (note: string) => void;
 }
 
 /** Enforces the permissions on a workspace, whoever uses it: a tool, a hook or `--verify`. */
@@ -98,6 +101,8 @@ export class GuardedWorkspace {
   }
 
   async #read(path: string, grant?: Grant): Promise<Blob> {
+    // Not every read follows a tool call: the project's instructions may import a file.
+    if (isDotenv(basename(this.#real(path)))) await this.#deps.loadSecrets();
     return this.#filesFor("read", path, grant).read(path);
   }
 
@@ -146,7 +151,7 @@ export class GuardedWorkspace {
   async #exec(request: ExecRequest, grant?: Grant): Promise<ExecResult> {
     const { base, permissions, secrets, network, openSandbox } = this.#deps;
     const { command } = request;
-    this.#deps.loadSecrets();
+    await this.#deps.loadSecrets();
     const approved = grant !== undefined && "command" in grant && grant.command === command;
     const permission: Permission = approved ? { status: "allowedByRule" } : await permissions.judgeCommand(command);
     this.#refuse(permission, "bash", "run the command");
@@ -168,6 +173,11 @@ export class GuardedWorkspace {
       }
       throw error;
     });
+    const closed = closedPathNote(command, result, { permissions, env: base.env });
+    if (closed) {
+      notes.unshift(closed);
+      this.#deps.onNote(closed);
+    }
     if (approvable && !widened && this.#deps.attended) {
       this.#stopped.add(command);
       notes.push("To ask the user for approval, run the same command again.");

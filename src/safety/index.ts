@@ -2,10 +2,8 @@ import type { ApprovalHandler, ApprovalPolicy, Denial } from "../core/approval.t
 import type { Hooks, RunContext } from "../core/hooks.ts";
 import type { Masker } from "../core/masking.ts";
 import type { Workspace } from "../core/workspace.ts";
-import { credentialsOf, findRepository, gitConfigOf } from "../git/repository.ts";
 import { once } from "../util/async.ts";
 import { UsageError } from "../util/errors.ts";
-import { realPath } from "../util/paths.ts";
 import { localWorkspace } from "../workspace/local.ts";
 import { GuardedWorkspace } from "./guarded-workspace.ts";
 import { Approvals } from "./permissions/approvals.ts";
@@ -24,6 +22,8 @@ export interface SafetyOptions extends Omit<PermissionOptions, "tempDir" | "conf
   allowPorts?: readonly string[];
   /** Variables that commands get although they look like secrets. */
   passEnv?: readonly string[];
+  /** Variables that count as secrets whatever their names, as those that are meant for `--setup` alone. */
+  setupEnv?: readonly string[];
   /** Values to mask besides those in the environment and in git's config. */
   secrets?: readonly string[];
   /** An earlier workspace's temporary folder, so that commands find the packages that were fetched there. */
@@ -54,7 +54,7 @@ export interface Safety extends Masker {
 /** Modes, rules, approvals, the sandbox and masking for one job. It looks at no file until a call needs that. */
 export function createSafety(options: SafetyOptions): Safety {
   const { cwd, namespace } = options;
-  const { env, withheld, secrets: inEnv } = filterEnv(options.env, options.passEnv);
+  const { env, withheld, secrets: inEnv } = filterEnv(options.env, options.passEnv, options.setupEnv);
   const secrets = new Secrets();
   const added = new Set<string>();
   const addSecret = (value: string): void => {
@@ -70,9 +70,9 @@ export function createSafety(options: SafetyOptions): Safety {
   };
   for (const secret of inEnv) secrets.add(secret);
   options.secrets?.forEach(addSecret);
-  const addGitSecrets = once(() => {
-    const { settings } = gitConfigOf(findRepository(realPath(cwd)), options.env);
-    for (const value of settings.flatMap(credentialsOf)) secrets.add({ name: "git", value });
+  const loadSecrets = once(async () => {
+    const { checkoutSecrets } = await import("./credentials/checkout-secrets.ts");
+    for (const secret of await checkoutSecrets(options)) secrets.add(secret);
   });
 
   const ports = (options.allowPorts ?? []).map(parsePorts);
@@ -108,8 +108,8 @@ export function createSafety(options: SafetyOptions): Safety {
     });
   };
   const guard = new GuardedWorkspace({
-    ...{ base, namespace, permissions, secrets, onDenial },
-    loadSecrets: addGitSecrets,
+    ...{ base, namespace, permissions, secrets, onDenial, onNote },
+    loadSecrets,
     network: options.network ?? false,
     attended: options.approve !== undefined,
     openSandbox: () => (sandboxed() ? openSandbox() : undefined),
@@ -127,8 +127,8 @@ export function createSafety(options: SafetyOptions): Safety {
       },
       // While the run can still report what has to be restored.
       onStop: (_summary, run) => (run.parentLoopId ? undefined : guard.workspace.endProcesses()),
-      gateTool(pending, run) {
-        addGitSecrets();
+      async gateTool(pending, run) {
+        await loadSecrets();
         return approveToolCall(pending, run, deps);
       },
     },

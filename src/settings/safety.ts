@@ -35,4 +35,5 @@ export const SAFETY_SETTINGS = settingGroup("Safety", EVERYWHERE, {
     help: "Pass a variable that looks like a secret on to commands",
     task: "subset",
   }),
+  setupEnv: list(text, { value: "NAME", help: "Give a secret variable to --setup alone", scope: ["many", "replay"] }),
 });

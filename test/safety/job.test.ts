@@ -33,13 +33,17 @@ describe("file tools", () => {
     box.home.write(".aws/credentials", PLANTED);
     box.home.write("notes.txt", "planted-nothing");
     symlinkSync(box.home.path(".aws"), box.path("aws"));
-    const { results, stdout } = await runSteps(box, [
-      call("grep", { pattern: "planted", path: box.home.dir, glob: "**/*" }),
-      call("ls", { path: box.home.dir, pattern: "cred*" }),
-      call("read", { path: "aws/credentials" }),
-      call("grep", { pattern: "planted", path: "aws" }),
-      call("read", { path: "/proc/self/environ" }),
-    ]);
+    const { results, stdout } = await runSteps(
+      box,
+      [
+        call("grep", { pattern: "planted", path: box.home.dir, glob: "**/*" }),
+        call("ls", { path: box.home.dir, pattern: "cred*" }),
+        call("read", { path: "aws/credentials" }),
+        call("grep", { pattern: "planted", path: "aws" }),
+        call("read", { path: "/proc/self/environ" }),
+      ],
+      ["--allow", "read(~/**)"],
+    );
     expect(results[0]).toContain("planted-nothing");
     expect(results[1]).not.toContain(".aws");
     for (const text of results.slice(2)) expect(text).toStartWith("Denied");
@@ -77,7 +81,7 @@ describe("secrets", () => {
     expect(results[0]).toContain("PLAIN=visible");
     expect(results[0]).toContain("NPM_TOKEN=[masked:NPM_TOKEN]");
     expect(results[0]).not.toMatch(/API_KEY|DATABASE_URL/);
-    expect(results[2]).toContain("x-access-token:[masked:git]");
+    expect(results[2].includes("x-access-token:[masked:git]")).toBe(mode === "full");
     const log = box.home.read(`.phi/sessions/${result.sessionId}/session.jsonl`);
     for (const secret of [API_KEY, passed, inUrl, inGit, basic]) {
       expect(stdout + stderr + log + requests.at(-1).raw).not.toContain(secret);

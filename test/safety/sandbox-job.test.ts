@@ -47,13 +47,13 @@ underEach(["bubblewrap", "bubblewrap:4", "landlock", "landlock:4", "landlock:1"]
     for (const name of stores) box.home.write(name, PLANTED);
     box.home.write(".npmrc", `//registry.example/:_authToken=${PLANTED}`);
     box.home.write(".phi/skills/demo/notes.txt", "a skill's file\n");
-    box.home.write("plain.txt", "ordinary\n");
+    box.home.write(".cargo/plain.txt", "ordinary\n");
     symlinkSync(box.home.path(".ssh"), box.path("keys"));
     const { results } = await runSteps(box, [
       bash(`cd; cat ${stores.join(" ")} .npmrc; cd -; cat keys/*; ln ~/.git-credentials hard; cat hard`),
       // Counted in the sandbox, and without the key's dashes, so that masking cannot hide a leak.
       bash(`{ env; cat /proc/[0-9]*/environ; } 2>/dev/null | tr -d - | grep -ac '${API_KEY.replaceAll("-", "")}'`),
-      bash("cat ~/plain.txt ~/.phi/skills/demo/notes.txt"),
+      bash("cat ~/.cargo/plain.txt ~/.phi/skills/demo/notes.txt"),
     ]);
     expect(results[0]).not.toContain(PLANTED);
     expect(results[1]).toStartWith("0\n");

@@ -100,14 +100,4 @@ underEach(["bubblewrap", "landlock"], (kind) => {
     expect([readdirSync(box.path(".ssh")), readdirSync(box.path(".phi"))]).toEqual([["id"], []]);
     expect(existsSync(box.path("src/b"))).toBe(true);
   });
-
-  test("git works when its config includes a file with a token, which file tools cannot read", async () => {
-    using box = project();
-    box.commit();
-    const included = box.home.write("token.config", `[http]\n\textraheader = AUTHORIZATION: bearer ${PLANTED}\n`);
-    await box.shell(`git config include.path ${included}`);
-    await using job = open(box);
-    expect(await job.sh("git log --format=%s")).toBe("start\n");
-    await expect(job.workspace.read(included)).rejects.toThrow("credentials");
-  });
 });

@@ -1,6 +1,6 @@
 import { dirname } from "node:path";
 import { type Skill, splitFrontMatter } from "../../agent/skill-file.ts";
-import { linksToCredential } from "../../safety/permissions/filesystem-policy.ts";
+import { linksToCredential } from "../../safety/permissions/home.ts";
 import type { Settings, SettingsLayer, SettingsSource } from "../../settings/index.ts";
 import { checkConfig, resolvePaths } from "../../settings/load.ts";
 import { givenWith } from "../../settings/setting.ts";

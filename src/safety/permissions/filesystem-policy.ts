@@ -1,13 +1,6 @@
 import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import {
-  credentialsOf,
-  findRepository,
-  GIT_CONTROLS,
-  gitConfigOf,
-  gitPath,
-  type Repository,
-} from "../../git/repository.ts";
+import { findRepository, GIT_CONTROLS, gitConfigOf, gitPath, type Repository } from "../../git/repository.ts";
 import { phiHome } from "../../util/folders.ts";
 import { isWithin, namesIn, realPath } from "../../util/paths.ts";
 import type { Env } from "../../util/types.ts";
@@ -18,13 +11,15 @@ import { credentialStores } from "../secrets/credential-stores.ts";
 export interface PathRule {
   path: string;
   /**
-   * `none`: a credential store. `concealed`: a file of git's config that holds a token, shown as empty where the
-   * sandbox can do that, since git fails if it cannot open it. `protected`: what the next CI step would run, such as
+   * `none`: a credential store, or the home folder. `concealed`: a file of git's config that holds a token, and that
+   * commands get without it, since git fails if it cannot open it. `protected`: what the next CI step would run, such as
    * git's hooks; where the sandbox cannot make it read-only, changes to it are undone.
    */
   access: "none" | "concealed" | "read" | "write" | "protected";
   /** Commands may write there, as in `.git` to commit, but file tools may not. */
   shellOnly?: true;
+  /** The path is a symlink with this target, in a closed folder that a sandbox may show as empty. */
+  link?: string;
 }
 
 export interface FilesystemPolicy {
@@ -40,6 +35,8 @@ export interface WorkspaceRoot {
   env: Env;
   /** Further folders that count as the workspace. */
   addDirs?: readonly string[];
+  /** Folders of skills besides the usual ones, which the model may read wherever they are. */
+  skills?: readonly string[];
   /** Present if the workspace is a private copy at the checkout's own path. */
   namespace?: MountNamespace;
   /** What a private copy needs besides: its original closed, and what it borrows from there readable. */
@@ -49,6 +46,13 @@ export interface WorkspaceRoot {
 /** Parts of phi's home that the model is meant to read. */
 const READABLE_IN_PHI_HOME = ["skills", "AGENTS.md"];
 export const PROJECT_FILES = [".phi", ".mcp.json"];
+/** Other agents' settings, whose deny rules hold for phi too. */
+export const AGENT_SETTINGS = [
+  ".claude/settings.json",
+  ".claude/settings.local.json",
+  ".cursor/cli.json",
+  ".gemini/settings.json",
+];
 /** Other processes' environments, memory and open files, and the disks themselves. */
 const KERNEL_FOLDERS = /^\/proc\/(?:\d+|self|thread-self|kcore)(?:\/|$)|^\/dev\/(?!shm\/)/;
 
@@ -72,7 +76,7 @@ export function storeAround(rules: readonly PathRule[], path: string): string | 
 }
 
 /** Outer ones first. Of two rules for one path, the later holds. */
-function inOrder(rules: readonly PathRule[]): PathRule[] {
+export function inOrder(rules: readonly PathRule[]): PathRule[] {
   return [...new Map(rules.map((rule) => [rule.path, rule])).values()].sort((a, b) => a.path.length - b.path.length);
 }
 
@@ -82,10 +86,8 @@ export function filesystemPolicy({ cwd, env, addDirs = [], pathRules = [] }: Wor
     paths.map((path) => ({ path: realPath(resolve(cwd, path)), access }));
   const repository = findRepository(realPath(cwd));
   const { included, settings } = gitConfigOf(repository, env);
-  const withToken = included.filter((file) => settings.some((one) => one.file === file && credentialsOf(one).length));
 
   const open = inOrder([
-    ...rule("concealed", withToken),
     ...rule("none", credentialStores(env)),
     ...rule("read", READABLE_IN_PHI_HOME.map((name) => join(phiHome(env), name)).filter(existsSync)),
     ...rule(
@@ -115,6 +117,8 @@ export function filesystemPolicy({ cwd, env, addDirs = [], pathRules = [] }: Wor
   const guarded = rule("protected", [
     ...projects.flatMap((project) => PROJECT_FILES.map((name) => join(project, name))),
     ...controls,
+    ...projects.flatMap((project) => AGENT_SETTINGS.map((name) => join(project, name))).filter(existsSync),
+    ...(env.PHI_POLICY ? [env.PHI_POLICY] : []),
     ...hookFolders,
     ...linkedHooks,
     ...included,
@@ -123,14 +127,4 @@ export function filesystemPolicy({ cwd, env, addDirs = [], pathRules = [] }: Wor
   const narrows = ({ path }: PathRule): boolean =>
     [path, dirname(path)].every((place) => isWritable(ruleAt(open, place)));
   return { rules: inOrder([...open, ...guarded.filter(narrows)]), repository };
-}
-
-/**
- * Whether a file that the checkout offers, such as `AGENTS.md` or a skill, leads into a credential store. It looks
- * for the stores only if a symlink is involved, so it is cheap for ordinary files.
- */
-export function linksToCredential(path: string, place: WorkspaceRoot): boolean {
-  const absolute = resolve(place.cwd, path);
-  const real = realPath(absolute);
-  return real !== absolute && storeAround(filesystemPolicy(place).rules, real) !== undefined;
 }

@@ -1,15 +1,18 @@
 import { resolve } from "node:path";
 import type { Access } from "../../core/tool.ts";
 import { once } from "../../util/async.ts";
+import { userHome } from "../../util/folders.ts";
 import { isWithin, realPath } from "../../util/paths.ts";
 import { didYouMean } from "../../util/validation.ts";
 import {
   type FilesystemPolicy,
   filesystemPolicy,
+  isCredential,
   ruleAt,
   storeAround,
   type WorkspaceRoot,
 } from "./filesystem-policy.ts";
+import { closeHome } from "./home.ts";
 import {
   absoluteGlob,
   allowFlag,
@@ -20,6 +23,7 @@ import {
   matchesPath,
   matchesText,
   parseRule,
+  pathsMatching,
   type Rule,
 } from "./rule-syntax.ts";
 import type { ShellScript } from "./shell.ts";
@@ -59,6 +63,8 @@ type FileAccess = Extract<Access, { path: string }>;
 export class PermissionRules {
   mode: Mode;
   readonly filesystem: () => FilesystemPolicy;
+  /** Enough to judge a path in the workspace, which spares a look at the home folder. */
+  readonly #ownRules: () => FilesystemPolicy;
   readonly #options: PermissionOptions;
   readonly #allow: readonly Rule[];
   readonly #deny: readonly Rule[];
@@ -67,7 +73,8 @@ export class PermissionRules {
 
   constructor(options: PermissionOptions) {
     this.mode = options.mode ?? "workspace";
-    this.filesystem = once(() => filesystemPolicy(options));
+    this.#ownRules = once(() => filesystemPolicy(options));
+    this.filesystem = once(() => closeHome(this.#ownRules(), options, this.#allowedReads()));
     this.#options = options;
     this.#allow = (options.allow ?? []).map(parseRule);
     this.#deny = (options.deny ?? []).map(parseRule);
@@ -152,6 +159,16 @@ export class PermissionRules {
     return { status: "ask", reason: "there is no sandbox to run it in", flag, target: command };
   }
 
+  /** What allow rules open for commands too. A wildcard stands for the paths that match now, outside credential stores. */
+  #allowedReads(): string[] {
+    return rulesFor(this.#allow, "read").flatMap(({ tool, argument }) => {
+      if (!argument) return tool === "read" ? userHome(this.#options.env) : [];
+      const glob = absoluteGlob(argument, this.#place());
+      const isNamed = (store: string | undefined): boolean => !store || isWithin(realPath(glob), escapeGlob(store));
+      return pathsMatching(glob).filter((path) => isNamed(storeAround(this.#ownRules().rules, realPath(path))));
+    });
+  }
+
   /** A deny rule holds for the file, under whichever name it is reached. */
   #deniedGlobs(pattern: string): string[] {
     const glob = absoluteGlob(pattern, this.#place());
@@ -160,12 +177,16 @@ export class PermissionRules {
 
   /** `guarded` is a place that only a rule which names it can open. */
   #objectionTo(kind: FileAccess["kind"], real: string): { reason: string; guarded?: string } | undefined {
-    const { rules } = this.filesystem();
+    const { rules } = this.#ownRules();
     const store = storeAround(rules, real);
     if (store) return { reason: "it may hold credentials", guarded: store };
-    if (kind === "read") return undefined;
-
     const rule = ruleAt(rules, real);
+    if (kind === "read") {
+      const isClosed = !rule && isCredential(ruleAt(this.filesystem().rules, real));
+      const isOwn = (): boolean => isWithin(real, this.#options.tempDir());
+      return isClosed && !isOwn() ? { reason: "the home folder is closed" } : undefined;
+    }
+
     const inWorkspace = rule?.access === "write" && !rule.shellOnly;
     // Case-insensitive, as a file system may be, and at any depth, for repositories inside this one.
     const below = inWorkspace && /^.*?\/\.(?:git|phi)(?=\/|$)/is.exec(real.slice(rule.path.length));

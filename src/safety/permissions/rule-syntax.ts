@@ -1,6 +1,8 @@
-import { isAbsolute, join, relative, resolve } from "node:path";
-import { UsageError } from "../../util/errors.ts";
+import { existsSync } from "node:fs";
+import { isAbsolute, relative, resolve } from "node:path";
+import { orUndefined, UsageError } from "../../util/errors.ts";
 import { userHome } from "../../util/folders.ts";
+import { realPath } from "../../util/paths.ts";
 import type { Env } from "../../util/types.ts";
 
 const MAX_RULE_LENGTH = 128 * 1024;
@@ -61,14 +63,22 @@ export function escapeGlob(path: string): string {
 
 /** A rule's path pattern as an absolute glob. */
 export function absoluteGlob(pattern: string, { cwd, env }: { cwd: string; env: Env }): string {
-  return pattern.startsWith("~/")
-    ? join(escapeGlob(userHome(env)), pattern.slice(2))
-    : resolve(escapeGlob(cwd), pattern);
+  const inHome = /^(?:~|\$HOME|\$\{HOME\})(\/.*|)$/s.exec(pattern)?.[1];
+  if (inHome === undefined) return resolve(escapeGlob(cwd), pattern);
+  return resolve(escapeGlob(realPath(resolve(userHome(env)))), `.${inHome}`);
 }
 
 /** A pattern for a folder covers what is in it. */
 export function matchesPath(glob: string, path: string): boolean {
   return [glob, `${glob}/**`, glob.replace(/\/\*\*$/, "")].some((form) => new Bun.Glob(form).match(path));
+}
+
+/** The files and folders that an absolute glob stands for now. A folder stands for what is in it. */
+export function pathsMatching(glob: string): string[] {
+  const whole = glob.replace(/(?:\/\*\*)+$/, "") || "/";
+  const isLiteral = !/[*?[{]/.test(whole.replace(/\\./gs, ""));
+  if (isLiteral) return [whole.replace(/\\(.)/gs, "$1")].filter((path) => existsSync(path));
+  return orUndefined(() => [...new Bun.Glob(whole).scanSync({ dot: true, onlyFiles: false })]) ?? [];
 }
 
 /** The flag that allows exactly one call, quoted for a shell. */

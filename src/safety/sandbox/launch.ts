@@ -3,7 +3,8 @@ import type { SandboxBackend } from "./backends.ts";
 import type { Mount, PrivateTmp } from "./private-tmp.ts";
 import type { Profile } from "./profile.ts";
 
-function mountFor({ path, access, at = path }: Mount): { mount: string[]; seal?: string[] } {
+function mountFor({ path, access, link, at = path }: Mount): { mount: string[]; seal?: string[] } {
+  if (link) return { mount: ["--symlink", link, at] };
   const stats = statOf(path);
   if (!stats || stats.isSymbolicLink()) return { mount: [] };
   // A private copy may lack what its original has.

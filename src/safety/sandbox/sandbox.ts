@@ -6,6 +6,7 @@ import { anySignal } from "../../util/async.ts";
 import { messageOf, orUndefined, PhiError } from "../../util/errors.ts";
 import { phiHome } from "../../util/folders.ts";
 import { listPaths, realPath, statOf } from "../../util/paths.ts";
+import { StandIns } from "../credentials/stand-ins.ts";
 import {
   type FilesystemPolicy,
   isWritable,
@@ -54,6 +55,7 @@ export class Sandbox {
   readonly #options: SandboxOptions;
   readonly #opening = new Map<string, Promise<SandboxProcess>>();
   readonly #open = new Set<SandboxProcess>();
+  readonly #standIns: StandIns;
   #protectedPaths?: ProtectedPaths;
   #running = 0;
   #toldOfTmp = false;
@@ -61,6 +63,7 @@ export class Sandbox {
 
   constructor(options: SandboxOptions) {
     this.#options = options;
+    this.#standIns = new StandIns(options, options.filesystem);
   }
 
   async connect(rights: Rights): Promise<SandboxProcess> {
@@ -78,6 +81,7 @@ export class Sandbox {
     const helper = await this.connect(rights);
     await helper.relayPorts();
     helper.tmp?.linkNamedIn(command);
+    await this.#standIns.hold(helper.profile, helper.backend.kind);
     // In a namespace's copy, no change reaches the original, and the copy keeps these paths out of its patch.
     if (rights.writes && helper.backend.kind !== "sandbox-exec" && !this.#options.namespace) {
       (this.#protectedPaths ??= this.#protectedPathsFor(helper)).hold();
@@ -90,7 +94,7 @@ export class Sandbox {
       result = await helper.call("exec", { command, timeoutMs }, request);
     } finally {
       this.#running--;
-      restored = this.#settle();
+      restored = await this.#settle();
     }
     const { profile, tmp } = helper;
     const { notes, approvable } = hintsFor(result.output, { ...profile, writes: rights.writes, hasTmp: !!tmp });
@@ -144,7 +148,7 @@ export class Sandbox {
 
   async endProcesses(): Promise<void> {
     await Promise.all(this.#open.values().map((helper) => helper.endProcesses()));
-    this.#settle();
+    await this.#settle();
     await this.#sweep();
   }
 
@@ -152,10 +156,11 @@ export class Sandbox {
     await Promise.allSettled(this.#opening.values());
     await Promise.all(this.#open.values().map((helper) => helper.close()));
     try {
-      this.#settle();
+      await this.#settle();
       await this.#sweep();
     } finally {
       this.#protectedPaths?.dispose();
+      await this.#standIns.dispose();
     }
   }
 
@@ -173,7 +178,11 @@ export class Sandbox {
     const problems: string[] = [];
     for (const backend of backendsFor(this.#options)) {
       try {
-        const helper = await SandboxProcess.open(backend, profile, this.#options.namespace);
+        const helper = await SandboxProcess.open(
+          backend,
+          this.#standIns.applyTo(profile, backend.kind),
+          this.#options.namespace,
+        );
         if (backend.kind === "landlock") landlockLimits(profile).forEach(onNote);
         this.#open.add(helper);
         return helper;
@@ -198,9 +207,12 @@ export class Sandbox {
   }
 
   /** Undoes changes to protected paths, and returns the note on that, if any. */
-  #settle(): string[] {
+  async #settle(): Promise<string[]> {
     const changed = this.#protectedPaths?.restore() ?? [];
-    if (this.#running === 0 && !this.#open.values().some(({ busy }) => busy)) this.#protectedPaths?.release();
+    if (this.#running === 0 && !this.#open.values().some(({ busy }) => busy)) {
+      this.#protectedPaths?.release();
+      await this.#standIns.release();
+    }
     return this.#report(changed, RESTORED);
   }
 

@@ -4,7 +4,8 @@ import { dirname, isAbsolute, join } from "node:path";
 import { phiHome, userHome } from "../../util/folders.ts";
 import { namesIn, smallText } from "../../util/paths.ts";
 import type { Env } from "../../util/types.ts";
-import { credentialsIn } from "./environment.ts";
+import { words } from "./environment.ts";
+import { redactRegistryConfig, registryConfigs } from "./registry-config.ts";
 
 const IN_HOME = `
   .ssh .gnupg .aws .azure .kube .docker .oci .phi .netrc .git-credentials .git-credential-cache .pgpass .my.cnf .pypirc
@@ -12,17 +13,12 @@ const IN_HOME = `
   .cargo/credentials .cargo/credentials.toml .gem/credentials .composer/auth.json .pulumi/credentials.json
   .m2/settings-security.xml .cache/huggingface/token .cache/huggingface/stored_tokens .huggingface/token
   .claude/.credentials.json .claude.json .codex/auth.json .gemini/oauth_creds.json .pi/agent/auth.json
-  .local/share/keyrings .local/share/opencode/auth.json .mozilla .bash_history .zsh_history Library/Keychains
+  .local/share/uv/credentials .local/share/keyrings .local/share/opencode/auth.json .mozilla .bash_history .zsh_history Library/Keychains
   Library/Cookies`;
 
 const IN_CONFIG = `
   gh hub glab-cli gcloud git/credentials github-copilot op doctl rclone sops containers/auth.json composer/auth.json
   helm/registry pypoetry/auth.toml google-chrome chromium`;
-
-/** Builds need these for their mirrors, so they are closed only if they hold a credential. */
-const MIXED_IN_HOME = `
-  .npmrc .yarnrc .yarnrc.yml .bunfig.toml .m2/settings.xml .gradle/gradle.properties .bundle/config .pip/pip.conf
-  .config/pip/pip.conf .config/uv/uv.toml .nuget/NuGet/NuGet.Config`;
 
 const IN_SYSTEM = `
   /etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssl/private /etc/gitlab-runner /etc/buildkite-agent
@@ -34,11 +30,9 @@ const NAMED_BY = `
   AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE AZURE_CONFIG_DIR AZURE_FEDERATED_TOKEN_FILE AZURE_CLIENT_CERTIFICATE_PATH
   KUBECONFIG DOCKER_CONFIG GH_CONFIG_DIR GNUPGHOME NETRC PGPASSFILE CREDENTIALS_DIRECTORY`;
 
-const words = (list: string): string[] => list.trim().split(/\s+/);
-
 function holdsCredential(file: string): boolean {
-  const text = (smallText(file) ?? "").replace(/^\s*[#;].*/gm, "");
-  return /token|password|_auth|authident|secret|apikey/i.test(text) || credentialsIn(text).length > 0;
+  const text = smallText(file) ?? "";
+  return redactRegistryConfig(text) !== text;
 }
 
 /** A GitHub runner keeps its own keys two folders above its temporary one, and the scripts of steps inside that. */
@@ -67,7 +61,9 @@ export function credentialStores(env: Env): string[] {
     ...words(IN_SYSTEM),
     ...words(NAMED_BY).flatMap((name) => env[name]?.split(":") ?? []),
     ...runnerFiles(env),
-    ...[...inEach(homes, MIXED_IN_HOME), env.NPM_CONFIG_USERCONFIG ?? ""].filter(holdsCredential),
+    ...registryConfigs(env)
+      .map(({ path }) => path)
+      .filter(holdsCredential),
   ];
   return [phiHome(env), ...stores.filter((path) => isAbsolute(path) && path !== "/dev/null" && existsSync(path))];
 }

@@ -15,6 +15,24 @@ export interface Secret {
   /** Shown in the mask. */
   name: string;
   value: string;
+  /** Texts after which the value is masked even if it is too short or too plain to be masked anywhere. */
+  labels?: readonly string[];
+}
+
+export function words(list: string): string[] {
+  return list.trim().split(/\s+/);
+}
+
+/** Whether a file of this name sets variables, as `.env` does. */
+export function isDotenv(name: string): boolean {
+  return /^\.env(?:$|[._-]|rc$)|\.env$|^\.dev\.vars$|^\.flaskenv$/.test(name);
+}
+
+/** Takes the user and password out of each URL, unless a variable supplies the secret. */
+export function withoutLogins(text: string): string {
+  return text.replace(/(?<=https?:\/\/)([^\s/"']+)@/g, (login, given: string) =>
+    /\$\{[^}]*\}$/.test(given) ? login : "",
+  );
 }
 
 export function isSecretName(name: string): boolean {
@@ -37,12 +55,12 @@ export interface FilteredEnv {
 }
 
 /** Leaves out the variables that look like secrets, by name or by a password in the value, but for those in `pass`. */
-export function filterEnv(whole: Env, pass: readonly string[] = []): FilteredEnv {
+export function filterEnv(whole: Env, pass: readonly string[] = [], secretNames: readonly string[] = []): FilteredEnv {
   const filtered: FilteredEnv = { env: {}, withheld: [], secrets: [] };
   for (const [name, value] of Object.entries(whole)) {
     if (value === undefined) continue;
     const embedded = credentialsIn(value);
-    const named = value !== "" && isSecretName(name) && !GIT_SETTING.test(name);
+    const named = secretNames.includes(name) || (value !== "" && isSecretName(name) && !GIT_SETTING.test(name));
     const found = named && !(LOCATION.test(name) && /^(?:~?\/|\w+:\/\/[^/]*\/?$)/.test(value));
     for (const secret of found ? [value, ...embedded] : embedded) filtered.secrets.push({ name, value: secret });
     if ((named || embedded.length > 0) && !pass.includes(name)) filtered.withheld.push(name);

@@ -32,12 +32,13 @@ export class Secrets {
     return this.#known.length === 0;
   }
 
-  add({ name, value }: Secret): void {
-    const trimmed = value.trim();
-    if (trimmed.length < MIN_LENGTH || ORDINARY.test(trimmed)) return;
-    for (const form of formsOf(trimmed)) {
-      if (!this.#known.some((known) => known.form === form)) this.#known.push({ form, mask: `[masked:${name}]` });
-    }
+  add({ name, value, labels = [] }: Secret): void {
+    const [trimmed, mask] = [value.trim(), `[masked:${name}]`];
+    const forms =
+      trimmed.length < MIN_LENGTH || ORDINARY.test(trimmed)
+        ? labels.map((label) => ({ form: label + trimmed, mask: label + mask }))
+        : formsOf(trimmed).map((form) => ({ form, mask }));
+    for (const one of forms) if (!this.#known.some(({ form }) => form === one.form)) this.#known.push(one);
     this.#known.sort((a, b) => b.form.length - a.form.length);
   }
 
