@@ -1,4 +1,5 @@
 import type { ModelConfig } from "../src/core/provider.ts";
+import { once } from "../src/util/async.ts";
 import type { Env } from "../src/util/types.ts";
 import type { Compat } from "./compat.ts";
 
@@ -16,16 +17,63 @@ export interface Backend {
   defaultModel?: string;
   /** The backend whose rows in the model table apply, if not this one. */
   catalog?: string;
-  structuredOutput?: boolean;
+  /** Also serves Claude, at Anthropic's prices. */
+  resellsClaude?: boolean;
+  /** For all its models, or for those whose name matches. */
+  structuredOutput?: boolean | RegExp;
   compat?: Compat;
   /** More quirks, for the models whose id matches. */
   modelCompat?: readonly [RegExp, Compat];
   /** Whatever else the vendor's standard variables say. */
-  fromEnv?(env: Env): { apiKey?: string; headers?: Record<string, string>; compat?: Compat };
+  fromEnv?(env: Env, given: Partial<ModelConfig>): Ambient;
+  /** The environment names this backend, although it holds no key for it. */
+  isSelected?(env: Env): boolean;
+}
+
+type Ambient = Pick<ModelConfig, "apiKey" | "credentials" | "headers"> & { compat?: Compat };
+
+export const AWS_REGION = /^[a-z]{2,4}(-[a-z]+)+-\d+$/;
+
+function isFederated(env: Env): boolean {
+  const identity = env.ANTHROPIC_IDENTITY_TOKEN_FILE || env.ANTHROPIC_IDENTITY_TOKEN;
+  return Boolean(identity && env.ANTHROPIC_FEDERATION_RULE_ID && env.ANTHROPIC_ORGANIZATION_ID);
+}
+
+/** As in Anthropic's SDK, a key wins over a token, and that over identity federation. */
+function anthropicAccess(env: Env, { apiKey, baseUrl = "" }: Partial<ModelConfig>): Ambient {
+  if (env.ANTHROPIC_API_KEY) return {};
+  if (env.ANTHROPIC_AUTH_TOKEN) return { compat: { auth: "bearer" } };
+  if (apiKey || !isFederated(env)) return {};
+  const tokens = once(async () => (await import("./adapters/anthropic-credentials.ts")).federatedTokens(env, baseUrl));
+  return {
+    credentials: {
+      current: async () => (await tokens()).current(),
+      invalidate: async () => (await tokens()).invalidate(),
+    },
+    headers: { "anthropic-beta": "oauth-2025-04-20" },
+  };
+}
+
+/** With this, Google's SDK takes `GOOGLE_API_KEY` for a key of Vertex. */
+function usesVertex(env: Env): boolean {
+  return /^(true|1)$/i.test((env.GOOGLE_GENAI_USE_ENTERPRISE ?? env.GOOGLE_GENAI_USE_VERTEXAI ?? "").trim());
+}
+
+/** As in AWS's SDK, a profile wins over keys in the environment. */
+function awsAccess(env: Env, given: Partial<ModelConfig>): Ambient {
+  const { AWS_ACCESS_KEY_ID: id, AWS_SECRET_ACCESS_KEY: secret, AWS_SESSION_TOKEN: token } = env;
+  const profile = env.AWS_PROFILE || undefined;
+  const usesKeys = id && secret && !profile && !given.compat?.profile;
+  return {
+    apiKey: usesKeys ? [id, secret, token].filter(Boolean).join(":") : undefined,
+    compat: { region: env.AWS_REGION || env.AWS_DEFAULT_REGION, profile },
+  };
 }
 
 const EFFORT: Compat = { thinkingFormat: "effort" };
 const MODERN: Compat = { thinkingFormat: "effort", maxCompletionTokens: true };
+
+const TIERS: Compat = { serviceTiers: true };
 
 const OPENAI: Backend = {
   baseUrl: "https://api.openai.com/v1",
@@ -40,6 +88,11 @@ const OPENAI: Backend = {
   }),
 };
 
+const ZAI: Backend = {
+  keyVariables: ["ZAI_API_KEY"],
+  compat: { thinkingFormat: "toggle", extraBody: { tool_stream: true, thinking: { clear_thinking: false } } },
+};
+
 /** In the order in which a default is looked for. */
 export const BACKENDS: Readonly<Record<string, Backend>> = {
   anthropic: {
@@ -48,17 +101,25 @@ export const BACKENDS: Readonly<Record<string, Backend>> = {
     urlVariables: ["ANTHROPIC_BASE_URL"],
     keyVariables: ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
     defaultModel: "claude-sonnet-5-6",
-    fromEnv: (env) => (env.ANTHROPIC_AUTH_TOKEN && !env.ANTHROPIC_API_KEY ? { compat: { auth: "bearer" } } : {}),
+    fromEnv: anthropicAccess,
+    isSelected: isFederated,
   },
-  openai: { ...OPENAI, api: "openai-responses", defaultModel: "gpt-6.2-sol" },
-  "openai-chat": { ...OPENAI, catalog: "openai", compat: { ...MODERN, developerRole: true } },
+  openai: { ...OPENAI, api: "openai-responses", defaultModel: "gpt-6.2-sol", compat: TIERS },
+  "openai-chat": {
+    ...OPENAI,
+    catalog: "openai",
+    compat: { ...MODERN, ...TIERS, developerRole: true, cacheKey: "body" },
+  },
   azure: {
     api: "azure-openai-responses",
     urlVariables: ["AZURE_OPENAI_ENDPOINT"],
     keyVariables: ["AZURE_OPENAI_API_KEY"],
     defaultModel: "gpt-6.2-sol",
     catalog: "openai",
-    structuredOutput: true,
+    resellsClaude: true,
+    structuredOutput: /^(?!claude|deepseek|kimi)/i,
+    compat: { ...TIERS, ...EFFORT },
+    modelCompat: [/^(deepseek|kimi)/i, { reasoningReplay: "required" }],
   },
   google: {
     api: "google-generative-ai",
@@ -66,6 +127,7 @@ export const BACKENDS: Readonly<Record<string, Backend>> = {
     urlVariables: ["GOOGLE_GEMINI_BASE_URL"],
     keyVariables: ["GOOGLE_API_KEY", "GEMINI_API_KEY"],
     defaultModel: "gemini-4-argon",
+    compat: TIERS,
   },
   vertex: {
     api: "google-vertex",
@@ -73,7 +135,15 @@ export const BACKENDS: Readonly<Record<string, Backend>> = {
     keyVariables: ["GOOGLE_CLOUD_API_KEY"],
     keyOptional: true,
     defaultModel: "gemini-4-argon",
-    fromEnv: (env) => ({ compat: { project: env.GOOGLE_CLOUD_PROJECT, region: env.GOOGLE_CLOUD_LOCATION } }),
+    resellsClaude: true,
+    compat: TIERS,
+    modelCompat: [/claude/, { serviceTiers: false }],
+    fromEnv: (env) => ({
+      // The SDK prefers a project to a key.
+      apiKey: usesVertex(env) && !env.GOOGLE_CLOUD_PROJECT ? env.GOOGLE_API_KEY?.trim() : undefined,
+      compat: { project: env.GOOGLE_CLOUD_PROJECT, region: env.GOOGLE_CLOUD_LOCATION },
+    }),
+    isSelected: usesVertex,
   },
   bedrock: {
     api: "bedrock-converse-stream",
@@ -81,20 +151,15 @@ export const BACKENDS: Readonly<Record<string, Backend>> = {
     keyVariables: ["AWS_BEARER_TOKEN_BEDROCK"],
     keyOptional: true,
     defaultModel: "global.anthropic.claude-sonnet-5-5",
-    fromEnv: (env) => ({
-      apiKey:
-        env.AWS_ACCESS_KEY_ID &&
-        env.AWS_SECRET_ACCESS_KEY &&
-        [env.AWS_ACCESS_KEY_ID, env.AWS_SECRET_ACCESS_KEY, env.AWS_SESSION_TOKEN].filter(Boolean).join(":"),
-      compat: { region: env.AWS_REGION || env.AWS_DEFAULT_REGION, profile: env.AWS_PROFILE },
-    }),
+    compat: TIERS,
+    fromEnv: awsAccess,
   },
   openrouter: {
     baseUrl: "https://openrouter.ai/api/v1",
     keyVariables: ["OPENROUTER_API_KEY"],
     defaultModel: "anthropic/claude-sonnet-5.6",
-    compat: { thinkingFormat: "openrouter" },
-    modelCompat: [/^~?anthropic\//, { cacheControl: true }],
+    compat: { ...TIERS, thinkingFormat: "openrouter", cacheKey: "x-session-id", reportsCost: true, overcount: 1.15 },
+    modelCompat: [/^~?(anthropic|qwen)\//, { cacheControl: true }],
   },
   groq: {
     baseUrl: "https://api.groq.com/openai/v1",
@@ -123,7 +188,8 @@ export const BACKENDS: Readonly<Record<string, Backend>> = {
       shortCallIds: true,
       bridgeToolResults: true,
       noStreamOptions: true,
-      reasoningReplay: "refused",
+      reasoningReplay: "chunks",
+      cacheKey: "body",
     },
   },
   fireworks: {
@@ -144,12 +210,8 @@ export const BACKENDS: Readonly<Record<string, Backend>> = {
     defaultModel: "gpt-oss-120b",
     compat: MODERN,
   },
-  zai: {
-    baseUrl: "https://api.z.ai/api/paas/v4",
-    keyVariables: ["ZAI_API_KEY"],
-    defaultModel: "glm-5.3",
-    compat: { thinkingFormat: "toggle", extraBody: { tool_stream: true, thinking: { clear_thinking: false } } },
-  },
+  zai: { ...ZAI, baseUrl: "https://api.z.ai/api/paas/v4", defaultModel: "glm-5.3" },
+  "zai-coding": { ...ZAI, baseUrl: "https://api.z.ai/api/coding/paas/v4", catalog: "zai" },
   moonshot: {
     baseUrl: "https://api.moonshot.ai/v1",
     keyVariables: ["MOONSHOT_API_KEY"],
@@ -196,7 +258,8 @@ export const BACKENDS: Readonly<Record<string, Backend>> = {
     baseUrl: "http://localhost:4000/v1",
     keyVariables: ["LITELLM_API_KEY"],
     keyOptional: true,
-    compat: EFFORT,
+    compat: { ...EFFORT, ...TIERS, reportsCost: true },
+    modelCompat: [/claude|sonnet|opus|haiku|fable/i, { cacheControl: true }],
   },
   // A job's extensions fill in the rest.
   extension: { api: "pxb", keyOptional: true },

@@ -8,7 +8,9 @@ export function flatPrice(env: Env, warn: (message: string) => void): Price | un
   if (!text) return undefined;
   const rates = text.split(",").map((part) => (part.trim() ? Number(part) * 1000 : NaN));
   const [input = NaN, output = NaN] = rates;
-  if (rates.length === 2 && rates.every((rate) => Number.isFinite(rate) && rate >= 0)) return { input, output };
+  if (rates.length === 2 && rates.every((rate) => Number.isFinite(rate) && rate >= 0)) {
+    return { input, output, fixed: true };
+  }
   warn(`Ignored PHI_COST_PER_1K_TOKENS=${oneLine(text, 60)}. Give two prices in USD, as in 0.002,0.008.`);
   return undefined;
 }

@@ -2,8 +2,8 @@ import type { ModelConfig } from "../src/core/provider.ts";
 import { UsageError } from "../src/util/errors.ts";
 import { type Env, withoutUndefined } from "../src/util/types.ts";
 import { didYouMean } from "../src/util/validation.ts";
-import { type Backend, BACKENDS } from "./backends.ts";
-import { modelFacts } from "./catalog/index.ts";
+import { AWS_REGION, type Backend, BACKENDS } from "./backends.ts";
+import { modelFacts, type ModelFacts } from "./catalog/index.ts";
 import { compatOf } from "./compat.ts";
 
 /** The first of the variables that is set. */
@@ -43,21 +43,43 @@ export function model(name: string, overrides: Partial<ModelConfig> = {}, env: E
   const { backend: provider, id } = splitModelId(name);
   const backend = builtIn(provider) ?? (overrides.api ? {} : undefined);
   if (!backend) throw unknownBackend(provider);
-  const ambient = backend.fromEnv?.(env);
-  const [pattern, quirks] = backend.modelCompat ?? [];
   const given = withoutUndefined(overrides);
+  const address = given.baseUrl ?? valueOf(backend.urlVariables, env) ?? backend.baseUrl;
+  const api = given.api ?? backend.api ?? "openai-completions";
+  const region = api === "bedrock-converse-stream" && AWS_REGION.test(address ?? "") ? address : undefined;
+  const ambient = backend.fromEnv?.(env, { ...given, baseUrl: address });
+  const base = given.baseModel ?? id;
+  const [pattern, quirks] = backend.modelCompat ?? [];
+  const { structuredOutput } = backend;
   return {
-    api: backend.api ?? "openai-completions",
+    api,
     provider,
     id,
-    baseUrl: valueOf(backend.urlVariables, env) ?? backend.baseUrl,
     apiKey: valueOf(backend.keyVariables, env) ?? (ambient?.apiKey || undefined),
-    structuredOutput: backend.structuredOutput,
-    ...modelFacts(backend.catalog ?? provider, id),
+    ...(ambient?.credentials && { credentials: ambient.credentials }),
+    structuredOutput: structuredOutput instanceof RegExp ? structuredOutput.test(base) : structuredOutput,
+    ...(modelFacts(backend.catalog ?? provider, base) ?? factsElsewhere(backend, id, given.baseModel)),
     ...given,
+    baseUrl: region ? undefined : address,
     headers: { ...ambient?.headers, ...given.headers },
-    compat: { ...backend.compat, ...(pattern?.test(id) && quirks), ...ambient?.compat, ...given.compat },
+    compat: {
+      ...backend.compat,
+      ...(pattern?.test(base) && quirks),
+      ...ambient?.compat,
+      ...given.compat,
+      ...(region && { region }),
+    },
   };
+}
+
+/** A model that the backend's own rows lack is described by its maker's row, where it is known to be that model. */
+function factsElsewhere(backend: Backend, id: string, baseModel: string | undefined): ModelFacts | undefined {
+  // Vertex writes a date after an at sign.
+  if (!baseModel) return backend.resellsClaude ? modelFacts("anthropic", id.replace("@", "-")) : undefined;
+  return Object.keys(BACKENDS)
+    .values()
+    .map((maker) => modelFacts(maker, baseModel))
+    .find(Boolean);
 }
 
 /**
@@ -70,9 +92,12 @@ export function yieldToVariables<Config extends { baseUrl?: unknown }>(name: str
   return { ...config, baseUrl, ...(!baseUrl && firstSet(keyVariables, env) && { apiKey: undefined }) };
 }
 
-/** The default model of the first backend whose key is set. */
+/** The default model of the first backend that the environment selects or has a key for. */
 export function defaultModelId(env: Env): string | undefined {
-  const found = Object.entries(BACKENDS).find(([, row]) => row.defaultModel && firstSet(row.keyVariables, env));
+  const isSetUp = ([name, row]: [string, Backend]): unknown =>
+    !(name === "google" && BACKENDS.vertex?.isSelected?.(env)) &&
+    (firstSet(row.keyVariables, env) ?? row.isSelected?.(env));
+  const found = Object.entries(BACKENDS).find((entry) => entry[1].defaultModel && isSetUp(entry));
   return found && `${found[0]}/${found[1].defaultModel}`;
 }
 

@@ -3,9 +3,7 @@ import { UsageError } from "../src/util/errors.ts";
 import type { Awaitable } from "../src/util/types.ts";
 import { didYouMean } from "../src/util/validation.ts";
 import { assertUsable } from "./model.ts";
-import { disownReasoning } from "./request/history.ts";
-import { prepare } from "./request/prepare.ts";
-import { StaleReasoningError } from "./wire/errors.ts";
+import { negotiate } from "./negotiate.ts";
 
 type Loader = () => Awaitable<Provider>;
 
@@ -13,9 +11,9 @@ const loaders = new Map<string, Loader>([
   ["anthropic-messages", async () => (await import("./adapters/anthropic.ts")).streamAnthropic],
   ["openai-completions", async () => (await import("./adapters/completions.ts")).streamCompletions],
   ["openai-responses", async () => (await import("./adapters/responses.ts")).streamResponses],
-  ["azure-openai-responses", async () => (await import("./adapters/responses.ts")).streamAzure],
+  ["azure-openai-responses", async () => (await import("./adapters/azure.ts")).streamAzure],
   ["google-generative-ai", async () => (await import("./adapters/google.ts")).streamGemini],
-  ["google-vertex", async () => (await import("./adapters/google.ts")).streamVertex],
+  ["google-vertex", async () => (await import("./adapters/vertex.ts")).streamVertex],
   ["bedrock-converse-stream", async () => (await import("./adapters/bedrock.ts")).streamBedrock],
 ]);
 const adapters = new Map<string, Provider>();
@@ -46,15 +44,5 @@ export async function streamModel(request: ModelRequest, stream: ModelStream): P
   const keyed = model.credentials ? { ...model, apiKey: await model.credentials.current() } : model;
   assertUsable(keyed);
   const adapter = adapters.get(model.api) ?? adapters.getOrInsert(model.api, await loaderOf(model.api)());
-  const send = async (): Promise<Reply> => {
-    const prepared = prepare({ ...request, model: keyed }, stream);
-    return prepared.restore(await adapter(prepared.request, stream));
-  };
-  try {
-    return await send();
-  } catch (error) {
-    if (!(error instanceof StaleReasoningError && disownReasoning(request.messages))) throw error;
-    stream.onNotice(`${model.provider} refused the earlier reasoning, so the conversation goes on without it.`);
-    return send();
-  }
+  return negotiate(adapter, { request, apiKey: keyed.apiKey }, stream);
 }

@@ -1,5 +1,5 @@
 // Rebuilds providers/catalog/models.txt. To refresh the table, raise VERSION and run `bun scripts/update-models.ts`.
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Row } from "../providers/catalog/index.ts";
@@ -61,6 +61,30 @@ function priceOf({ id, cost }: SourceModel): Price | undefined {
   return JSON.parse(JSON.stringify(cost, known)) as Price;
 }
 
+/** Where the vendors' own documents contradict the source. `find` looks up a model in another of its files. */
+function corrected(
+  backend: string,
+  model: SourceModel,
+  find: (file: string, id: string) => SourceModel | undefined,
+): SourceModel {
+  const { id } = model;
+  // The source has the limit of a request that does not stream. Argon also goes on past that, with a token.
+  if (id === "gemini-4-argon") return { ...model, maxTokens: model.contextWindow };
+  if (backend === "google" && id === "gemini-4-carbon") return { ...model, maxTokens: 65_536 };
+  if (backend === "vertex") {
+    return { ...model, cost: { ...model.cost, tiers: model.cost.tiers ?? find("google", id)?.cost.tiers } };
+  }
+  // Qwen's rows are those of a subscription. Vercel's gateway passes on Alibaba's list prices.
+  if (backend === "qwen") return { ...model, cost: find("vercel-ai-gateway", `alibaba/${id}`)?.cost ?? model.cost };
+  if (backend !== "bedrock" || !id.includes("gpt-")) return model;
+  // Not every GPT can stop thinking.
+  const own = find("openai", id.replace(/.*openai\./, ""));
+  return {
+    ...model,
+    thinkingLevelMap: { ...model.thinkingLevelMap, off: own && levelsOf(own).includes("off") ? "none" : null },
+  };
+}
+
 function rowOf(backend: string, model: SourceModel): Row {
   const { id, contextWindow, maxTokens, input } = model;
   const row: Row = [`${backend}/${id}`, contextWindow, maxTokens, input.includes("image"), levelsOf(model)];
@@ -76,12 +100,16 @@ try {
   const data = join(folder, "node_modules", SOURCE, "dist/providers/data");
   const { generatedAt } = (await Bun.file(join(data, ".manifest.json")).json()) as { generatedAt: string };
   const lines: unknown[] = [{ source: `${SOURCE}@${VERSION}`, date: generatedAt.slice(0, 10), license: "See NOTICE" }];
-  for (const [backend, file] of Object.entries(FILES)) {
-    const byProtocol = (await Bun.file(join(data, `${file}.json`)).json()) as Record<
+  const modelsIn = (file: string): SourceModel[] => {
+    const byProtocol = JSON.parse(readFileSync(join(data, `${file}.json`), "utf8")) as Record<
       string,
       Record<string, SourceModel>
     >;
-    const models = Object.values(byProtocol).flatMap((group) => Object.values(group));
+    return Object.values(byProtocol).flatMap((group) => Object.values(group));
+  };
+  const find = (file: string, id: string): SourceModel | undefined => modelsIn(file).find((model) => model.id === id);
+  for (const [backend, file] of Object.entries(FILES)) {
+    const models = modelsIn(file).map((model) => corrected(backend, model, find));
     const chat = new Map(models.filter(({ type }) => type === "chat").map((model) => [model.id, model]));
     lines.push(...[...chat.values()].sort((a, b) => (a.id < b.id ? -1 : 1)).map((model) => rowOf(backend, model)));
   }

@@ -2,15 +2,16 @@ import { BaseAnthropic } from "@anthropic-ai/sdk/client";
 import type * as Api from "@anthropic-ai/sdk/resources/messages";
 import { Messages } from "@anthropic-ai/sdk/resources/messages/messages";
 import type { InputBlock, ModelMessage, ReplyBlock } from "../../src/core/messages.ts";
-import type { ModelRequest, ModelStream, Reply } from "../../src/core/provider.ts";
+import type { ModelConfig, ModelRequest, ModelStream, Reply } from "../../src/core/provider.ts";
 import { usageOf } from "../../src/core/usage.ts";
+import { accepts } from "../compat.ts";
 import { byIdentity } from "../memo.ts";
-import { caches } from "../request/prepare.ts";
+import { caches } from "../request/cache.ts";
 import { type Fetch, headersFor, SDK_OPTIONS, sendWith, withExtraBody } from "../wire/http.ts";
 import { readEvents } from "../wire/read.ts";
 import { type Draft, ReplyBuilder } from "../wire/reply.ts";
 import { CLAUDE_STOPS, claudeOutputSchema, claudeThinking, DEFAULT_MAX_TOKENS, resultContent } from "./claude.ts";
-import { type Parts, systemPromptOf, turnsOf } from "./turns.ts";
+import { type Parts, systemPromptOf, turnsOf, turnsToMark } from "./turns.ts";
 
 /** The SDK's own default is newer than what other servers of this protocol know. */
 const API_VERSION = "2023-06-01";
@@ -47,7 +48,7 @@ function markLast(parts: object[] | undefined): void {
   if (last) parts?.push({ ...last, cache_control: { type: "ephemeral" } });
 }
 
-function bodyOf(request: ModelRequest): Api.MessageCreateParamsStreaming {
+export function anthropicBody(request: ModelRequest): Api.MessageCreateParamsStreaming {
   const { model, output, temperature } = request;
   const prompt = systemPromptOf(request);
   const system: Api.TextBlockParam[] | undefined = prompt ? [{ type: "text", text: prompt }] : undefined;
@@ -55,15 +56,13 @@ function bodyOf(request: ModelRequest): Api.MessageCreateParamsStreaming {
     name,
     description,
     input_schema: parameters as Api.Tool.InputSchema,
+    // Otherwise nothing of a long argument, such as a file's content, arrives until all of it is written.
+    eager_input_streaming: accepts(model, "eagerStreaming") || undefined,
   }));
   const messages = turnsOf(request.messages, partsOf);
   if (caches(request, "tools")) markLast(tools);
   if (caches(request, "system")) markLast(system);
-  if (caches(request, "messages")) {
-    markLast(messages.at(-1)?.content);
-    // The cache is searched only 20 blocks back from a mark, and one turn of parallel calls can add more.
-    markLast(messages.at(-3)?.content);
-  }
+  if (caches(request, "messages")) for (const turn of turnsToMark(messages)) markLast(turn.content);
   const { thinking, output_config } = claudeThinking(request);
   const schema = output?.type === "json_schema" && claudeOutputSchema(output.schema);
   return {
@@ -150,19 +149,22 @@ function decoder(reply: ReplyBuilder): (event: Event) => boolean | void {
   };
 }
 
+export async function readAnthropic(response: Response, model: ModelConfig, stream: ModelStream): Promise<Reply> {
+  const reply = new ReplyBuilder(model.provider, response.headers);
+  await readEvents({ response, reply, stream }, decoder(reply));
+  return reply.finish(CLAUDE_STOPS);
+}
+
 export async function streamAnthropic(request: ModelRequest, stream: ModelStream): Promise<Reply> {
   const { model } = request;
   // This protocol's base URL is the only one without its version, and is often written with it.
   const baseURL = model.baseUrl?.replace(/\/v1\/?$/, "");
-  const body = withExtraBody(bodyOf(request), model);
+  const body = withExtraBody(anthropicBody(request), model);
   const headers = { "anthropic-version": API_VERSION, ...headersFor(model, "x-api-key") };
   const create = (fetch: Fetch): Promise<Response> => {
     const messages = new Messages(new BaseAnthropic({ ...SDK_OPTIONS, baseURL, fetch, openTelemetry: false }));
     // `create` prints a warning at each call of a deprecated model, so the model's name goes in by the options.
     return messages.create({ ...body, model: "" }, { body }).asResponse();
   };
-  const response = await sendWith(create, { model, headers, signal: stream.signal });
-  const reply = new ReplyBuilder(model.provider, response.headers);
-  await readEvents({ response, reply, stream }, decoder(reply));
-  return reply.finish(CLAUDE_STOPS);
+  return readAnthropic(await sendWith(create, { model, headers, signal: stream.signal }), model, stream);
 }

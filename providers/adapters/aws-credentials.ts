@@ -1,8 +1,5 @@
 import { defaultProvider } from "@aws-sdk/credential-provider-node";
-import { parseKnownFiles } from "@smithy/core/config";
-import { ProviderError } from "../../src/core/errors.ts";
-import { messageOf } from "../../src/util/errors.ts";
-import { oneLine } from "../../src/util/text.ts";
+import { credentialsError } from "../wire/errors.ts";
 
 export interface AwsKeys {
   accessKeyId: string;
@@ -13,16 +10,15 @@ export interface AwsKeys {
 /** A chain keeps what it found until that expires. */
 const chains = new Map<string | undefined, () => Promise<AwsKeys>>();
 
-/** Keys from AWS's default chain, and the region that the profile names. */
-export async function defaultAwsAccess(profile: string | undefined): Promise<{ keys: AwsKeys; region?: string }> {
-  const chain = chains.get(profile) ?? defaultProvider({ profile });
-  chains.set(profile, chain);
+/** The chain would warn on the console when a profile wins over keys in the environment. */
+const SILENT = { debug() {}, info() {}, warn() {}, error() {} };
+
+/** Keys from AWS's default chain. */
+export async function defaultAwsKeys(profile: string | undefined): Promise<AwsKeys> {
   try {
-    return { keys: await chain(), region: (await parseKnownFiles({}))[profile ?? "default"]?.region };
+    return await chains.getOrInsertComputed(profile, () => defaultProvider({ profile, logger: SILENT }))();
   } catch (cause) {
     const advice = "Set AWS_BEARER_TOKEN_BEDROCK, AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.";
-    throw new ProviderError("auth", `No credentials for Bedrock. ${advice} (${oneLine(messageOf(cause), 200)})`, {
-      cause,
-    });
+    throw credentialsError("Bedrock", advice, cause);
   }
 }

@@ -1,8 +1,9 @@
 import type * as Api from "@anthropic-ai/sdk/resources/messages";
 import { type InputBlock, type ModelMessage, textBlock, type ToolResultMessage } from "../../src/core/messages.ts";
-import type { ModelRequest } from "../../src/core/provider.ts";
+import { baseModelOf, type ModelConfig, type ModelRequest } from "../../src/core/provider.ts";
 import { mapSchema } from "../../src/util/json-schema.ts";
 import type { JsonSchema } from "../../src/util/types.ts";
+import { accepts, compatOf } from "../compat.ts";
 import { plainNode } from "../request/schema.ts";
 import type { StopReasons } from "../wire/reply.ts";
 import { THINKING_BUDGETS } from "./turns.ts";
@@ -28,13 +29,31 @@ interface ClaudeThinking {
   output_config?: Api.OutputConfig;
 }
 
-/** Other vendors' models on Anthropic's protocol take a budget, and a Claude with a new kind of name is the newest. */
-function styleOf(id: string): "budget" | "adaptive" | "always" {
-  if (!id.includes("claude") || /claude-\d/.test(id)) return "budget";
-  const [, family, major, minor = 0] = /claude-(opus|sonnet|haiku)-(\d+)(?:[-.](\d)(?!\d))?/.exec(id) ?? [];
-  const version = Number(`${major}.${minor}`);
+/** An application inference profile does not name its model. Most are Claude's, which caches nothing unasked. */
+export function isClaude(model: ModelConfig): boolean {
+  return /claude|:application-inference-profile\//.test(baseModelOf(model));
+}
+
+/** A Claude with a new kind of name is the newest. */
+function versionOf(name: string): number {
+  if (/claude-\d/.test(name)) return 3;
+  const [, major, minor = 0] = /claude-(?:opus|sonnet|haiku)-(\d+)(?:[-.](\d)(?!\d))?/.exec(name) ?? [];
+  return major ? Number(`${major}.${minor}`) : Infinity;
+}
+
+function styleOf(model: ModelConfig): "budget" | "adaptive" | "always" {
+  const { thinkingStyle } = compatOf(model);
+  if (thinkingStyle) return thinkingStyle === "budget" ? "budget" : "always";
+  // Other vendors' models take a budget, but for the newer ones, which cannot stop thinking.
+  if (!isClaude(model)) return model.thinkingLevels?.includes("off") === false ? "always" : "budget";
+  const name = baseModelOf(model);
+  const version = versionOf(name);
   if (version < 4.6) return "budget";
-  return version < 5.5 || (family === "haiku" && version === 5.5) ? "adaptive" : "always";
+  return version < 5.5 || (name.includes("haiku") && version === 5.5) ? "adaptive" : "always";
+}
+
+export function thinksByBudget(model: ModelConfig): boolean {
+  return isClaude(model) && styleOf(model) === "budget";
 }
 
 /** With a budget, a turn that is under way can go on thinking only if it opened with thinking. */
@@ -44,9 +63,16 @@ function openedWithoutThinking(messages: readonly ModelMessage[]): boolean {
   return opening !== undefined && !opening.content.some((block) => block.type === "thinking" && block.opaque);
 }
 
-export function claudeThinking({ model, messages, thinking = "off", maxTokens }: ModelRequest): ClaudeThinking {
+export function claudeThinking({ model, messages, thinking, maxTokens }: ModelRequest): ClaudeThinking {
   if (model.thinkingLevels?.length === 0) return {};
-  const style = styleOf(model.id);
+  const style = styleOf(model);
+  const name = baseModelOf(model);
+  const display = isClaude(model) && accepts(model, "reasoningSummary") ? "summarized" : undefined;
+  if (!thinking) {
+    // From version 5 on, Claude thinks by default, but shows none of it unless asked.
+    const thinks = display && style !== "budget" && name.includes("claude") && versionOf(name) >= 5;
+    return thinks ? { thinking: { type: "adaptive", display } } : {};
+  }
   if (style === "budget") {
     const budget = Math.min(THINKING_BUDGETS[thinking], (maxTokens ?? DEFAULT_MAX_TOKENS) - MIN_BUDGET);
     if (budget < MIN_BUDGET || openedWithoutThinking(messages)) return {};
@@ -54,7 +80,7 @@ export function claudeThinking({ model, messages, thinking = "off", maxTokens }:
   }
   if (style === "adaptive" && thinking === "off") return { thinking: { type: "disabled" } };
   const effort = thinking === "off" || thinking === "minimal" ? "low" : thinking;
-  return { thinking: { type: "adaptive", display: "summarized" }, output_config: { effort } };
+  return { thinking: { type: "adaptive", display }, output_config: { effort } };
 }
 
 /** An error result may hold only text, so its images follow the turn's results. */

@@ -1,6 +1,9 @@
 import type { CompletionUsage } from "openai/resources/completions";
-import type { ModelRequest, ModelStream, Reply } from "../../src/core/provider.ts";
+import type { ModelConfig, ModelRequest, ModelStream, Reply } from "../../src/core/provider.ts";
 import { type Usage, usageOf } from "../../src/core/usage.ts";
+import { compatOf } from "../compat.ts";
+import { cacheKey } from "../request/cache.ts";
+import { billingAt } from "../service-tier.ts";
 import { headersFor, withExtraBody } from "../wire/http.ts";
 import { readEvents } from "../wire/read.ts";
 import { type Draft, ReplyBuilder, type StopReasons } from "../wire/reply.ts";
@@ -29,15 +32,24 @@ const STOPS: StopReasons = {
 interface Counts extends Partial<CompletionUsage> {
   prompt_cache_hit_tokens?: number;
   cached_tokens?: number;
+  cost?: unknown;
+  /** OpenRouter, with the user's own key for the vendor: `cost` is then its fee alone. */
+  is_byok?: boolean;
+  cost_details?: { upstream_inference_cost?: number | null };
 }
 
 interface CallDelta {
   index?: number;
   id?: string | null;
   function?: { name?: string | null; arguments?: unknown };
+  /** Gemini's signature, as Google and LiteLLM each pass it on. */
+  extra_content?: unknown;
+  provider_specific_fields?: unknown;
 }
 
 type ReasoningDetail = { type?: string; index?: number; text?: string; summary?: string };
+
+type ThinkingBlock = { type?: string; thinking?: string | null; signature?: string | null; data?: string };
 
 interface ContentPart {
   text?: string;
@@ -49,12 +61,14 @@ interface ChoiceDelta extends Partial<Record<(typeof REASONING_FIELDS)[number], 
   content?: string | ContentPart[] | null;
   refusal?: string | null;
   reasoning_details?: ReasoningDetail[] | null;
+  thinking_blocks?: ThinkingBlock[] | null;
   tool_calls?: CallDelta[] | null;
 }
 
 interface Chunk {
   choices?: { delta?: ChoiceDelta; finish_reason?: string | null; usage?: Counts; error?: unknown }[] | null;
   usage?: Counts | null;
+  service_tier?: string | null;
   error?: unknown;
 }
 
@@ -68,18 +82,25 @@ function usageFrom(counts: Counts): Usage {
   return usageOf({ input: Math.max(0, prompt - cacheRead - cacheWrite), output, reasoning, cacheRead, cacheWrite });
 }
 
+function costFrom({ cost, is_byok: ownKey, cost_details: details }: Counts): number | undefined {
+  return typeof cost === "number" && cost >= 0 ? cost + ((ownKey && details?.upstream_inference_cost) || 0) : undefined;
+}
+
 class Decoder {
   /** The closing chunk, with usage and no choices, has come. */
   counted = false;
   readonly #reply: ReplyBuilder;
+  readonly #model: ModelConfig;
   // Text, reasoning and calls may be interleaved. Each is gathered apart, and a draft that stays empty is dropped.
   readonly #thinking: Draft;
   readonly #text: Draft;
   readonly #details: ReasoningDetail[] = [];
+  readonly #blocks: ThinkingBlock[] = [];
   readonly #callsByIndex = new Map<number | undefined, Draft>();
   #lastCall?: Draft;
 
-  constructor(reply: ReplyBuilder) {
+  constructor(reply: ReplyBuilder, model: ModelConfig) {
+    this.#model = model;
     this.#reply = reply;
     this.#thinking = reply.open("thinking");
     this.#text = reply.open("text");
@@ -91,12 +112,15 @@ class Decoder {
     const choice = chunk.choices?.[0];
     const counts = chunk.usage ?? choice?.usage;
     if (counts) reply.usage = usageFrom(counts);
+    const cost = counts && compatOf(this.#model).reportsCost ? costFrom(counts) : undefined;
+    reply.billing = cost === undefined ? (reply.billing ?? billingAt(this.#model, chunk.service_tier)) : { cost };
     if (chunk.error || choice?.error) throw reply.failure(chunk.error ? chunk : choice);
     this.counted = Boolean(counts) && !choice && reply.drafts.some((draft) => draft.text);
     if (choice?.finish_reason) reply.rawStop = choice.finish_reason;
     const delta = choice?.delta;
     if (delta) {
       this.#addReasoning(delta);
+      for (const block of delta.thinking_blocks ?? []) this.#addThinkingBlock(block);
       if (Array.isArray(delta.content)) for (const part of delta.content) this.#addPart(part, this.#text);
       else reply.append(this.#text, delta.content);
       if (delta.refusal) reply.stopDetail = (reply.stopDetail ?? "") + delta.refusal;
@@ -132,14 +156,36 @@ class Decoder {
     }
   }
 
+  /** A block comes in pieces, the last of which has its signature. Some versions of LiteLLM repeat all its text there. */
+  #addThinkingBlock({ type, thinking, signature, data }: ThinkingBlock): void {
+    const last = this.#blocks.at(-1);
+    if (type === "redacted_thinking") this.#blocks.push({ type, data });
+    else if (last?.type !== "thinking" || last.signature) {
+      this.#blocks.push({ type: "thinking", thinking: thinking ?? "", signature });
+    } else {
+      Object.assign(last, {
+        signature,
+        thinking: signature && thinking === last.thinking ? thinking : `${last.thinking}${thinking ?? ""}`,
+      });
+    }
+    if (signature || data) {
+      this.#thinking.opaque = {
+        blocks: this.#blocks.filter((block) => block.signature || block.data),
+      } satisfies ReasoningReplay;
+    }
+  }
+
   /** Backends leave out the index, give every call the same one, or repeat and blank the id and name. */
-  #addCall({ index, id, function: part }: CallDelta): void {
+  #addCall({ index, id, function: part, extra_content, provider_specific_fields }: CallDelta): void {
     let call = this.#callsByIndex.get(index) ?? (id || part?.name ? undefined : this.#lastCall);
     if (id && call?.id && call.id !== id) call = this.#reply.drafts.find((draft) => draft.id === id);
     call ??= this.#reply.open("toolCall");
     this.#callsByIndex.set(index, (this.#lastCall = call));
     call.id ||= id ?? undefined;
     call.name ||= part?.name ?? undefined;
+    for (const [field, value] of Object.entries({ extra_content, provider_specific_fields })) {
+      if (value) call.opaque = { ...(call.opaque as object | undefined), [field]: value };
+    }
     const args = part?.arguments ?? "";
     this.#reply.append(call, typeof args === "string" ? args : JSON.stringify(args));
   }
@@ -147,11 +193,13 @@ class Decoder {
 
 export async function streamCompletions(request: ModelRequest, stream: ModelStream): Promise<Reply> {
   const { model } = request;
-  const target = { model, headers: headersFor(model), signal: stream.signal };
+  const { cacheKey: keyPlace = "body" } = compatOf(model);
+  const key = keyPlace !== "body" && cacheKey(request);
+  const target = { model, headers: { ...(key && { [keyPlace]: key }), ...headersFor(model) }, signal: stream.signal };
   const body = withExtraBody(completionsBody(request), model);
   const response = await sendOpenAi((client) => client.chat.completions.create(body), target);
   const reply = new ReplyBuilder(model.provider, response.headers);
-  const decoder = new Decoder(reply);
+  const decoder = new Decoder(reply, model);
   await readEvents({ response, reply, stream }, (chunk: Chunk) => decoder.decode(chunk));
   // Some backends close the stream properly and never give a reason.
   if (reply.ended || decoder.counted) reply.rawStop ??= "stop";

@@ -1,8 +1,6 @@
 import { GoogleAuth } from "google-auth-library";
-import { ProviderError } from "../../src/core/errors.ts";
-import { messageOf } from "../../src/util/errors.ts";
 import { httpFetch } from "../../src/util/http.ts";
-import { oneLine } from "../../src/util/text.ts";
+import { credentialsError } from "../wire/errors.ts";
 
 /** One for the process, as its environment is: it keeps a token until that expires. */
 const auth = new GoogleAuth({
@@ -22,8 +20,6 @@ export async function defaultGoogleAccess(
   } catch (cause) {
     const advice =
       "Set GOOGLE_CLOUD_API_KEY, or GOOGLE_CLOUD_PROJECT with GOOGLE_APPLICATION_CREDENTIALS or a gcloud login.";
-    throw new ProviderError("auth", `No credentials for Vertex. ${advice} (${oneLine(messageOf(cause), 200)})`, {
-      cause,
-    });
+    throw credentialsError("Vertex", advice, cause);
   }
 }

@@ -1,13 +1,12 @@
 import type * as Api from "@google/genai";
 import { type InputBlock, type ModelMessage, type ReplyBlock, textOf } from "../../src/core/messages.ts";
-import type { ModelRequest } from "../../src/core/provider.ts";
+import { baseModelOf, type ModelRequest } from "../../src/core/provider.ts";
 import { mapSchema } from "../../src/util/json-schema.ts";
+import { accepts } from "../compat.ts";
 import { byIdentity } from "../memo.ts";
 import { plainNode } from "../request/schema.ts";
-import { type Parts, THINKING_BUDGETS, turnsOf } from "./turns.ts";
+import { NO_SIGNATURE, type Parts, THINKING_BUDGETS, turnsOf } from "./turns.ts";
 
-/** Gemini 3 refuses a call with no signature, and takes this for one that it did not make. */
-const NO_SIGNATURE = "skip_thought_signature_validator";
 const MIN_PRO_BUDGET = 128;
 
 /** Before Gemini 3 there were no levels, no call ids and no images in results. */
@@ -44,7 +43,7 @@ const partsOf = byIdentity((message: ModelMessage, early: boolean): Parts<Api.Pa
 
 /** The answers to a turn's calls are a turn of their own, with nothing else in it. */
 export function contentsOf({ model, messages }: ModelRequest): Api.Content[] {
-  const early = isEarly(model.id);
+  const early = isEarly(baseModelOf(model));
   return turnsOf(messages, (message) => partsOf(message, early)).flatMap(({ role, content }) => {
     if (role === "assistant") return [{ role: "model", parts: content }];
     const results = content.findLastIndex((part) => part.functionResponse) + 1;
@@ -54,13 +53,16 @@ export function contentsOf({ model, messages }: ModelRequest): Api.Content[] {
 }
 
 function thinkingConfig({ model, thinking }: ModelRequest): Api.ThinkingConfig | undefined {
-  if (!thinking) return undefined;
-  if (isEarly(model.id)) {
-    const thinkingBudget = Math.max(THINKING_BUDGETS[thinking], model.id.includes("pro") ? MIN_PRO_BUDGET : 0);
-    return { includeThoughts: thinkingBudget > 0, thinkingBudget };
+  const name = baseModelOf(model);
+  const includeThoughts = accepts(model, "reasoningSummary") || undefined;
+  // Not all of the early models think by default.
+  if (!thinking) return model.thinkingLevels?.length && !isEarly(name) ? { includeThoughts } : undefined;
+  if (isEarly(name)) {
+    const thinkingBudget = Math.max(THINKING_BUDGETS[thinking], name.includes("pro") ? MIN_PRO_BUDGET : 0);
+    return { includeThoughts: thinkingBudget > 0 && includeThoughts, thinkingBudget };
   }
   const level = thinking === "off" ? "low" : /^(xhigh|max)$/.test(thinking) ? "high" : thinking;
-  return { includeThoughts: true, thinkingLevel: level.toUpperCase() as Api.ThinkingLevel };
+  return { includeThoughts, thinkingLevel: level.toUpperCase() as Api.ThinkingLevel };
 }
 
 export function configOf(request: ModelRequest): Api.GenerateContentConfig {

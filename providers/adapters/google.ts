@@ -2,14 +2,16 @@ import type * as Api from "@google/genai";
 // The same client as the Node entry point, without the credential library and WebSockets that it loads at once.
 import { GoogleGenAI } from "@google/genai/web";
 import type { ModelConfig, ModelRequest, ModelStream, Reply } from "../../src/core/provider.ts";
-import { type Usage, usageOf } from "../../src/core/usage.ts";
+import { addUsage, type Usage, usageOf } from "../../src/core/usage.ts";
 import { compatOf } from "../compat.ts";
-import { type Fetch, headersFor, SDK_OPTIONS, sendWith } from "../wire/http.ts";
+import { billingAt, tierAskedOf } from "../service-tier.ts";
+import { type Fetch, GOOGLE_KEY_HEADER, headersFor, SDK_OPTIONS, sendWith } from "../wire/http.ts";
 import { readEvents } from "../wire/read.ts";
 import { type Draft, ReplyBuilder, type StopReasons } from "../wire/reply.ts";
 import { configOf, contentsOf } from "./google-request.ts";
 
-const KEY_HEADER = "x-goog-api-key";
+/** A reply of the greatest length takes two. */
+const MAX_CONTINUATIONS = 16;
 
 const STOPS: StopReasons = {
   STOP: "stop",
@@ -27,6 +29,7 @@ const STOPS: StopReasons = {
   JAILBREAK: "guardRail",
   MALFORMED_RESPONSE: "retry",
   MALFORMED_FUNCTION_CALL: "retry",
+  UNEXPECTED_TOOL_CALL: "retry",
 };
 
 /** Where a request goes, which is all that differs between the Gemini API and Vertex. */
@@ -45,7 +48,16 @@ function usageFrom(counts: Api.GenerateContentResponseUsageMetadata): Usage {
   return usageOf({ input: promptTokenCount - cacheRead, output, reasoning, cacheRead });
 }
 
-function decoder(reply: ReplyBuilder): (chunk: Api.GenerateContentResponse & { error?: unknown }) => void {
+/** One request of a reply. Gemini 4 stops a long one with a token, with which the same request goes on. */
+interface Hop {
+  /** What the earlier ones used. */
+  before: Usage;
+  continuationToken?: string;
+}
+
+type Chunk = Api.GenerateContentResponse & { error?: unknown };
+
+function decoder(reply: ReplyBuilder, model: ModelConfig): (chunk: Chunk, hop: Hop) => void {
   let open: Draft | undefined;
 
   // A signature belongs to its part, so a signed part is never joined to its neighbours.
@@ -57,63 +69,52 @@ function decoder(reply: ReplyBuilder): (chunk: Api.GenerateContentResponse & { e
     reply.append(open, call ? JSON.stringify(call.args ?? {}) : text);
   };
 
-  return (chunk) => {
+  return (chunk, hop) => {
     if (chunk.error) throw reply.failure(chunk);
-    if (chunk.usageMetadata?.promptTokenCount !== undefined) reply.usage = usageFrom(chunk.usageMetadata);
+    const counts = chunk.usageMetadata;
+    if (counts?.promptTokenCount !== undefined) reply.usage = addUsage(hop.before, usageFrom(counts));
+    reply.billing = billingAt(model, counts?.serviceTier ?? counts?.trafficType) ?? reply.billing;
     const candidate = chunk.candidates?.[0];
+    hop.continuationToken = candidate?.continuationToken ?? hop.continuationToken;
     for (const part of candidate?.content?.parts ?? []) addPart(part);
     reply.rawStop = candidate?.finishReason ?? chunk.promptFeedback?.blockReason ?? reply.rawStop;
     reply.stopDetail = candidate?.finishMessage ?? chunk.promptFeedback?.blockReasonMessage ?? reply.stopDetail;
   };
 }
 
-async function generate(request: ModelRequest, stream: ModelStream, route: Route): Promise<Reply> {
+export async function generate(request: ModelRequest, stream: ModelStream, route: Route): Promise<Reply> {
   const { model } = request;
   const { vertexai, name, headers } = route;
   // A base URL is often written with its version.
   const [, baseUrl, apiVersion = route.apiVersion] = /^(.*?)(?:\/(v1(?:alpha|beta)?1?))?\/?$/.exec(route.baseUrl) ?? [];
-  const send = (fetch: Fetch): Promise<unknown> => {
-    const httpOptions = { baseUrl, apiVersion, fetch, extraBody: compatOf(model).extraBody };
-    const { models } = new GoogleGenAI({ vertexai, apiKey: SDK_OPTIONS.apiKey, httpOptions });
-    return models.generateContentStream({ model: name, contents: contentsOf(request), config: configOf(request) });
+  // Vertex takes the tier as a header.
+  const serviceTier = vertexai ? undefined : (tierAskedOf(model) as Api.ServiceTier | undefined);
+  const post = (continuationToken?: string): Promise<Response> => {
+    const config = { ...configOf(request), serviceTier, continuationToken };
+    const send = (fetch: Fetch): Promise<unknown> => {
+      const httpOptions = { baseUrl, apiVersion, fetch, extraBody: compatOf(model).extraBody };
+      const { models } = new GoogleGenAI({ vertexai, apiKey: SDK_OPTIONS.apiKey, httpOptions });
+      return models.generateContentStream({ model: name, contents: contentsOf(request), config });
+    };
+    return sendWith(send, { model, headers, signal: stream.signal });
   };
-  const response = await sendWith(send, { model, headers, signal: stream.signal });
+
+  let response = await post();
   const reply = new ReplyBuilder(model.provider, response.headers);
-  await readEvents({ response, reply, stream }, decoder(reply));
-  return reply.finish(STOPS);
+  const decode = decoder(reply, model);
+  for (let continuations = 0; ; continuations++) {
+    const hop: Hop = { before: reply.usage ?? usageOf() };
+    await readEvents({ response, reply, stream }, (chunk: Chunk) => decode(chunk, hop));
+    const goesOn = reply.rawStop === "CONTINUATION" && hop.continuationToken && continuations < MAX_CONTINUATIONS;
+    if (!goesOn) return reply.finish(STOPS);
+    reply.rawStop = undefined;
+    response = await post(hop.continuationToken);
+  }
 }
 
 export function streamGemini(request: ModelRequest, stream: ModelStream): Promise<Reply> {
   const { baseUrl = "", id, compat } = request.model;
   // The Gemini API takes only keys, wherever they come from.
-  const headers = headersFor({ ...request.model, compat: { auth: KEY_HEADER, ...compat } });
+  const headers = headersFor({ ...request.model, compat: { auth: GOOGLE_KEY_HEADER, ...compat } });
   return generate(request, stream, { vertexai: false, baseUrl, apiVersion: "v1beta", name: id, headers });
-}
-
-function vertexHost(location: string): string {
-  if (location === "global") return "aiplatform.googleapis.com";
-  return /^(us|eu)$/.test(location)
-    ? `aiplatform.${location}.rep.googleapis.com`
-    : `${location}-aiplatform.googleapis.com`;
-}
-
-/** An API key belongs to a project by itself. A token needs one named. */
-async function vertexAccess(model: ModelConfig): Promise<{ headers: Record<string, string>; project?: string }> {
-  const { project, auth } = compatOf(model);
-  const headers = headersFor(model, model.apiKey?.startsWith("ya29.") ? "bearer" : KEY_HEADER);
-  if (headers[KEY_HEADER]) return { headers };
-  if (headers.authorization || model.apiKey || auth === "none") return { headers, project };
-  const found = await (await import("./google-credentials.ts")).defaultGoogleAccess(project);
-  return { headers: { ...found.headers, ...headers }, project: found.project };
-}
-
-export async function streamVertex(request: ModelRequest, stream: ModelStream): Promise<Reply> {
-  const { model } = request;
-  const { headers, project } = await vertexAccess(model);
-  const location = compatOf(model).region || "global";
-  const resource = model.id.includes("/") ? model.id : `publishers/google/models/${model.id}`;
-  const scoped = project && !resource.startsWith("projects/");
-  const name = scoped ? `projects/${project}/locations/${location}/${resource}` : resource;
-  const baseUrl = model.baseUrl ?? `https://${vertexHost(location)}`;
-  return generate(request, stream, { vertexai: true, baseUrl, apiVersion: "v1beta1", name, headers });
 }

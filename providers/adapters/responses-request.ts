@@ -2,12 +2,14 @@ import type * as Api from "openai/resources/responses/responses";
 import { type AssistantMessage, type InputBlock, type ModelMessage, textOf } from "../../src/core/messages.ts";
 import type { ModelRequest } from "../../src/core/provider.ts";
 import type { JsonObject } from "../../src/util/types.ts";
+import { accepts } from "../compat.ts";
 import { byIdentity } from "../memo.ts";
-import { dataUrl, effortOf } from "./openai.ts";
+import { cacheKey, caches, hasBreakpoints } from "../request/cache.ts";
+import { tierAskedOf } from "../service-tier.ts";
+import { BREAKPOINT, cacheOptions, dataUrl, effortOf } from "./openai.ts";
 import { systemPromptOf } from "./turns.ts";
 
 const MIN_OUTPUT_TOKENS = 16;
-const MAX_CACHE_KEY_LENGTH = 64;
 
 function inputPart(block: InputBlock): Api.ResponseInputText | Api.ResponseInputImage {
   if (block.type === "text") return { type: "input_text", text: block.text };
@@ -46,11 +48,26 @@ const itemsOf = byIdentity((message: ModelMessage): Api.ResponseInputItem[] => {
   return [{ type: "function_call_output", call_id: message.toolCallId, output }];
 });
 
+function reasoningFields({ model, thinking }: ModelRequest): Pick<Api.ResponseCreateParams, "reasoning" | "include"> {
+  const { thinkingLevels } = model;
+  if (thinkingLevels?.length === 0) return {};
+  // A model that is not in the table may not reason at all, and would refuse to be asked for a summary.
+  const summarizes = (thinking ? thinking !== "off" : thinkingLevels) && accepts(model, "reasoningSummary");
+  const reasoning = { effort: thinking && effortOf(thinking), summary: summarizes ? ("auto" as const) : undefined };
+  return {
+    reasoning: thinking || summarizes ? reasoning : undefined,
+    include: accepts(model, "encryptedReasoning") ? ["reasoning.encrypted_content"] : undefined,
+  };
+}
+
 export function responsesBody(request: ModelRequest): Api.ResponseCreateParamsStreaming {
-  const { model, thinking, output, maxTokens, temperature } = request;
+  const { model, output, maxTokens, temperature } = request;
   const system = systemPromptOf(request);
   const input = request.messages.flatMap((message) => itemsOf(message));
-  if (system) input.unshift({ role: "system", content: system });
+  const shared = hasBreakpoints(model) && caches(request, "system");
+  if (system) {
+    input.unshift({ role: "system", content: shared ? [{ type: "input_text", text: system, ...BREAKPOINT }] : system });
+  }
   const tools = request.tools.map((tool): Api.Tool => ({ type: "function", ...tool, strict: false }));
   // Left out, `strict` would be on, and refuse most schemas.
   const format = output?.type === "json_schema" ? { ...output, strict: output.strict ?? false } : output;
@@ -60,9 +77,10 @@ export function responsesBody(request: ModelRequest): Api.ResponseCreateParamsSt
     store: false,
     max_output_tokens: maxTokens && Math.max(maxTokens, MIN_OUTPUT_TOKENS),
     temperature,
-    ...(thinking && { reasoning: { effort: effortOf(thinking), summary: thinking === "off" ? undefined : "auto" } }),
-    ...(thinking && { include: ["reasoning.encrypted_content"] }),
-    prompt_cache_key: request.cache === "disabled" ? undefined : request.sessionId.slice(0, MAX_CACHE_KEY_LENGTH),
+    ...reasoningFields(request),
+    service_tier: tierAskedOf(model),
+    prompt_cache_key: cacheKey(request),
+    prompt_cache_options: cacheOptions(request),
     text: format && { format },
     tools: tools.length > 0 ? tools : undefined,
     input,

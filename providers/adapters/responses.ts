@@ -1,6 +1,7 @@
 import type * as Api from "openai/resources/responses/responses";
-import type { ModelRequest, ModelStream, Reply } from "../../src/core/provider.ts";
+import type { ModelConfig, ModelRequest, ModelStream, Reply } from "../../src/core/provider.ts";
 import { type Usage, usageOf } from "../../src/core/usage.ts";
+import { billingAt } from "../service-tier.ts";
 import { headersFor, type Target, withExtraBody } from "../wire/http.ts";
 import { readEvents } from "../wire/read.ts";
 import { type Draft, ReplyBuilder, type StopReasons } from "../wire/reply.ts";
@@ -12,6 +13,7 @@ const STOPS: StopReasons = {
   max_output_tokens: "length",
   content_filter: "guardRail",
   refusal: "guardRail",
+  reasoning_deadline_exceeded: "retry",
 };
 
 const DRAFT_TYPES: Partial<Record<string, Draft["type"]>> = {
@@ -46,7 +48,17 @@ function contentsOf(item: Api.ResponseOutputItem): { text: string; opaque: objec
   return { text: item.arguments, opaque: { id: item.id, status: item.status, namespace: item.namespace ?? undefined } };
 }
 
-function decoder(reply: ReplyBuilder): (event: Api.ResponseStreamEvent) => boolean | void {
+/** Azure may give a reasoning item's encrypted content only in the response's last event. */
+function completeReasoning(drafts: readonly Draft[], output: readonly Api.ResponseOutputItem[]): void {
+  for (const item of output) {
+    if (item.type !== "reasoning" || !item.encrypted_content) continue;
+    const streamed = drafts.map(({ opaque }) => opaque as Partial<typeof item> | undefined);
+    const same = streamed.find((other) => other?.id === item.id);
+    if (same) same.encrypted_content ||= item.encrypted_content;
+  }
+}
+
+function decoder(reply: ReplyBuilder, model: ModelConfig): (event: Api.ResponseStreamEvent) => boolean | void {
   const drafts = new Map<number | string, Draft>();
 
   /** Some servers number no items. Theirs stream one at a time, and all finish at the end, in order. */
@@ -96,9 +108,11 @@ function decoder(reply: ReplyBuilder): (event: Api.ResponseStreamEvent) => boole
       case "response.completed":
       case "response.incomplete":
       case "response.failed": {
-        const { usage, error, incomplete_details: incomplete } = event.response;
+        const { usage, error, incomplete_details: incomplete, output, service_tier: tier } = event.response;
         if (usage) reply.usage = usageFrom(usage);
         if (event.type === "response.failed") throw reply.failure({ error });
+        completeReasoning(reply.drafts, output ?? []);
+        reply.billing = billingAt(model, tier);
         const plain = event.type === "response.completed" ? "completed" : "incomplete";
         reply.rawStop = reply.stopDetail ? "refusal" : (incomplete?.reason ?? plain);
         reply.ended = true;
@@ -112,27 +126,12 @@ function decoder(reply: ReplyBuilder): (event: Api.ResponseStreamEvent) => boole
   };
 }
 
-async function respond(request: ModelRequest, stream: ModelStream, keyHeader?: string): Promise<Reply> {
+export async function streamResponses(request: ModelRequest, stream: ModelStream): Promise<Reply> {
   const { model } = request;
-  const target: Target = { model, headers: headersFor(model, keyHeader), signal: stream.signal };
+  const target: Target = { model, headers: headersFor(model), signal: stream.signal };
   const body = withExtraBody(responsesBody(request), model);
   const response = await sendOpenAi((client) => client.responses.create(body), target);
   const reply = new ReplyBuilder(model.provider, response.headers);
-  await readEvents({ response, reply, stream }, decoder(reply));
+  await readEvents({ response, reply, stream }, decoder(reply, model));
   return reply.finish(STOPS);
-}
-
-export function streamResponses(request: ModelRequest, stream: ModelStream): Promise<Reply> {
-  return respond(request, stream);
-}
-
-/** The portal shows an endpoint in many forms: bare, or with a deployment, an operation and a version. */
-function azureBaseUrl(endpoint: string): string {
-  const { origin, pathname } = new URL(endpoint);
-  return `${origin}${pathname.replace(/(\/openai(\/.*)?|\/v1\/?|\/)$/, "")}/openai/v1`;
-}
-
-export function streamAzure(request: ModelRequest, stream: ModelStream): Promise<Reply> {
-  const model = { ...request.model, baseUrl: azureBaseUrl(request.model.baseUrl ?? "") };
-  return respond({ ...request, model }, stream, "api-key");
 }

@@ -12,6 +12,9 @@ export const THINKING_BUDGETS: Record<ThinkingLevel, number> = {
   max: 24_576,
 };
 
+/** Gemini 3 refuses a call with no signature, and takes this for one that it did not make. */
+export const NO_SIGNATURE = "skip_thought_signature_validator";
+
 /** A message in a protocol where the two sides take turns. */
 export interface Parts<Part> {
   parts: readonly Part[];
@@ -41,6 +44,15 @@ export function turnsOf<Part>(
     if (held.length > 0 && messages[at + 1]?.role !== "toolResult") turn.content.push(...held.splice(0));
   });
   return turns;
+}
+
+/**
+ * Where Claude's cache marks go: on the last message, and where the last request ended. The cache is searched only 20
+ * blocks back from a mark, and one turn of parallel calls can add more.
+ */
+export function turnsToMark<Turn extends { role: string }>(turns: readonly Turn[]): Turn[] {
+  const lastReply = turns.findLastIndex(({ role }) => role === "assistant");
+  return turns.filter((_turn, at) => at === lastReply - 1 || at === turns.length - 1);
 }
 
 /** JSON with no schema has no mode of its own on some protocols, and on OpenAI's it must be asked for in words. */

@@ -2,7 +2,7 @@ import type { ModelConfig, ThinkingLevel } from "../../src/core/provider.ts";
 import type { Price } from "../../src/core/usage.ts";
 import table from "./models.txt" with { type: "text" };
 
-type ModelFacts = Pick<ModelConfig, "contextWindow" | "maxOutputTokens" | "images" | "thinkingLevels" | "cost">;
+export type ModelFacts = Pick<ModelConfig, "contextWindow" | "maxOutputTokens" | "images" | "thinkingLevels" | "cost">;
 
 /** A line of the table, as JSON. The table is searched as text, so that a run parses only the line that it needs. */
 export type Row = [

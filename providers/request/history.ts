@@ -31,6 +31,8 @@ export interface RepairedHistory {
   prefix: string;
   /** The size of the whole request, erring high. */
   tokens: number;
+  /** How many of those the vendor had in its cache at the last reply. */
+  cached: number;
   callIds: Set<string>;
 }
 
@@ -55,16 +57,22 @@ export function disownReasoning(messages: readonly ModelMessage[]): boolean {
   return bound.length > 0;
 }
 
-/** Returns `id` if it is new and every backend would take it, else one made from it, and adds that to `taken`. */
-export function claimCallId(id: string, taken: Set<string>, short: boolean = false): string {
-  const rule = short ? /^[A-Za-z\d]{9}$/ : /^[\w-]{1,40}$/;
+/** A backend takes back any id of its own making, and some keep a tool's name or a signature in it. */
+const CALL_IDS = { short: /^[A-Za-z\d]{9}$/, portable: /^[\w-]{1,40}$/, own: /^[!-~]+$/ };
+
+/** Returns `id` if it is new and has the form, else one made from it, and adds that to `taken`. */
+export function claimCallId(id: string, taken: Set<string>, form: keyof typeof CALL_IDS): string {
   let claimed = id;
-  while (!rule.test(claimed) || taken.has(claimed)) {
+  while (!CALL_IDS[form].test(claimed) || taken.has(claimed)) {
     const hash = fingerprint(`${claimed} ${taken.size}`);
-    claimed = short ? hash.slice(-9) : `call_${hash}`;
+    claimed = form === "short" ? hash.slice(-9) : `call_${hash}`;
   }
   taken.add(claimed);
   return claimed;
+}
+
+export function hasImage({ content }: ModelMessage): boolean {
+  return content.some((block) => block.type === "image");
 }
 
 /** A bad image would fail this request and every later one, and so would one whose type is misnamed. */
@@ -107,6 +115,7 @@ export function sendableHistory({ model, system, messages }: ModelRequest, tools
     messages: [],
     prefix: fingerprint(JSON.stringify([model.api, model.provider, model.id, model.images, model.compat, system])),
     tokens: (system.length + tools.size) / CHARS_PER_TOKEN,
+    cached: 0,
     callIds: new Set(),
   };
   history.prefix += tools.fingerprint;
@@ -132,13 +141,15 @@ export function sendableHistory({ model, system, messages }: ModelRequest, tools
 
   const sendableReply = (reply: AssistantMessage): AssistantMessage => {
     const bound = reply.prefix === history.prefix && !disowned.has(reply);
+    const isOwn = reply.api === model.api && reply.provider === model.provider && reply.model === model.id;
+    const idForm = compatOf(model).shortCallIds ? "short" : isOwn ? "own" : "portable";
     const content = reply.content.flatMap((stored): ReplyBlock[] => {
       const block = bound ? stored : { ...stored, opaque: undefined };
       if (block.type === "thinking") return bound ? [{ ...block, thinking: block.thinking.toWellFormed() }] : [];
       if (block.type === "text") {
         return block.text.trim() || block.opaque ? [{ ...block, text: block.text.toWellFormed() }] : [];
       }
-      return [{ ...tools.toWire(block), id: claimCallId(block.id, history.callIds, compatOf(model).shortCallIds) }];
+      return [{ ...tools.toWire(block), id: claimCallId(block.id, history.callIds, idForm) }];
     });
     const saysSomething = content.some(
       (block) => block.type === "toolCall" || (block.type === "text" && block.text.trim()),
@@ -159,9 +170,12 @@ export function sendableHistory({ model, system, messages }: ModelRequest, tools
     if (message.role === "user") add(message, () => ({ ...message, content: sendableInput(message.content, model) }));
     if (message.role !== "assistant") return;
     ensureUserTurn();
-    const measured = message.prefix === history.prefix ? message.usage?.totalTokens : undefined;
+    const measured = message.prefix === history.prefix ? message.usage : undefined;
     const sent = add(message, () => sendableReply(message));
-    if (measured) history.tokens = measured;
+    if (measured?.totalTokens) {
+      history.tokens = measured.totalTokens;
+      history.cached = measured.cacheRead + measured.cacheWrite;
+    }
     const results = resultsAfter(messages, index);
     const stored = toolCallsOf(message).values();
     for (const call of sent.content) {

@@ -4,6 +4,7 @@ import { messageOf } from "../../src/util/errors.ts";
 import { mapSchema } from "../../src/util/json-schema.ts";
 import { safeToolNames, shortHash } from "../../src/util/tool-names.ts";
 import { isObject, type JsonSchema } from "../../src/util/types.ts";
+import { currentDraft } from "./dialects.ts";
 import { cleanJson, fingerprint } from "./json.ts";
 import { objectRoot, plainNode, propertiesOf, requiredOf } from "./schema.ts";
 
@@ -53,7 +54,8 @@ export function portableTools(tools: readonly ToolSpec[], notify: (message: stri
     const name = names[index] ?? tool.name;
     const keys = new Map<string, string>();
     try {
-      const parameters = objectRoot(mapSchema(tool.parameters, (node) => plainNode(renameKeys(node, keys))));
+      const valid = mapSchema(tool.parameters, currentDraft);
+      const parameters = objectRoot(mapSchema(valid, (node) => plainNode(renameKeys(node, keys))));
       outward.set(tool.name, { name, keys });
       inward.set(name, { name: tool.name, keys: new Map([...keys].map(([own, sent]) => [sent, own])) });
       return [cleanJson({ name, description: tool.description.trim() ? tool.description : name, parameters })];

@@ -33,8 +33,19 @@ const STATUS_OF_TYPE: readonly [RegExp, number][] = [
   [/invalid|validation|not_found|content_filter|policy/i, 400],
 ];
 
-/** The vendor refused reasoning that was sent back to it. The same request without that would do. */
-export class StaleReasoningError extends ProviderError {}
+/** Limits that no wait lifts: an empty balance, a spent plan or day, or a request larger than a minute's allowance. */
+const QUOTA_PHRASES = [
+  "insufficient_quota|billing_error|spend_limit|exceeded_current_quota",
+  "credit balance is too low|insufficient (account )?balance|credits are depleted",
+  "reached your specified (workspace )?API usage limits|monthly spending (cap|limit)|budget has been exceeded",
+  '"quotaId":"[^"]*PerDay',
+  "Request too large.*Limit \\d+, Requested",
+  // Z.ai's codes.
+  "^(1113|1308|1309|1310) ",
+];
+
+const ZAI_PLAN_ADVICE = " The key of a Coding Plan needs the backend zai-coding.";
+const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
 
 export interface Failure {
   provider: string;
@@ -70,24 +81,31 @@ function wordsOf(error: JsonObject): string {
   return printable(oneLine(parts.join(": "), MAX_MESSAGE_LENGTH));
 }
 
+/** Reads "try again in 1m3.5s" or "retry after 20 seconds". NaN if there is no such phrase. */
+function waitInWords(text: string): number {
+  const [, span] = /(?:try again|retry) (?:in|after) ((?:[\d.]+ ?(?:ms|[smh]))+)/i.exec(text) ?? [];
+  const parts = [...(span?.toLowerCase().matchAll(/([\d.]+) ?(ms|[smh])/g) ?? [])];
+  return span ? parts.reduce((sum, [, count, unit = ""]) => sum + Number(count) * (UNIT_MS[unit] ?? NaN), 0) : NaN;
+}
+
 function retryAfterMs(headers: Headers, details: string): number | undefined {
   const after = headers.get("retry-after") ?? /"retryDelay":"([\d.]+)s"/.exec(details)?.[1] ?? "";
   const waits = [
     Number.parseFloat(headers.get("retry-after-ms") ?? ""),
     after ? Number(after) * 1000 : NaN,
     Date.parse(after) - Date.now(),
+    waitInWords(details),
   ];
   const wait = waits.find(Number.isFinite);
   return wait === undefined ? undefined : Math.max(0, Math.ceil(wait));
 }
 
 function kindOf(status: number, text: string): ProviderErrorKind {
-  const spent = /insufficient_quota|billing_error|spend_limit|credit balance is too low|"quotaId":"[^"]*PerDay|^1308 /;
-  if (status === 402 || spent.test(text)) return "quota";
+  if (status === 402 || new RegExp(QUOTA_PHRASES.join("|"), "i").test(text)) return "quota";
   // Before overflow: Bedrock throttles with "Too many tokens".
   if (status === 429) return "rate_limit";
   if (status === 413 || new RegExp(OVERFLOW_PHRASES.join("|"), "i").test(text)) return "overflow";
-  if (status === 401 || status === 403 || text.includes("API_KEY_INVALID")) return "auth";
+  if (status === 401 || status === 403 || /API_KEY_INVALID|Incorrect API key/.test(text)) return "auth";
   return status >= 500 || status === 408 || status === 409 ? "server" : "invalid_request";
 }
 
@@ -111,9 +129,7 @@ export function vendorError({ provider, body, headers, status, usage }: Failure)
   const what = status ? `answered ${status}` : `failed in mid-reply${labels.length > 0 ? ` with ${labels[0]}` : ""}`;
   const message = `${provider} ${what}${words && `: ${words}`}${requestId ? ` (request ${requestId})` : ""}`;
   const advice = headers.get("x-should-retry");
-  const stale =
-    kind === "invalid_request" && /signature|encrypted.content|item .{0,80}reasoning|`thinking`/i.test(text);
-  return new (stale ? StaleReasoningError : ProviderError)(kind, message, {
+  return new ProviderError(kind, message + (provider === "zai" && labels.includes("1113") ? ZAI_PLAN_ADVICE : ""), {
     status,
     requestId,
     usage,
@@ -135,4 +151,17 @@ export function connectionError(url: string, cause: unknown): ProviderError {
     return new ProviderError("unreachable", `Cannot connect to ${origin} (${code}). ${advice}`, { cause });
   }
   return new ProviderError("network", `The connection to ${origin} failed: ${code || messageOf(cause)}.`, { cause });
+}
+
+/** Classifies the failure of a credential chain. An outage of the token service passes, and is no lack of keys. */
+export function credentialsError(service: string, advice: string, cause: unknown): ProviderError {
+  const said = oneLine(messageOf(cause), 200);
+  const { status, statusCode, $metadata }: JsonObject = isObject(cause) ? cause : {};
+  const answered = Number(status ?? statusCode ?? (isObject($metadata) ? $metadata.httpStatusCode : undefined));
+  const outage =
+    /ECONN|ETIMEDOUT|EAI_AGAIN|ConnectionRefused|Unable to connect|Throttling|ServiceUnavailable|IDPCommunication/;
+  if (answered >= 500 || answered === 429 || outage.test(`${errorCode(cause)} ${String(cause)}`)) {
+    return new ProviderError("server", `The token service for ${service} failed: ${said}`, { cause });
+  }
+  return new ProviderError("auth", `No credentials for ${service}. ${advice} (${said})`, { cause });
 }

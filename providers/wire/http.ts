@@ -4,12 +4,15 @@ import { LONGEST_TIMER_MS } from "../../src/util/async.ts";
 import { httpFetch, readUpTo } from "../../src/util/http.ts";
 import { decodeText } from "../../src/util/text.ts";
 import { isObject, type JsonObject } from "../../src/util/types.ts";
+import { VERSION } from "../../src/util/version.ts";
 import { compatOf } from "../compat.ts";
 import { connectionError, parseOrKeep, vendorError } from "./errors.ts";
 import { unlessDropped } from "./reachability.ts";
 
 const MAX_ERROR_BYTES = 64 * 1024;
-const SDK_HEADERS = /^(accept|content-type|user-agent|x-goog-api-client|x-stainless-.*)$/;
+const SDK_HEADERS = /^(accept|content-type|x-goog-api-client|x-stainless-.*)$/;
+
+export const GOOGLE_KEY_HEADER = "x-goog-api-key";
 
 /** The loop does the retrying and timing, and `Target.headers` has the real key: an SDK only insists on having one. */
 export const SDK_OPTIONS = { apiKey: "unused", maxRetries: 0, timeout: LONGEST_TIMER_MS, logLevel: "off" } as const;
@@ -52,10 +55,11 @@ export function withExtraBody<Body extends object>(body: Body, model: ModelConfi
 /** Sends a request, and returns the response only if it is a success. */
 export async function post(url: string, payload: RequestInit["body"], target: Target): Promise<Response> {
   const { model, signal } = target;
+  const sent = { "user-agent": `phi/${VERSION}`, ...target.headers };
   let response: Response;
   try {
     // A redirect would carry the key's header to whatever host it names.
-    const init: RequestInit = { method: "POST", body: payload, headers: target.headers, redirect: "manual", signal };
+    const init: RequestInit = { method: "POST", body: payload, headers: sent, redirect: "manual", signal };
     response = await unlessDropped(url, httpFetch(url, init));
   } catch (error) {
     signal.throwIfAborted();

@@ -26,6 +26,7 @@ export async function readBody(
 ): Promise<void> {
   const reader = (response.body as ReadableStream<Uint8Array> | null)?.getReader();
   if (!reader) return;
+  stream.onAccepted?.(() => reply.usedSoFar());
   const cancel = (): void => void reader.cancel().catch(() => {});
   const step = async (bytes: Uint8Array | undefined): Promise<void> => {
     try {
@@ -47,6 +48,7 @@ export async function readBody(
         },
       );
       if (!chunk) return reply.ended ? undefined : await step(undefined);
+      stream.onKeepAlive?.();
       for (let at = 0; at < chunk.length && !reply.ended; at += SLICE_BYTES) {
         stream.signal.throwIfAborted();
         await step(chunk.subarray(at, at + SLICE_BYTES));

@@ -1,7 +1,7 @@
 import { ProviderError } from "../../src/core/errors.ts";
 import type { ReplyBlock, ReplyStopReason } from "../../src/core/messages.ts";
 import type { Delta, Reply } from "../../src/core/provider.ts";
-import type { Usage } from "../../src/core/usage.ts";
+import { type Billing, type Usage, usageOf } from "../../src/core/usage.ts";
 import { messageOf } from "../../src/util/errors.ts";
 import { nestsWithin } from "../../src/util/nesting.ts";
 import { isObject, type JsonObject } from "../../src/util/types.ts";
@@ -12,6 +12,7 @@ export const MAX_REPLY_CHARS = 64 * 1024 * 1024;
 const MAX_ARGUMENT_DEPTH = 128;
 /** So many in one read mean that the reader has fallen behind. Further ones are joined, so that it can catch up. */
 const MAX_WAITING_DELTAS = 64;
+const CHARS_PER_TOKEN = 4;
 const CUT_OFF = "The reply reached its output limit before the arguments were complete.";
 
 /** What a protocol's stop reasons mean. `retry` is a failure that another attempt may not have. */
@@ -57,6 +58,7 @@ export class ReplyBuilder {
   /** The vendor's explanation of a stop that is no answer. */
   stopDetail?: string;
   usage?: Usage;
+  billing?: Billing;
   /** Set by the protocol's last event, after which nothing need be read. */
   ended = false;
   readonly #provider: string;
@@ -83,6 +85,14 @@ export class ReplyBuilder {
     else this.deltas.push({ type: draft.type, delta });
   }
 
+  /** Vendors count the output only at the end, so until then it is estimated. */
+  usedSoFar(): Usage {
+    return usageOf({
+      ...this.usage,
+      output: Math.max(this.usage?.output ?? 0, Math.ceil(this.#size / CHARS_PER_TOKEN)),
+    });
+  }
+
   /** An error that the vendor sent inside the stream. */
   failure(body: unknown): ProviderError {
     return vendorError({ provider: this.#provider, headers: this.#headers, body, usage: this.usage });
@@ -99,7 +109,7 @@ export class ReplyBuilder {
   }
 
   finish(reasons: StopReasons): Reply {
-    const { rawStop, stopDetail, usage } = this;
+    const { rawStop, stopDetail, usage, billing } = this;
     if (!rawStop) throw this.broken("ended before it was complete");
     const reason = (Object.hasOwn(reasons, rawStop) && reasons[rawStop]) || "error";
     const stopped = `stopped with "${rawStop}"${stopDetail ? `: ${stopDetail}` : ""}`;
@@ -113,6 +123,7 @@ export class ReplyBuilder {
       stopReason: answered ? (lastCall ? "toolUse" : "stop") : reason,
       rawStopReason: rawStop,
       ...(usage && { usage }),
+      ...(billing && { billing }),
       ...(failed && { errorMessage: `The model ${stopped}${stopDetail ? "" : "."}` }),
     };
   }

@@ -14,6 +14,8 @@ import type { Awaitable } from "../util/types.ts";
 
 const SUMMARY = "[Summary]";
 const REMOVED = "[Context compacted:";
+/** Thinking counts against the cap on a reply, and many models cannot stop it. */
+const THINKING_ROOM = 30_000;
 
 export interface SummaryRequest {
   /** What is about to leave the view, with any earlier summary. */
@@ -69,8 +71,16 @@ export const summarizeWithModel: Summarizer = async ({ messages, maxTokens, maxC
   const half = maxContextTokens;
   const transcript = whole.length > 2 * half ? `${whole.slice(0, half)}\n[...]\n${whole.slice(-half)}` : whole;
   const prompt = `<transcript>\n${transcript}\n</transcript>\nWrite the notes, in at most ${Math.round(maxTokens / 2)} words.`;
-  const reply = await run.complete({ system: SUMMARIZER_PROMPT, messages: [userMessage(prompt)], maxTokens });
+  const { thinkingLevels, maxOutputTokens } = run.model;
+  const reply = await run.complete({
+    system: SUMMARIZER_PROMPT,
+    messages: [userMessage(prompt)],
+    // A model that is not in the table may refuse either.
+    thinking: thinkingLevels && "off",
+    maxTokens: maxOutputTokens && maxTokens + THINKING_ROOM,
+  });
   const notes = textOf(reply).trim();
+  if (reply.stopReason === "length") throw new PhiError("summary", "The model's summary was cut off.");
   if (!notes || reply.stopReason === "guardRail") throw new PhiError("summary", "The model wrote no summary.");
   return notes;
 };

@@ -23,7 +23,7 @@ export interface ProviderErrorDetails extends ErrorOptions {
   retryAfterMs?: number;
   /** Overrides what the kind implies. */
   retryable?: boolean;
-  /** What the failed attempt is known to have used, so that it still counts toward the bill. */
+  /** What the failed attempt used, so that it still counts toward the bill. */
   usage?: Usage;
 }
 
@@ -35,7 +35,8 @@ export class ProviderError extends PhiError {
   readonly requestId?: string;
   readonly retryAfterMs?: number;
   readonly retryable: boolean;
-  readonly usage?: Usage;
+  /** The loop puts its estimate here for a reply that was dropped. */
+  usage?: Usage;
 
   constructor(kind: ProviderErrorKind, message: string, details: ProviderErrorDetails = {}) {
     super(kind, message, { cause: details.cause });

@@ -24,6 +24,9 @@ export interface Limits {
 /** A model call outside the conversation, such as a summary. */
 export interface SideRequest extends RequestOptions, Pick<ModelRequest, "system" | "messages" | "output"> {
   model?: ModelConfig;
+  /** Only declared: the reply's calls are not run. */
+  tools?: ModelRequest["tools"];
+  signal?: AbortSignal;
 }
 
 /** A run with a history of its own, inside its parent's limits and gates. */
@@ -64,7 +67,7 @@ export interface RunContext {
   stop(ending?: Ending): void;
   /** Stops the run's clock while a person is being asked. */
   pauseClock(): Disposable;
-  /** Calls a model with no tools, with the run's retries and at its expense. Throws if the call fails. */
+  /** Calls a model outside the conversation, with the run's retries and at its expense. Throws if the call fails. */
   complete(request: SideRequest): Promise<AssistantMessage>;
   runChild(child: ChildRun): Promise<RunSummary>;
 }

@@ -1,6 +1,6 @@
 import type { Awaitable, JsonObject, JsonSchema } from "../util/types.ts";
 import type { AssistantMessage, ModelMessage } from "./messages.ts";
-import type { Price } from "./usage.ts";
+import type { Billing, Price, Usage } from "./usage.ts";
 
 export type ApiProtocol =
   | "anthropic-messages"
@@ -14,6 +14,8 @@ export type ApiProtocol =
 export const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
 export type ThinkingLevel = (typeof THINKING_LEVELS)[number];
 
+export const SERVICE_TIERS = ["standard", "flex"] as const;
+
 /** A key that can expire. `current` is asked for each attempt, and `invalidate` is called after a 401 or 403. */
 export interface CredentialSource {
   current(): Awaitable<string>;
@@ -26,6 +28,8 @@ export interface ModelConfig {
   /** The backend's name, such as `anthropic` or `groq`. */
   provider: string;
   id: string;
+  /** The model behind an `id` that does not name it, such as a deployment, an alias or an inference profile. */
+  baseModel?: string;
   baseUrl?: string;
   apiKey?: string;
   /** Takes the place of `apiKey`. */
@@ -38,6 +42,10 @@ export interface ModelConfig {
   maxOutputTokens?: number;
   /** Absent when unknown, which is not the same as free. */
   cost?: Price;
+  /** `flex` is slower, at half the price. A request that it has no room for goes to the standard tier. */
+  serviceTier?: (typeof SERVICE_TIERS)[number];
+  /** How long the backend keeps a cached prompt that is not read, in milliseconds. */
+  cacheLifetime?: number;
   /** The levels that the model accepts; empty if it cannot think, absent when unknown. */
   thinkingLevels?: readonly ThinkingLevel[];
   /** False for a text-only model. */
@@ -54,7 +62,7 @@ export type OutputFormat =
   | { type: "json_schema"; name: string; schema: JsonSchema; strict?: boolean };
 
 export interface RequestOptions {
-  /** `off` by default; moved to the nearest level that the model has. */
+  /** The vendor's own default if absent; else moved to the nearest level that the model has. */
   thinking?: ThinkingLevel;
   /** The cap on one reply. */
   maxTokens?: number;
@@ -92,20 +100,31 @@ export interface ModelStream {
   onDelta(delta: Delta): Awaitable<void>;
   /** Reports a real event that is no delta, which keeps the idle timer from firing. Not for pings. */
   onActivity(): void;
+  /** Reports any sign that the server is still there, such as a ping. That puts off the idle timer only so far. */
+  onKeepAlive?(): void;
+  /** The reply has begun. Should it be dropped, `used` tells what the vendor is likely to bill for it. */
+  onAccepted?(used: () => Usage): void;
   /** Tells the user of something that the adapter had to leave out or change. */
   onNotice(message: string): void;
 }
 
-export type Reply = Pick<
+export interface Reply extends Pick<
   AssistantMessage,
   "content" | "stopReason" | "rawStopReason" | "usage" | "errorMessage" | "prefix"
->;
+> {
+  billing?: Billing;
+}
 
 /** One attempt at one reply. It never retries, and fails with a `ProviderError` unless it was aborted. */
 export type Provider = (request: ModelRequest, stream: ModelStream) => Promise<Reply>;
 
 export function modelName(model: Pick<ModelConfig, "provider" | "id">): string {
   return `${model.provider}/${model.id}`;
+}
+
+/** The name by which a model's family and version are known. */
+export function baseModelOf({ id, baseModel }: ModelConfig): string {
+  return baseModel ?? id;
 }
 
 export function requestOptionsOf({ thinking, maxTokens, temperature, cache }: RequestOptions): RequestOptions {

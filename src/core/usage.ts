@@ -20,6 +20,16 @@ export interface Rates {
 export interface Price extends Rates {
   /** In rising order: rates for a whole request whose input, cached or not, is above a size. */
   tiers?: (Rates & { inputTokensAbove: number })[];
+  /** These rates hold whatever a reply says of its own price. */
+  fixed?: boolean;
+}
+
+/** What a reply says of its own price. */
+export interface Billing {
+  /** In USD. */
+  cost?: number;
+  /** The price of the service tier that served it, as a multiple of the standard one. */
+  factor?: number;
 }
 
 /** What model calls used. `cost` is in USD, and null once any part of it is unknown. */
@@ -40,8 +50,12 @@ export function noSpend(): Spend {
 const COUNTS = ["input", "output", "reasoning", "cacheRead", "cacheWrite"] as const;
 
 /** With a `sign` of -1, `b` is subtracted. */
+export function addUsage(a: Usage, b: Usage, sign: 1 | -1 = 1): Usage {
+  return usageOf(Object.fromEntries(COUNTS.map((key) => [key, a[key] + sign * b[key]])));
+}
+
 export function addSpend(a: Spend, b: Spend, sign: 1 | -1 = 1): Spend {
-  const usage = usageOf(Object.fromEntries(COUNTS.map((key) => [key, a.usage[key] + sign * b.usage[key]])));
+  const usage = addUsage(a.usage, b.usage, sign);
   return { usage, cost: a.cost === null || b.cost === null ? null : a.cost + sign * b.cost };
 }
 
@@ -51,13 +65,14 @@ export function inputTokens(usage: Usage): number {
 }
 
 /** The spend of one model call. */
-export function spendOf(usage: Usage | undefined, price: Price | undefined): Spend {
-  if (!usage || !price) return { usage: usage ?? usageOf(), cost: null };
+export function spendOf(usage: Usage | undefined, price: Price | undefined, billing?: Billing): Spend {
+  const { cost, factor = 1 } = (!price?.fixed && billing) || {};
+  if (cost !== undefined || !usage || !price) return { usage: usage ?? usageOf(), cost: cost ?? null };
   const rates: Rates = price.tiers?.findLast((tier) => inputTokens(usage) > tier.inputTokensAbove) ?? price;
   const microdollars =
     usage.input * rates.input +
     usage.output * rates.output +
     usage.cacheRead * (rates.cacheRead ?? rates.input) +
     usage.cacheWrite * (rates.cacheWrite ?? rates.input);
-  return { usage, cost: microdollars / 1e6 };
+  return { usage, cost: (factor * microdollars) / 1e6 };
 }

@@ -1,3 +1,4 @@
+import { compatOf } from "../../providers/compat.ts";
 import { fallback } from "../../providers/fallback.ts";
 import { flatPrice } from "../../providers/flat-price.ts";
 import {
@@ -22,6 +23,7 @@ import { UsageError } from "../util/errors.ts";
 import type { Env } from "../util/types.ts";
 import { expandVariables } from "../util/variables.ts";
 import type { JobEnvironment } from "./feature.ts";
+import { keepCacheWarm, noCacheForOneTurn } from "./prompt-cache.ts";
 import { offeredAgents } from "./tools.ts";
 
 const OLLAMA_PORT = "11434";
@@ -153,6 +155,13 @@ export async function chooseModel(settings: Settings, environment: JobEnvironmen
   const price = flatPrice(env, () => {});
   for (const config of all) {
     config.cost = price ?? config.cost;
+    if (settings.serviceTier === "flex" && compatOf(config).serviceTiers) config.serviceTier = "flex";
+    else if (settings.serviceTier === "flex") {
+      environment.notice({
+        level: "warning",
+        message: `${modelName(config)} has no flex tier, so the standard price applies.`,
+      });
+    }
     if (settings.maxCost !== undefined) requirePrice(config, "--max-cost");
   }
 
@@ -160,7 +169,11 @@ export async function chooseModel(settings: Settings, environment: JobEnvironmen
   return {
     model: first,
     agents,
-    hooks: others.length > 0 ? [fallbackHooks(others)] : [],
+    hooks: [
+      noCacheForOneTurn(settings.maxTurns),
+      keepCacheWarm(),
+      ...(others.length > 0 ? [fallbackHooks(others)] : []),
+    ],
     maskWith(masker) {
       maskers.push(masker);
       for (const secret of all.flatMap(secretsOf)) masker.addSecret(secret);

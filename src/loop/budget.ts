@@ -14,6 +14,16 @@ export function timeUp(limitMs: number): Ending {
   return reached("maxDuration", `Reached the time limit of ${formatDuration(limitMs)}.`);
 }
 
+/** Ends a model call that may not be tried again, because its failed attempts have used up a limit. */
+export class LimitReached extends Error {
+  readonly ending: Ending;
+
+  constructor(ending: Ending) {
+    super(ending.error?.message);
+    this.ending = ending;
+  }
+}
+
 /** What a run may still use. A sub-agent's budget also draws on its parent's. */
 export class Budget implements Disposable {
   turns = 0;
@@ -32,6 +42,10 @@ export class Budget implements Disposable {
 
   get limitsCost(): boolean {
     return this.#limits.maxCost !== undefined || (this.#parent?.limitsCost ?? false);
+  }
+
+  get remainingMs(): number {
+    return Math.min(this.#clock.remainingMs, this.#parent?.remainingMs ?? Infinity);
   }
 
   startTurn(): void {

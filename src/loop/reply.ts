@@ -5,6 +5,7 @@ import type { MaskedStream } from "../core/masking.ts";
 import { type AssistantMessage, isSendable, type ReplyBlock } from "../core/messages.ts";
 import { type Delta, type ModelConfig, type ModelRequest, type Reply, requestOptionsOf } from "../core/provider.ts";
 import { errorInfo, PhiError } from "../util/errors.ts";
+import { LimitReached } from "./budget.ts";
 import { callModel, type CallObserver } from "./model-call.ts";
 import { indexTools } from "./resolve-call.ts";
 import type { Run } from "./run.ts";
@@ -38,7 +39,7 @@ export async function streamReply(
   const stream = new ReplyStream(run, times);
   for (let recoveries = 0; ; recoveries++) {
     try {
-      const answer = await callModel(run, request, stream).catch(async (error: unknown) => {
+      const answer = await callModel(run, request, { observer: stream }).catch(async (error: unknown) => {
         request = await recover(run, error, { request, recoveries });
       });
       if (!answer) continue;
@@ -49,7 +50,7 @@ export async function streamReply(
       return { reply: await run.hooks.call("afterCompletion", reply) };
     } catch (error) {
       stream.end();
-      const failure = run.endingFor(error);
+      const failure = error instanceof LimitReached ? error.ending : run.endingFor(error);
       const stopReason = run.signal.aborted ? "aborted" : "error";
       const partial = { content: stream.content, stopReason, errorMessage: failure.error?.message } as const;
       return { reply: messageFrom(request.model, partial), failure };
@@ -58,9 +59,12 @@ export async function streamReply(
 }
 
 /** A model call outside the conversation, such as for a summary. */
-export async function completeAside(run: Run, side: SideRequest): Promise<AssistantMessage> {
+export async function completeAside(run: Run, { signal, ...side }: SideRequest): Promise<AssistantMessage> {
+  const overspent = run.budget.overspent();
+  if (overspent) throw new LimitReached(overspent);
   const model = side.model ?? run.model;
-  const reply = await callModel(run, { cache: "disabled", ...side, model, sessionId: run.sessionId, tools: [] });
+  const request: ModelRequest = { cache: "disabled", tools: [], ...side, model, sessionId: run.sessionId };
+  const reply = await callModel(run, request, { signal });
   const message = messageFrom(model, reply);
   if (!isSendable(message)) throw replyError(reply);
   return message;

@@ -1,7 +1,13 @@
-import { THINKING_LEVELS } from "../core/provider.ts";
+import * as z from "zod";
+import { AWS_REGION } from "../../providers/backends.ts";
+import { SERVICE_TIERS, THINKING_LEVELS } from "../core/provider.ts";
 import { providerEntries } from "./providers.ts";
 import { choice, count, header, httpUrl, text } from "./schemas.ts";
 import { list, option, section, settingGroup, WITH_MODEL } from "./setting.ts";
+
+function urlOrRegion(): z.ZodType<string> {
+  return z.union([httpUrl(), z.string().regex(AWS_REGION)], "expected a URL that starts with http:// or https://");
+}
 
 export const MODEL_SETTINGS = settingGroup("Model", WITH_MODEL, {
   model: option(text, {
@@ -12,7 +18,7 @@ export const MODEL_SETTINGS = settingGroup("Model", WITH_MODEL, {
     task: "replace",
     shownDefault: "that of the first vendor whose key is set",
   }),
-  baseUrl: option(httpUrl, { value: "URL", env: "PHI_BASE_URL", help: "Where the model is served" }),
+  baseUrl: option(urlOrRegion, { value: "URL", env: "PHI_BASE_URL", help: "Where the model is served" }),
   apiKey: option(text, {
     flag: false,
     env: "PHI_API_KEY",
@@ -29,7 +35,13 @@ export const MODEL_SETTINGS = settingGroup("Model", WITH_MODEL, {
     value: "LEVEL",
     help: `How hard the model thinks: ${THINKING_LEVELS.join(", ")}`,
     task: "replace",
-    default: "off",
+    shownDefault: "the vendor's own",
+  }),
+  serviceTier: option(() => choice(SERVICE_TIERS), {
+    value: "TIER",
+    help: "standard, or flex: slower and at half the price, where the vendor has it",
+    task: "replace",
+    shownDefault: "standard",
   }),
   fallback: list(text, { value: "BACKEND/ID", help: "Go on with this model if the one before fails" }),
   providers: section(providerEntries, {

@@ -1,8 +1,8 @@
 import * as z from "zod";
-import { THINKING_FORMATS } from "../../providers/compat.ts";
+import { OPTIONAL_FIELDS, THINKING_FORMATS } from "../../providers/compat.ts";
 import { THINKING_LEVELS } from "../core/provider.ts";
 import { didYouMean } from "../util/validation.ts";
-import { choice, count, text } from "./schemas.ts";
+import { choice, count, duration, text } from "./schemas.ts";
 
 export function fields<Shape extends z.core.$ZodLooseShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
   return z.strictObject(shape, {
@@ -21,18 +21,24 @@ function entrySchema() {
     auth: z.string().regex(/^[\w-]+$/, "expected bearer, none or the name of a header"),
     extraBody: z.record(z.string(), z.unknown()),
     shortCallIds: flag,
+    omit: z.array(choice(OPTIONAL_FIELDS)),
+    serviceTiers: flag,
     maxCompletionTokens: flag,
     developerRole: flag,
     noStreamOptions: flag,
     thinkingFormat: choice(THINKING_FORMATS),
-    reasoningReplay: choice(["required", "refused"]),
+    reasoningReplay: choice(["required", "chunks", "refused"]),
     bridgeToolResults: flag,
     cacheControl: flag,
+    cacheKey: z.string().regex(/^[\w-]+$/, "expected body or the name of a header"),
+    reportsCost: flag,
     region: text(),
     profile: text(),
     project: text(),
   });
   const facts = {
+    baseModel: text(),
+    cacheLifetime: duration(),
     contextWindow: count(),
     maxOutputTokens: count(),
     cost: fields({ input: rate, output: rate, cacheRead: rate.optional(), cacheWrite: rate.optional() }),

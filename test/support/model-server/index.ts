@@ -28,7 +28,10 @@ import { protocolAt, PROTOCOLS } from "./protocols/index.ts";
 import { type ModelRequest, splitTerms, type WireRequest } from "./request.ts";
 import { completeReply, inputTokens, Responder } from "./respond.ts";
 import { checkConversation, demand, parseBody, Refusal } from "./rules.ts";
-import type { Script, Step } from "./script.ts";
+import type { Reply, Script, Step, Tokens } from "./script.ts";
+import { type Account, asksForFlex, refusalOf } from "./account.ts";
+import { PromptCache } from "./prompt-cache.ts";
+import type { JsonObject } from "../../../src/util/types.ts";
 
 export { API_KEY } from "./protocol.ts";
 export { AWS_KEYS } from "./protocols/sigv4.ts";
@@ -43,6 +46,10 @@ export interface ModelServerOptions {
   contextWindow?: number;
   /** The only key to accept. By default any will do, and Chat Completions needs none. SigV4 takes `AWS_KEYS` alone. */
   apiKey?: string;
+  /** A request that the account cannot have gets the vendor's refusal and uses up no step. */
+  account?: Account;
+  /** Counts the input as the vendors' prompt caches would. A reply then begins only after `latencyMs`. */
+  cache?: { lifetimeMs?: number; latencyMs?: number };
   /** The test provokes rejections on purpose, so disposing does not throw. */
   expectRejections?: boolean;
 }
@@ -54,6 +61,10 @@ export interface ModelServer extends AsyncDisposable {
   requests: ModelRequest[];
   /** Those that were over `contextWindow`. */
   overflows: ModelRequest[];
+  /** Those that the `account` refused. */
+  refused: ModelRequest[];
+  /** What each reply reported. */
+  usages: Tokens[];
   /** Requests that broke a rule, came after the script's end or made a step throw. */
   rejections: { status: number; message: string; path: string; raw: string }[];
   /** The variables that point `phi run` at this server: model, dummy key and base URL. */
@@ -64,6 +75,9 @@ export function modelServer(script: Script, options: ModelServerOptions = {}): M
   const { contextWindow = Infinity, apiKey, expectRejections } = options;
   const requests: ModelRequest[] = [];
   const overflows: ModelRequest[] = [];
+  const refused: ModelRequest[] = [];
+  const usages: Tokens[] = [];
+  const cache = options.cache && new PromptCache(options.cache.lifetimeMs);
   const rejections: ModelServer["rejections"] = [];
 
   async function nextStep(request: ModelRequest, protocol: Protocol): Promise<Step> {
@@ -72,10 +86,24 @@ export function modelServer(script: Script, options: ModelServerOptions = {}): M
       overflows.push(request);
       return { failure: { status: 400, ...protocol.overflow(tokens, contextWindow) } };
     }
+    const failure = options.account && refusalOf(request, options.account);
+    if (failure) {
+      refused.push(request);
+      return { failure };
+    }
     const index = requests.push(request) - 1;
     const step = typeof script === "function" ? script : script[index];
     demand(step, `The script has no step for request ${index + 1}`);
     return typeof step === "function" ? step(request, index) : step;
+  }
+
+  async function billed(reply: Reply, request: ModelRequest): Promise<Reply> {
+    const tier = reply.tier ?? (asksForFlex(request) ? "flex" : undefined);
+    const cached = cache?.lookUp(request.model, request.body as JsonObject);
+    if (!cached) return { ...reply, tier };
+    await Bun.sleep(options.cache?.latencyMs ?? 0);
+    cached.write();
+    return { ...reply, tier, usage: { ...cached.usage, ...reply.usage } };
   }
 
   async function handle(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -87,8 +115,10 @@ export function modelServer(script: Script, options: ModelServerOptions = {}): M
       protocol.authenticate(wire, apiKey);
       const request = readRequest({ ...wire, body: parseBody(wire.raw) }, protocol);
       const step = await nextStep(request, protocol);
-      if ("failure" in step) responder.fail(step.failure);
-      else await responder.stream(completeReply(step.reply, request, protocol), step.reply);
+      if ("failure" in step) return responder.fail(step.failure);
+      const answer = completeReply(await billed(step.reply, request), request, protocol);
+      if (answer.usage) usages.push(answer.usage);
+      await responder.stream(answer, step.reply);
     } catch (error) {
       const failure = { status: error instanceof Refusal ? error.status : 400, message: messageOf(error) };
       rejections.push({ ...failure, path: wire.path, raw: wire.raw });
@@ -106,6 +136,8 @@ export function modelServer(script: Script, options: ModelServerOptions = {}): M
     url,
     requests,
     overflows,
+    refused,
+    usages,
     rejections,
     env(name = "anthropic-messages") {
       const protocol = PROTOCOLS.find((each) => each.name === name);

@@ -14,6 +14,8 @@ export interface Answer {
   calls: { id: string; name: string; json: string }[];
   stop?: string;
   usage?: Tokens;
+  tier?: string;
+  cost?: number;
   chunkSize?: number;
   /** Binds reasoning to its text and to the request that it answers. */
   sign(thinking: string): string;

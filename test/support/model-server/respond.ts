@@ -1,10 +1,10 @@
 import type { ServerResponse } from "node:http";
 import type { Answer, Frame, Protocol } from "./protocol.ts";
+import { BYTES_PER_TOKEN } from "./prompt-cache.ts";
 import type { ModelRequest } from "./request.ts";
 import type { Failure, Reply } from "./script.ts";
 import { digest, prefixHashes, sign } from "./signatures.ts";
 
-const BYTES_PER_TOKEN = 4;
 const TOKENS_PER_IMAGE = 1000;
 const PING_INTERVAL_MS = 20;
 const FAULT_DELAY_MS = 50;

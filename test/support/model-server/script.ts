@@ -40,6 +40,10 @@ export interface Reply {
   stop?: string;
   /** A count left out follows from the size of the request or reply. With `null`, no usage is reported. */
   usage?: Partial<Tokens> | null;
+  /** The service tier that the reply names. By default, `flex` if the request asked for it. */
+  tier?: string;
+  /** USD, as OpenRouter reports it. */
+  cost?: number;
   /** Characters in each delta. By default a block is one delta. */
   chunkSize?: number;
   /** A pause before each event of the stream. */

@@ -195,3 +195,19 @@ export const anthropic: Protocol = {
   errorFrame: (failure) => sseEvent("error", errorBody(failure)),
   overflow: (tokens, window) => ({ message: `prompt is too long: ${tokens} tokens > ${window} maximum` }),
 };
+
+const VERTEX_PATH = /\/v1\/projects\/[^/]+\/locations\/[^/]+\/publishers\/anthropic\/models\/([^/:]+):streamRawPredict$/;
+
+/** The same protocol, with the model in the path and the version in the body. It takes no API key. */
+export const vertexClaude: Protocol = {
+  ...anthropic,
+  path: VERTEX_PATH,
+  authenticate: (request, key) => checkKey(bearer(request), key),
+  read(request) {
+    const { anthropic_version: version, model, ...rest } = parse(jsonObject, request.body);
+    demand(version === "vertex-2023-10-16", "anthropic_version: Field required");
+    demand(model === undefined, "model: Extra inputs are not permitted");
+    const body = { ...rest, model: VERTEX_PATH.exec(request.path)?.[1] };
+    return read({ ...request, body, headers: { ...request.headers, "anthropic-version": "2023-06-01" } });
+  },
+};

@@ -55,11 +55,12 @@ const requestBody = z.strictObject({
     .strictObject({ tools: z.array(oneOf({ toolSpec, cachePoint })).min(1), toolChoice: jsonObject.optional() })
     .optional(),
   additionalModelRequestFields: jsonObject.optional(),
+  serviceTier: z.strictObject({ type: z.enum(["default", "flex", "priority", "reserved"]) }).optional(),
   outputConfig: z.strictObject({ textFormat }).optional(),
 });
 const claudeExtras = claudeFields.extend({ anthropic_beta: z.array(z.string()).optional() });
 
-function read({ body, path, raw }: WireRequest): Conversation {
+function read({ body, path, raw, headers }: WireRequest): Conversation {
   const model = decodeURIComponent(PATH.exec(path)?.[1] ?? "");
   const request = parse(requestBody, body);
   const { toolConfig, inferenceConfig: { maxTokens, temperature, topP } = {} } = request;
@@ -83,11 +84,17 @@ function read({ body, path, raw }: WireRequest): Conversation {
     );
     demand(!model.includes("kimi-k3") || reasoning.length === 0, `${model} does not support reasoningContent`);
   }
-  if (!isClaude(model)) return conversation;
+  if (!isClaude(model)) {
+    const denied = "You invoked an unsupported model or your request did not allow prompt caching.";
+    demand(model.includes("nova") || !raw.includes('{"cachePoint":'), denied, 403);
+    return conversation;
+  }
 
   demand(!model.startsWith("anthropic."), `Invocation of ${model} needs the ID or ARN of an inference profile`);
   demand(maxTokens, "inferenceConfig.maxTokens is needed, or Claude stops far below its limit");
   const extras = parse(claudeExtras, request.additionalModelRequestFields ?? {});
+  const inGovCloud = headers.authorization?.includes("/us-gov-");
+  demand(!(inGovCloud && extras.thinking && "display" in extras.thinking), "thinking.adaptive.display: Extra inputs are not permitted");
   checkClaude(conversation, {
     ...extras,
     protocol: "bedrock-converse-stream",
@@ -172,7 +179,7 @@ function encode(answer: Answer): Frames {
   };
   const end = [
     frame("event", "messageStop", { stopReason: stopWord(answer, STOPS) }),
-    frame("event", "metadata", { usage: counts, metrics: { latencyMs: 1 } }),
+    frame("event", "metadata", { usage: counts, serviceTier: answer.tier && { type: answer.tier }, metrics: { latencyMs: 1 } }),
   ];
   return { content, end };
 }

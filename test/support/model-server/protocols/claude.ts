@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { ApiProtocol } from "../../../../src/core/provider.ts";
+import { mapSchema } from "../../../../src/util/json-schema.ts";
 import { isObject } from "../../../../src/util/types.ts";
 import type { Conversation, SeenTool } from "../request.ts";
 import { demand, jsonObject } from "../rules.ts";
@@ -40,8 +41,9 @@ export interface ClaudeSettings extends z.infer<typeof claudeFields> {
   forcedTool: boolean;
 }
 
+/** Here, a Bedrock application profile stands for the newest Claude. */
 export function isClaude(model: string): boolean {
-  return model.includes("claude");
+  return /claude|application-inference-profile/.test(model);
 }
 
 /** An id with no version in it counts as the newest. */
@@ -56,6 +58,8 @@ export function checkClaude(conversation: Conversation, settings: ClaudeSettings
   tools.forEach(checkSchema);
   demand(settings.cacheMarkers <= MAX_CACHE_MARKERS, `A maximum of ${MAX_CACHE_MARKERS} cache markers may be provided`);
   // Other vendors serve this protocol too, with thinking rules of their own.
+  const takesEffort = /^MiniMax-M(3\.1|4)/.test(model);
+  demand(!takesEffort || settings.thinking?.type !== "enabled", `${model} takes adaptive thinking and an effort`);
   if (!isClaude(model)) return;
   demand(!settings.sampling || version < 4.7, `\`temperature\` and \`top_p\` are not supported by ${model}`);
   demand(!settings.forcedTool || version < 5.5, `A forced \`tool_choice\` is not supported by ${model}`);
@@ -68,7 +72,24 @@ export function checkClaude(conversation: Conversation, settings: ClaudeSettings
   });
 }
 
-function checkSchema({ name, parameters = {} }: SeenTool): void {
+/** The part of draft 2020-12's meta-schema that real tools are known to break. */
+const typeName = z.enum(["string", "integer", "number", "boolean", "array", "object", "null"]);
+const schemaNode = z.looseObject({
+  type: z.union([typeName, z.array(typeName)]).optional(),
+  required: z.array(z.string()).optional(),
+  description: z.string().optional(),
+  enum: z.array(z.unknown()).optional(),
+  minimum: z.number().optional(),
+  exclusiveMinimum: z.number().optional(),
+  exclusiveMaximum: z.number().optional(),
+});
+
+function checkSchema({ name, parameters = {} }: SeenTool, index: number): void {
+  mapSchema(parameters, (node) => {
+    const invalid = `tools.${index}.custom.input_schema: JSON schema is invalid. It must match JSON Schema draft 2020-12`;
+    demand(schemaNode.safeParse(node).success, invalid);
+    return node;
+  });
   for (const keyword of ["anyOf", "oneOf", "allOf"]) {
     demand(!(keyword in parameters), `tools.${name}.input_schema: ${keyword} is not supported at the top level`);
   }

@@ -25,10 +25,12 @@ import {
   toolName,
   visibleText,
 } from "../rules.ts";
-import { checkStrictSchema, effort, openAiError } from "./openai.ts";
+import { isSignatureOf } from "../signatures.ts";
+import { breakpoint, checkBreakpoints, checkStrictSchema, effort, openAiError, tierAndCache } from "./openai.ts";
 
 const callId = z.string().min(1).max(40);
-const text = z.strictObject({ type: z.literal("text"), text: visibleText, cache_control: jsonObject.optional() });
+const text = z.strictObject({ type: z.literal("text"), text: visibleText, cache_control: jsonObject.optional(), ...breakpoint });
+const thinkingChunk = z.strictObject({ type: z.literal("thinking"), thinking: z.array(text) });
 const image = z.strictObject({
   type: z.literal("image_url"),
   image_url: z.strictObject({ url: z.string(), detail: z.string().optional() }),
@@ -37,6 +39,7 @@ const toolCall = z.strictObject({
   id: callId,
   type: z.literal("function"),
   function: z.strictObject({ name: toolName, arguments: z.string() }),
+  extra_content: z.strictObject({ google: z.strictObject({ thought_signature: z.string() }) }).optional(),
 });
 const turn = z.discriminatedUnion("role", [
   z.strictObject({ role: z.enum(["system", "developer"]), content: blocks(text) }),
@@ -44,7 +47,7 @@ const turn = z.discriminatedUnion("role", [
   z.strictObject({ role: z.literal("tool"), tool_call_id: callId, name: toolName.optional(), content: blocks(text) }),
   z.strictObject({
     role: z.literal("assistant"),
-    content: z.string().nullish(),
+    content: z.union([z.string(), z.array(z.discriminatedUnion("type", [text, thinkingChunk]))]).nullish(),
     tool_calls: z.array(toolCall).min(1).optional(),
     reasoning_content: z.string().optional(),
     reasoning: z.string().optional(),
@@ -72,6 +75,7 @@ const requestBody = z.looseObject({
   max_tokens: z.int().min(1).optional(),
   max_completion_tokens: z.int().min(1).optional(),
   reasoning_effort: effort.optional(),
+  ...tierAndCache,
 });
 
 type Request = z.infer<typeof requestBody>;
@@ -80,12 +84,14 @@ function isMistral(model: string): boolean {
   return /^(mi|magi|dev|code)stral-/.test(model);
 }
 
-function read({ body }: WireRequest): Conversation {
+function read({ body, raw }: WireRequest): Conversation {
   const request = parse(requestBody, body);
   const tools = (request.tools ?? []).map((each) => each.function);
   demand(request.tools || !request.tool_choice, "'tool_choice' is only allowed when 'tools' are specified");
   for (const { strict, parameters } of tools) if (strict) checkStrictSchema(parameters);
   checkGpt(request);
+  checkBreakpoints(request.model, raw);
+  checkCalls(request);
   if (isMistral(request.model)) checkMistral(request);
 
   const system = seen("user");
@@ -108,9 +114,11 @@ function withParts(message: SeenMessage, parts: z.infer<typeof text | typeof ima
 }
 
 function readAssistant(message: Extract<z.infer<typeof turn>, { role: "assistant" }>): SeenMessage {
-  const thinking = message.reasoning_content || message.reasoning || message.reasoning_text;
+  const parts = typeof message.content === "string" ? [{ type: "text" as const, text: message.content }] : (message.content ?? []);
+  const chunks = parts.flatMap((part) => (part.type === "thinking" ? part.thinking : [])).map((part) => part.text).join("");
+  const thinking = message.reasoning_content || message.reasoning || message.reasoning_text || chunks;
   return seen("assistant", {
-    text: message.content ?? "",
+    text: parts.map((part) => (part.type === "text" ? part.text : "")).join(""),
     reasoning: thinking ? [{ text: thinking }] : [],
     calls: (message.tool_calls ?? []).map(({ id, function: { name, arguments: json } }) => ({
       id,
@@ -127,6 +135,20 @@ function checkGpt({ model, tools, reasoning_effort, max_tokens }: Request): void
   demand(!(max_tokens && version >= 5), "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.");
 }
 
+function checkCalls({ model, messages }: Request): void {
+  for (const message of messages) {
+    if (message.role !== "assistant") continue;
+    const inChunks = Array.isArray(message.content) && message.content.some(({ type }) => type === "thinking");
+    demand(!inChunks || isMistral(model), "Invalid value: 'thinking'. Supported values are: 'text' and 'refusal'.");
+    const [first] = message.tool_calls ?? [];
+    if (!first || !(versionOf("gemini", model) >= 3)) continue;
+    const signature = first.extra_content?.google.thought_signature;
+    demand(signature, "Function call is missing a thought_signature in functionCall parts.");
+    const isOwn = isSignatureOf(signature, "openai-completions", first.function.name);
+    demand(isOwn || signature === "skip_thought_signature_validator", "Corrupted thought signature");
+  }
+}
+
 function checkMistral(request: Request): void {
   demand(!("store" in request), "store: Extra inputs are not permitted", 422);
   for (const [index, message] of request.messages.entries()) {
@@ -141,15 +163,19 @@ const STOPS = { done: "stop", calls: "tool_calls", length: "length", refusal: "c
 
 function encode(answer: Answer): Frames {
   const { model, usage, chunkSize } = answer;
-  const head = { id: "chatcmpl-scripted", object: "chat.completion.chunk", created: 1_800_000_000, model };
+  const head = { id: "chatcmpl-scripted", object: "chat.completion.chunk", created: 1_800_000_000, model, service_tier: answer.tier };
+  const reasoning = (text: string): object =>
+    isMistral(model) ? { content: [{ type: "thinking", thinking: [{ type: "text", text }] }] } : { reasoning_content: text };
+  const signed = (name: string, index: number): object | false =>
+    index === 0 && versionOf("gemini", model) >= 3 && { extra_content: { google: { thought_signature: answer.sign(name) } } };
   const chunk = (delta: object, finish: string | null = null): string =>
     sseData({ ...head, choices: [{ index: 0, delta, finish_reason: finish }] });
   const content = [
     chunk({ role: "assistant", content: "" }),
-    ...deltas(answer.thinking, chunkSize).map((part) => chunk({ reasoning_content: part })),
+    ...deltas(answer.thinking, chunkSize).map((part) => chunk(reasoning(part))),
     ...deltas(answer.text, chunkSize).map((part) => chunk({ content: part })),
     ...answer.calls.flatMap(({ id, name, json }, index) => [
-      chunk({ tool_calls: [{ index, id, type: "function", function: { name, arguments: "" } }] }),
+      chunk({ tool_calls: [{ index, id, type: "function", function: { name, arguments: "" }, ...signed(name, index) }] }),
       ...deltas(json, chunkSize).map((part) => chunk({ tool_calls: [{ index, function: { arguments: part } }] })),
     ]),
   ];
@@ -158,6 +184,7 @@ function encode(answer: Answer): Frames {
     completion_tokens: usage.output,
     total_tokens: wholeInput(usage) + usage.output,
     prompt_tokens_details: { cached_tokens: usage.cacheRead, cache_write_tokens: usage.cacheWrite },
+    cost: answer.cost,
     completion_tokens_details: { reasoning_tokens: usage.reasoning },
   };
   const usageChunk = counts ? [sseData({ ...head, choices: [], usage: counts })] : [];

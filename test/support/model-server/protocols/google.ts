@@ -53,10 +53,12 @@ const requestBody = z.strictObject({
     .min(1)
     .optional(),
   toolConfig: jsonObject.optional(),
+  serviceTier: z.enum(["flex", "standard", "priority"]).optional(),
+  continuationToken: z.string().optional(),
   generationConfig: z
     .looseObject({
       thinkingConfig: thinkingConfig.optional(),
-      maxOutputTokens: z.int().min(1).max(65_536).optional(),
+      maxOutputTokens: z.int().min(1).optional(),
       responseMimeType: z.string().optional(),
       responseJsonSchema: jsonObject.optional(),
     })
@@ -73,6 +75,8 @@ function read({ body, path }: WireRequest, protocol: ApiProtocol): Conversation 
     !config.responseJsonSchema || config.responseMimeType === "application/json",
     "A response schema needs the MIME type application/json",
   );
+  const limit = model === "gemini-4-argon" ? 1_048_576 : 65_536;
+  demand((config.maxOutputTokens ?? 0) <= limit, `The supported range of maxOutputTokens is from 1 (inclusive) to ${limit + 1} (exclusive)`);
   checkThinking(model, config.thinkingConfig ?? {});
   for (const each of contents) checkParts(each, model, protocol);
   return {
@@ -163,7 +167,7 @@ function encode(answer: Answer): Frames {
     isRecent || thinking !== undefined ? answer.sign(of) : undefined;
   const chunk = (only: object, finishReason?: string, usageMetadata?: object): string =>
     sseData({
-      candidates: [{ content: { role: "model", parts: [only] }, finishReason, index: 0 }],
+      candidates: [{ content: { role: "model", parts: [only] }, finishReason, index: 0, continuationToken: finishReason === "CONTINUATION" ? btoa("go on") : undefined }],
       usageMetadata,
       modelVersion: model,
     });
@@ -187,6 +191,7 @@ function encode(answer: Answer): Frames {
     cachedContentTokenCount: usage.cacheRead,
     candidatesTokenCount: usage.output - usage.reasoning,
     thoughtsTokenCount: usage.reasoning,
+    serviceTier: answer.tier,
     totalTokenCount: wholeInput(usage) + usage.output,
   };
   const last = { text: "", thoughtSignature: calls.length === 0 ? signature("") : undefined };

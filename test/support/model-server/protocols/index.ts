@@ -1,5 +1,5 @@
 import type { Protocol } from "../protocol.ts";
-import { anthropic } from "./anthropic.ts";
+import { anthropic, vertexClaude } from "./anthropic.ts";
 import { bedrock } from "./bedrock.ts";
 import { completions } from "./completions.ts";
 import { gemini, vertex } from "./google.ts";
@@ -9,5 +9,5 @@ export const PROTOCOLS: readonly Protocol[] = [anthropic, completions, responses
 
 export function protocolAt(path: string): Protocol | undefined {
   const [pathname = ""] = path.split("?");
-  return PROTOCOLS.find((protocol) => protocol.path.test(pathname));
+  return [...PROTOCOLS, vertexClaude].find((protocol) => protocol.path.test(pathname));
 }

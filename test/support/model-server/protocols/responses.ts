@@ -27,12 +27,12 @@ import {
   visibleText,
 } from "../rules.ts";
 import { checkSignatures, digest } from "../signatures.ts";
-import { checkStrictSchema, effort, openAiError } from "./openai.ts";
+import { breakpoint, checkBreakpoints, checkStrictSchema, effort, openAiError, tierAndCache } from "./openai.ts";
 
 const callId = z.string().min(1).max(64);
 const status = z.enum(["in_progress", "completed", "incomplete"]).optional();
 const inputPart = z.discriminatedUnion("type", [
-  z.strictObject({ type: z.literal("input_text"), text: visibleText }),
+  z.strictObject({ type: z.literal("input_text"), text: visibleText, ...breakpoint }),
   z.strictObject({ type: z.literal("input_image"), image_url: z.string(), detail: z.string().optional() }),
 ]);
 const message = z.discriminatedUnion("role", [
@@ -103,7 +103,7 @@ const requestBody = z.strictObject({
     })
     .optional(),
   max_output_tokens: z.int().min(16).optional(),
-  prompt_cache_key: z.string().max(64).optional(),
+  ...tierAndCache,
   prompt_cache_retention: z.string().optional(),
   temperature: z.number().optional(),
   top_p: z.number().optional(),
@@ -111,13 +111,14 @@ const requestBody = z.strictObject({
 
 type Item = z.infer<typeof item>;
 
-function read({ body }: WireRequest, protocol: ApiProtocol): Conversation {
+function read({ body, raw }: WireRequest, protocol: ApiProtocol): Conversation {
   const request = parse(requestBody, body);
   const { model, input, tools = [] } = request;
   for (const each of tools) if (each.strict) checkStrictSchema(each.parameters);
   if (request.text?.format?.strict) checkStrictSchema(request.text.format.schema);
   checkReasoningSettings(request);
   checkReasoningItems(input);
+  checkBreakpoints(model, raw);
 
   const system = seen("user", { text: request.instructions ?? "" });
   const messages: SeenMessage[] = [];
@@ -162,10 +163,11 @@ function addParts(target: SeenMessage, parts: z.infer<typeof inputPart>[]): void
   }
 }
 
-function checkReasoningSettings({ model, reasoning, temperature, top_p }: z.infer<typeof requestBody>): void {
+function checkReasoningSettings({ model, reasoning, include, temperature, top_p }: z.infer<typeof requestBody>): void {
   const version = versionOf("gpt", model);
   if (Number.isNaN(version)) return;
   demand(!reasoning || version >= 5, `Unsupported parameter: 'reasoning' is not supported with ${model}`);
+  demand(!include || version >= 5, "Encrypted content is not supported with this model.");
   const level = reasoning?.effort;
   const sampling = (temperature ?? top_p) !== undefined;
   demand(!sampling || version < 5 || level === "none", `'temperature' and 'top_p' are not supported with ${model}`);
@@ -261,7 +263,7 @@ function encode(answer: Answer): Frames {
   const incomplete_details = stop ? { reason: INCOMPLETE_REASONS[stop] ?? stop } : null;
   return {
     content,
-    end: [event(ending, { response: { ...response, status: ending, incomplete_details, output, usage: counts } })],
+    end: [event(ending, { response: { ...response, status: ending, incomplete_details, output, usage: counts, service_tier: answer.tier } })],
   };
 }
 
