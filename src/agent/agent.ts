@@ -33,6 +33,8 @@ export class Agent<OwnOutput = unknown> implements AsyncDisposable {
   readonly safety: Safety;
   /** Takes effect at the next run. */
   thinking?: ThinkingLevel;
+  /** Takes effect at the next run. */
+  temperature?: number;
 
   readonly #options: AgentOptions;
   readonly #resources: AgentResources;
@@ -55,6 +57,7 @@ export class Agent<OwnOutput = unknown> implements AsyncDisposable {
     this.#followUps = new PromptQueue(options.followUpMode);
     this.safety = this.#resources.safety;
     this.thinking = options.thinking;
+    this.temperature = options.temperature;
     this.#conversation = newState({
       sessionId: checkSessionId(sessionId),
       systemPrompt: systemPrompt(options.systemPrompt ?? DEFAULT_SYSTEM_PROMPT),
@@ -221,7 +224,7 @@ export class Agent<OwnOutput = unknown> implements AsyncDisposable {
     return new AgentRun((onEvent) => {
       const result = runAgent(prompts, {
         ...given,
-        options: { ...this.#options, thinking: this.thinking },
+        options: { ...this.#options, thinking: this.thinking, temperature: this.temperature },
         resources: this.#resources,
         state: this.#conversation,
         steering: this.#steering,

@@ -135,7 +135,7 @@ export class Conversation implements AsyncDisposable {
       const veto = await plugin.vetoSwitch?.(reason, id);
       if (veto) throw new UsageError(veto);
     }
-    const { thinking = "off", safety } = this.agent;
+    const { thinking, safety } = this.agent;
     const chosen = { thinking, mode: safety.mode, session: id, continue: false, fork: false };
     await this.#enter({ ...this.#modelSettings, ...chosen }, reason, signal);
   }

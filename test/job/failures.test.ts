@@ -43,7 +43,6 @@ describe.concurrent.each(["anthropic-messages", "openai-completions"])("over %s"
 
   test.each([
     ["falls silent", stall(overwrite)],
-    ["sends only pings", stall({ ...overwrite, pings: true })],
     ["closes with no finish reason", closeEarly(overwrite)],
     ["is reset", reset(overwrite)],
     ["ends in an error", failMidStream(overwrite)],

@@ -19,7 +19,7 @@ test("waits double up to the cap, with jitter, and a failed reply stays out of t
 
 test.each([
   ["rate_limit", { retryAfterMs: 1 }, 4],
-  ["rate_limit", { retryAfterMs: 61_000 }, 1],
+  ["rate_limit", { retryAfterMs: 301_000 }, 1],
   ["broken_stream", {}, 4],
   ["unreachable", {}, 3],
   ["quota", {}, 1],

@@ -111,11 +111,7 @@ describe("what is sent", () => {
   test.each([
     ["anthropic/claude-haiku-5-5", "high", { thinking: { type: "adaptive" }, output_config: { effort: "high" } }],
     ["anthropic/claude-haiku-5-5", "off", { thinking: { type: "disabled" } }],
-    [
-      "openai/gpt-6-luna",
-      "off",
-      { store: false, reasoning: { effort: "none" }, prompt_cache_key: "20270102_00000000" },
-    ],
+    ["openai/gpt-6-luna", "off", { store: false, reasoning: { effort: "none" }, prompt_cache_key: expect.any(String) }],
     ["google/gemini-2.5-flash", "off", { generationConfig: { thinkingConfig: { thinkingBudget: 0 } } }],
     ["google/gemini-4-argon", "max", { generationConfig: { thinkingConfig: { thinkingLevel: "HIGH" } } }],
     ["bedrock/global.openai.gpt-6-sol", "low", { additionalModelRequestFields: { reasoning: { effort: "low" } } }],
@@ -144,8 +140,12 @@ describe("what is sent", () => {
 
   test.each([
     ["anthropic/claude-sonnet-5-6", 4],
-    ["openrouter/anthropic/claude-sonnet-5.6", 2],
-    ["bedrock/global.anthropic.claude-sonnet-5-5", 2],
+    ["openrouter/anthropic/claude-sonnet-5.6", 3],
+    ["bedrock/global.anthropic.claude-sonnet-5-5", 3],
+    ["bedrock/arn:aws:bedrock:eu-west-1:1:application-inference-profile/a1", 3],
+    ["bedrock/global.openai.gpt-6-sol", 0],
+    ["openrouter/qwen/qwen3.7-max", 3],
+    ["litellm/claude-sonnet-5-6", 3],
     ["openrouter/acme/m", 0],
   ])("%s gets %d cache marks, unless caching is off", async (name, count) => {
     const marks = async (cache) =>

@@ -125,7 +125,8 @@ test.each([
   [["off", "high"], "minimal", "high"],
   [["low", "high"], "max", "high"],
   [[], "high", undefined],
-  [undefined, "off", undefined],
+  [undefined, "off", "off"],
+  [["low", "high"], undefined, undefined],
   [undefined, "high", "high"],
 ])("with the levels %j, %s becomes %s", async (thinkingLevels, thinking, sent) => {
   const talk = spied({ thinking }, { thinkingLevels });

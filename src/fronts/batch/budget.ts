@@ -80,7 +80,7 @@ export class BatchBudget {
         using _reservation = await withClockPaused(run, this.reserve({ usd, rank, signal: run.signal }));
         try {
           const reply = await send();
-          this.#ledger.charge(spendOf(reply.usage, request.model.cost).cost ?? usd);
+          this.#ledger.charge(spendOf(reply.usage, request.model.cost, reply.billing).cost ?? usd);
           return reply;
         } catch (error) {
           if (error instanceof ProviderError) this.#ledger.charge(spendOf(error.usage, request.model.cost).cost ?? 0);

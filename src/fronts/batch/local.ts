@@ -11,6 +11,7 @@ import type { Settings } from "../../settings/index.ts";
 import { untilAborted } from "../../util/async.ts";
 import type { Finished, TaskSlot } from "./runner.ts";
 import { Scratch } from "./scratch.ts";
+import { SharedPrefixes } from "./shared-prefixes.ts";
 import { Sources } from "./sources.ts";
 import { mayWrite, settingsFor } from "./task-settings.ts";
 import { isRemote, type Task } from "./task.ts";
@@ -30,6 +31,7 @@ export class LocalRunner implements AsyncDisposable {
   readonly #environment: JobEnvironment;
   readonly #sources: Sources;
   readonly #throttle = new Throttle();
+  readonly #prefixes = new SharedPrefixes();
   readonly #models = new Map<string, Promise<ModelConfig>>();
   readonly #warned = new Set<string>();
   readonly #scratch: Scratch;
@@ -67,7 +69,7 @@ export class LocalRunner implements AsyncDisposable {
       ...this.#environment,
       signal,
       notice,
-      hooks: [...hooks, this.#throttle.hooks(rank)],
+      hooks: [this.#prefixes.hooks(), ...hooks, this.#throttle.hooks(rank)],
       renderer: { onEvent: (event) => (event.type === "notice" ? notice(event) : undefined) },
     };
     try {

@@ -4,7 +4,7 @@ import type { Reply } from "../../core/provider.ts";
 import { PrioritySemaphore, withClockPaused } from "./semaphore.ts";
 
 const DEFAULT_PAUSE_MS = 1000;
-/** A run does not wait longer than this either: it fails. */
+/** A task that was told to wait for longer does so by itself. */
 const MAX_PAUSE_MS = 60_000;
 /** By how much the window widens when a whole window of calls has succeeded, beside one more call. */
 const GROWTH = 0.1;

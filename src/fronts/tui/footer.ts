@@ -21,8 +21,8 @@ function contextUsed({ agent }: Conversation): string {
 
 /** Model and mode, context and cost, on two lines if one is too narrow; then what extensions have to say. */
 export function footer(conversation: Conversation, status: string, width: number): Lines {
-  const { model, thinking = "off", safety } = conversation.agent;
-  const name = dim(label(modelName(model)) + (thinking === "off" ? "" : ` (${thinking})`));
+  const { model, thinking, safety } = conversation.agent;
+  const name = dim(label(modelName(model)) + (thinking ? ` (${thinking})` : ""));
   const mode = MODE_STYLES[safety.mode](safety.mode);
   const spent =
     contextUsed(conversation) +

@@ -46,7 +46,15 @@ function partsOf(item: unknown): unknown[] {
 /** The prompt in the order in which the model reads it. */
 function blocksOf(body: JsonObject): Block[] {
   const tools = body.tools ?? (isObject(body.toolConfig) ? body.toolConfig.tools : undefined);
-  const sections = [tools, body.system, body.instructions, body.systemInstruction, body.messages, body.input, body.contents];
+  const sections = [
+    tools,
+    body.system,
+    body.instructions,
+    body.systemInstruction,
+    body.messages,
+    body.input,
+    body.contents,
+  ];
   const blocks: Block[] = [];
   for (const part of sections.flatMap((section) => section ?? []).flatMap(partsOf)) {
     const last = blocks.at(-1);

@@ -76,7 +76,7 @@ export const SETTING_COMMANDS: AppCommand[] = [
       const { agent } = context.conversation;
       const values = agent.model.thinkingLevels ?? THINKING_LEVELS;
       if (values.length === 0) throw new UsageError(`${modelName(agent.model)} does not think. See /model.`);
-      const level = await oneOf(context, args, { title: "Thinking", values, initial: agent.thinking ?? "off" });
+      const level = await oneOf(context, args, { title: "Thinking", values, initial: agent.thinking ?? "medium" });
       if (!level) return;
       agent.thinking = level;
       context.screen.notice("info", `Thinking: ${level}, from the next prompt on`);

@@ -196,7 +196,8 @@ export const anthropic: Protocol = {
   overflow: (tokens, window) => ({ message: `prompt is too long: ${tokens} tokens > ${window} maximum` }),
 };
 
-const VERTEX_PATH = /\/v1\/projects\/[^/]+\/locations\/[^/]+\/publishers\/anthropic\/models\/([^/:]+):streamRawPredict$/;
+const VERTEX_PATH =
+  /\/v1\/projects\/[^/]+\/locations\/[^/]+\/publishers\/anthropic\/models\/([^/:]+):streamRawPredict$/;
 
 /** The same protocol, with the model in the path and the version in the body. It takes no API key. */
 export const vertexClaude: Protocol = {

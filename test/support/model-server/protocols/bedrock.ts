@@ -94,7 +94,10 @@ function read({ body, path, raw, headers }: WireRequest): Conversation {
   demand(maxTokens, "inferenceConfig.maxTokens is needed, or Claude stops far below its limit");
   const extras = parse(claudeExtras, request.additionalModelRequestFields ?? {});
   const inGovCloud = headers.authorization?.includes("/us-gov-");
-  demand(!(inGovCloud && extras.thinking && "display" in extras.thinking), "thinking.adaptive.display: Extra inputs are not permitted");
+  demand(
+    !(inGovCloud && extras.thinking && "display" in extras.thinking),
+    "thinking.adaptive.display: Extra inputs are not permitted",
+  );
   checkClaude(conversation, {
     ...extras,
     protocol: "bedrock-converse-stream",
@@ -179,7 +182,11 @@ function encode(answer: Answer): Frames {
   };
   const end = [
     frame("event", "messageStop", { stopReason: stopWord(answer, STOPS) }),
-    frame("event", "metadata", { usage: counts, serviceTier: answer.tier && { type: answer.tier }, metrics: { latencyMs: 1 } }),
+    frame("event", "metadata", {
+      usage: counts,
+      serviceTier: answer.tier && { type: answer.tier },
+      metrics: { latencyMs: 1 },
+    }),
   ];
   return { content, end };
 }

@@ -29,7 +29,12 @@ import { isSignatureOf } from "../signatures.ts";
 import { breakpoint, checkBreakpoints, checkStrictSchema, effort, openAiError, tierAndCache } from "./openai.ts";
 
 const callId = z.string().min(1).max(40);
-const text = z.strictObject({ type: z.literal("text"), text: visibleText, cache_control: jsonObject.optional(), ...breakpoint });
+const text = z.strictObject({
+  type: z.literal("text"),
+  text: visibleText,
+  cache_control: jsonObject.optional(),
+  ...breakpoint,
+});
 const thinkingChunk = z.strictObject({ type: z.literal("thinking"), thinking: z.array(text) });
 const image = z.strictObject({
   type: z.literal("image_url"),
@@ -114,8 +119,12 @@ function withParts(message: SeenMessage, parts: z.infer<typeof text | typeof ima
 }
 
 function readAssistant(message: Extract<z.infer<typeof turn>, { role: "assistant" }>): SeenMessage {
-  const parts = typeof message.content === "string" ? [{ type: "text" as const, text: message.content }] : (message.content ?? []);
-  const chunks = parts.flatMap((part) => (part.type === "thinking" ? part.thinking : [])).map((part) => part.text).join("");
+  const parts =
+    typeof message.content === "string" ? [{ type: "text" as const, text: message.content }] : (message.content ?? []);
+  const chunks = parts
+    .flatMap((part) => (part.type === "thinking" ? part.thinking : []))
+    .map((part) => part.text)
+    .join("");
   const thinking = message.reasoning_content || message.reasoning || message.reasoning_text || chunks;
   return seen("assistant", {
     text: parts.map((part) => (part.type === "text" ? part.text : "")).join(""),
@@ -163,11 +172,20 @@ const STOPS = { done: "stop", calls: "tool_calls", length: "length", refusal: "c
 
 function encode(answer: Answer): Frames {
   const { model, usage, chunkSize } = answer;
-  const head = { id: "chatcmpl-scripted", object: "chat.completion.chunk", created: 1_800_000_000, model, service_tier: answer.tier };
+  const head = {
+    id: "chatcmpl-scripted",
+    object: "chat.completion.chunk",
+    created: 1_800_000_000,
+    model,
+    service_tier: answer.tier,
+  };
   const reasoning = (text: string): object =>
-    isMistral(model) ? { content: [{ type: "thinking", thinking: [{ type: "text", text }] }] } : { reasoning_content: text };
+    isMistral(model)
+      ? { content: [{ type: "thinking", thinking: [{ type: "text", text }] }] }
+      : { reasoning_content: text };
   const signed = (name: string, index: number): object | false =>
-    index === 0 && versionOf("gemini", model) >= 3 && { extra_content: { google: { thought_signature: answer.sign(name) } } };
+    index === 0 &&
+    versionOf("gemini", model) >= 3 && { extra_content: { google: { thought_signature: answer.sign(name) } } };
   const chunk = (delta: object, finish: string | null = null): string =>
     sseData({ ...head, choices: [{ index: 0, delta, finish_reason: finish }] });
   const content = [
@@ -175,7 +193,9 @@ function encode(answer: Answer): Frames {
     ...deltas(answer.thinking, chunkSize).map((part) => chunk(reasoning(part))),
     ...deltas(answer.text, chunkSize).map((part) => chunk({ content: part })),
     ...answer.calls.flatMap(({ id, name, json }, index) => [
-      chunk({ tool_calls: [{ index, id, type: "function", function: { name, arguments: "" }, ...signed(name, index) }] }),
+      chunk({
+        tool_calls: [{ index, id, type: "function", function: { name, arguments: "" }, ...signed(name, index) }],
+      }),
       ...deltas(json, chunkSize).map((part) => chunk({ tool_calls: [{ index, function: { arguments: part } }] })),
     ]),
   ];

@@ -76,7 +76,10 @@ function read({ body, path }: WireRequest, protocol: ApiProtocol): Conversation 
     "A response schema needs the MIME type application/json",
   );
   const limit = model === "gemini-4-argon" ? 1_048_576 : 65_536;
-  demand((config.maxOutputTokens ?? 0) <= limit, `The supported range of maxOutputTokens is from 1 (inclusive) to ${limit + 1} (exclusive)`);
+  demand(
+    (config.maxOutputTokens ?? 0) <= limit,
+    `The supported range of maxOutputTokens is from 1 (inclusive) to ${limit + 1} (exclusive)`,
+  );
   checkThinking(model, config.thinkingConfig ?? {});
   for (const each of contents) checkParts(each, model, protocol);
   return {
@@ -167,7 +170,14 @@ function encode(answer: Answer): Frames {
     isRecent || thinking !== undefined ? answer.sign(of) : undefined;
   const chunk = (only: object, finishReason?: string, usageMetadata?: object): string =>
     sseData({
-      candidates: [{ content: { role: "model", parts: [only] }, finishReason, index: 0, continuationToken: finishReason === "CONTINUATION" ? btoa("go on") : undefined }],
+      candidates: [
+        {
+          content: { role: "model", parts: [only] },
+          finishReason,
+          index: 0,
+          continuationToken: finishReason === "CONTINUATION" ? btoa("go on") : undefined,
+        },
+      ],
       usageMetadata,
       modelVersion: model,
     });

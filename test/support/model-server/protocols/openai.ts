@@ -17,7 +17,7 @@ export const tierAndCache = {
 
 export function checkBreakpoints(model: string, raw: string): void {
   const [field] = /(?<=")prompt_cache_(options|breakpoint)(?=":)/.exec(raw) ?? [];
-  demand(!field || versionOf("gpt", model) >= 5.6, `${field} is not supported on this model`);
+  demand(!(field && versionOf("gpt", model) < 5.6), `${field} is not supported on this model`);
 }
 
 export function openAiError({ status, message, type, code }: Failure): object {

@@ -263,7 +263,11 @@ function encode(answer: Answer): Frames {
   const incomplete_details = stop ? { reason: INCOMPLETE_REASONS[stop] ?? stop } : null;
   return {
     content,
-    end: [event(ending, { response: { ...response, status: ending, incomplete_details, output, usage: counts, service_tier: answer.tier } })],
+    end: [
+      event(ending, {
+        response: { ...response, status: ending, incomplete_details, output, usage: counts, service_tier: answer.tier },
+      }),
+    ],
   };
 }
 
