@@ -1,13 +1,24 @@
+import { join } from "node:path";
 import type { Tool } from "../core/tool.ts";
+import type { Workspace } from "../core/workspace.ts";
 import { UsageError } from "../util/errors.ts";
 import { safeToolNames } from "../util/tool-names.ts";
+import { isObject } from "../util/types.ts";
 import { McpConnection, type McpHost } from "./client/connection.ts";
-import type { RemoteTool } from "./client/listing.ts";
-import type { McpServerConfig, McpServerInfo } from "./config.ts";
+import type { SaveFile } from "./client/content.ts";
+import { isOffered, type RemotePrompt, type RemoteTool } from "./client/listing.ts";
+import type { McpPrompt, McpServerConfig, McpServerInfo } from "./config.ts";
 
 interface Offer {
   server: McpConnection;
   tool: Tool;
+}
+
+async function saveIn(workspace: Workspace, bytes: Uint8Array, mimeType: string): Promise<string> {
+  const extension = /^\w+\/(?:x-)?(\w{1,8})$/.exec(mimeType)?.[1] ?? "bin";
+  const path = join(workspace.tempDir(), `mcp-${crypto.randomUUID().slice(0, 8)}.${extension}`);
+  await workspace.write(path, bytes);
+  return path;
 }
 
 function toolOf(name: string, server: McpConnection, remote: RemoteTool): Tool {
@@ -20,7 +31,24 @@ function toolOf(name: string, server: McpConnection, remote: RemoteTool): Tool {
     readOnly,
     deferrable: true,
     access: () => ({ kind: "external", destructive }),
-    run: (input, context) => server.call(remote.name, input, context),
+    run(input, { signal, update, workspace }) {
+      const onProgress = (text: string): void => void (text && update(`${text}\n`));
+      const saveFile: SaveFile = (bytes, mimeType) => saveIn(workspace, bytes, mimeType);
+      const args = isObject(input) ? input : {};
+      return server.request(
+        (session, options) => session.callTool(remote, args, { ...options, onProgress, saveFile }),
+        signal,
+      );
+    },
+  };
+}
+
+function promptOf(server: McpConnection, { name, description, arguments: wanted }: RemotePrompt): McpPrompt {
+  return {
+    command: `${server.config.name}:${name}`.replace(/[\s/]+/g, "-"),
+    description: description ?? undefined,
+    arguments: wanted ?? [],
+    get: (values, signal) => server.request((session, options) => session.getPrompt(name, values, options), signal),
   };
 }
 
@@ -68,6 +96,8 @@ export class McpClients {
       transport: "command" in server.config ? "stdio" : "http",
       state: server.state,
       tools: this.#offers.filter((offer) => offer.server === server).map(({ tool }) => tool.name),
+      ...(server.instructions && { instructions: server.instructions }),
+      ...(server.prompts.length > 0 && { prompts: server.prompts.map((prompt) => promptOf(server, prompt)) }),
       ...(server.error && { error: server.error }),
     }));
   }
@@ -94,7 +124,9 @@ export class McpClients {
   }
 
   #update(): void {
-    const offered = this.#sorted().flatMap((server) => server.tools.map((remote) => ({ server, remote })));
+    const offered = this.#sorted().flatMap((server) =>
+      server.tools.filter((remote) => isOffered(remote, server.config)).map((remote) => ({ server, remote })),
+    );
     const names = safeToolNames(offered.map(({ server, remote }) => `${server.config.name}__${remote.name}`));
     this.#offers = offered.map(({ server, remote }, i) => ({ server, tool: toolOf(names[i] ?? "", server, remote) }));
     this.#host.onToolsChanged();

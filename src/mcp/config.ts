@@ -1,11 +1,6 @@
 import * as z from "zod";
-import { messageOf, UsageError } from "../util/errors.ts";
-import { readInputText } from "../util/files.ts";
-import { MAX_NESTING, nestsWithin, TOO_DEEP } from "../util/nesting.ts";
-import { asSentence } from "../util/text.ts";
-import { type Env, isObject } from "../util/types.ts";
-import { describeIssues, didYouMean } from "../util/validation.ts";
-import { expandVariables } from "../util/variables.ts";
+import type { InputBlock } from "../core/messages.ts";
+import { didYouMean } from "../util/validation.ts";
 
 interface ServerOptions {
   /** Its tools are named `<name>__<tool>`. */
@@ -16,6 +11,10 @@ interface ServerOptions {
   startupTimeoutMs?: number;
   /** A job fails if a required server does not start, and goes on without any other. */
   required?: boolean;
+  /** Only these of its tools are offered, by the server's own names for them. `*` stands for any text. */
+  includeTools?: readonly string[];
+  /** These are never offered, whatever `includeTools` says. */
+  excludeTools?: readonly string[];
 }
 
 export interface StdioServerConfig extends ServerOptions {
@@ -27,13 +26,44 @@ export interface StdioServerConfig extends ServerOptions {
   cwd?: string;
 }
 
+/** Wraps each request to a server. `send` makes it, with a bearer token if one is given, and may be called again. */
+export type Authorizer = (send: (token?: string) => Promise<Response>) => Promise<Response>;
+
 export interface HttpServerConfig extends ServerOptions {
-  /** A Streamable HTTP endpoint. */
   url: string;
+  /** `sse` is the older HTTP+SSE transport. By default it is tried if the URL refuses Streamable HTTP. */
+  type?: string;
   headers?: Readonly<Record<string, string>>;
+  authorize?: Authorizer;
+}
+
+export interface OAuthSettings {
+  /** `client_credentials` logs in as a machine, with no browser. */
+  grant?: "authorization_code" | "client_credentials";
+  /** Of a client that was registered beforehand, or the https URL of its metadata document. */
+  clientId?: string;
+  clientSecret?: string;
+  /** In PEM, in place of `clientSecret`. It signs with `algorithm`, RS256 by default. */
+  privateKey?: string;
+  algorithm?: string;
+  /** The one authorization server that gets the client's secret. */
+  issuer?: string;
+  scope?: string;
+  /** The loopback port that the browser comes back to. Any free one by default. */
+  callbackPort?: number;
 }
 
 export type McpServerConfig = StdioServerConfig | HttpServerConfig;
+
+/** A prompt that a server offers to the user. */
+export interface McpPrompt {
+  /** `SERVER:PROMPT`, as one word. */
+  command: string;
+  description?: string;
+  arguments: { name: string; required?: boolean | null }[];
+  /** Has the server fill it in. */
+  get(values: Record<string, string>, signal: AbortSignal): Promise<InputBlock[]>;
+}
 
 export interface McpServerInfo {
   name: string;
@@ -41,35 +71,55 @@ export interface McpServerInfo {
   state: "connecting" | "connected" | "failed";
   /** As the model sees them. */
   tools: string[];
+  /** What the server says about how to use it. */
+  instructions?: string;
+  prompts?: McpPrompt[];
   /** Why a server that was connected has failed. */
   error?: string;
 }
 
 /** A server as it is written down, with `${NAME}` still in place. */
-export interface McpServerEntry extends Partial<Omit<StdioServerConfig & HttpServerConfig, "name">> {
-  type?: string;
+export interface McpServerEntry extends Partial<Omit<StdioServerConfig & HttpServerConfig, "name" | "authorize">> {
+  /** A file of `NAME=VALUE` lines, below `env`. */
+  envFile?: string;
+  oauth?: OAuthSettings;
   disabled?: boolean;
 }
 
 export type McpServerEntries = Readonly<Record<string, McpServerEntry>>;
 
 const MAX_TIMEOUT_MS = 24 * 60 * 60 * 1000;
+const MAX_PORT = 65_535;
 
-function entrySchema(): z.ZodObject & z.ZodType<McpServerEntry> {
+export function entrySchema(): z.ZodObject & z.ZodType<McpServerEntry> {
   // YAML reads `PORT: 8080` and `DEBUG: true` as a number and a boolean, and a bare `env:` as null.
   const text = z.union([z.string(), z.number(), z.boolean()], "expected text").transform(String);
   const orNothing = <T>(schema: z.ZodType<T>): z.ZodType<T | undefined> =>
     schema.nullish().transform((given) => given ?? undefined);
   const milliseconds = z.int().min(1).max(MAX_TIMEOUT_MS);
+  const oauth = z.strictObject({
+    grant: z.enum(["authorization_code", "client_credentials"]),
+    clientId: text,
+    clientSecret: text,
+    privateKey: z.string(),
+    algorithm: z.string(),
+    issuer: z.string(),
+    scope: z.string(),
+    callbackPort: z.int().min(1).max(MAX_PORT),
+  });
   return z
     .object({
       type: z.string(),
       command: z.string().min(1),
       args: orNothing(z.array(text)),
       env: orNothing(z.record(z.string(), text)),
+      envFile: z.string(),
       cwd: z.string(),
       url: z.string().min(1),
       headers: orNothing(z.record(z.string(), text)),
+      oauth: oauth.partial(),
+      includeTools: z.array(z.string()),
+      excludeTools: z.array(z.string()),
       timeoutMs: milliseconds,
       startupTimeoutMs: milliseconds,
       required: z.boolean(),
@@ -78,7 +128,7 @@ function entrySchema(): z.ZodObject & z.ZodType<McpServerEntry> {
     .partial();
 }
 
-function serversOf(entry: z.ZodType<McpServerEntry>): z.ZodType<McpServerEntries> {
+export function serversOf(entry: z.ZodType<McpServerEntry>): z.ZodType<McpServerEntries> {
   const hasOneTarget = ({ command, url, disabled }: McpServerEntry): boolean => disabled || !command !== !url;
   return z.record(z.string().min(1), entry.refine(hasOneTarget, "give either command or url"));
 }
@@ -92,56 +142,4 @@ export function mcpServersSchema(): z.ZodType<McpServerEntries> {
     return `unknown key ${key}.${didYouMean(key, Object.keys(shape))}`.replace(/\.$/, "");
   };
   return serversOf(z.strictObject(shape, { error }));
-}
-
-/** Reads other clients' words for `url` and `disabled`. The rest of their keys mean nothing to phi. */
-function fromOtherClients(entry: unknown): unknown {
-  if (!isObject(entry)) return entry;
-  return { url: entry.httpUrl ?? entry.serverUrl, ...(entry.enabled === false && { disabled: true }), ...entry };
-}
-
-/** Parses a file that other clients share, such as `.mcp.json`: JSON, in which comments are fine. */
-function parseMcpFile(content: string, source: string): McpServerEntries {
-  let file: unknown;
-  try {
-    file = content.trim() ? Bun.JSONC.parse(content) : {};
-  } catch (error) {
-    // The parser has no limit on nesting but its stack.
-    const problem = error instanceof RangeError ? TOO_DEEP : messageOf(error);
-    throw new UsageError(`${source} is not valid JSON: ${asSentence(problem)}`, { cause: error });
-  }
-  if (!nestsWithin(file, MAX_NESTING)) throw new UsageError(`${source}: ${TOO_DEEP}.`);
-  if (isObject(file) && Object.keys(file).length === 0) return {};
-  const servers = isObject(file) ? (file.mcpServers ?? file.servers) : undefined;
-  if (!isObject(servers)) throw new UsageError(`${source} must have the form {"mcpServers": {"NAME": {…}}}.`);
-  const parsed = serversOf(z.preprocess(fromOtherClients, entrySchema())).safeParse(servers);
-  if (!parsed.success) throw new UsageError(`${source}: ${describeIssues(parsed.error)}.`);
-  return parsed.data;
-}
-
-export async function readMcpFile(path: string, signal?: AbortSignal): Promise<McpServerEntries> {
-  return parseMcpFile(await readInputText(path, signal), path);
-}
-
-/** Fills in `${NAME}` and `${NAME:-default}`, or throws a `UsageError` for a variable that is not set. */
-export function resolveMcpServer(name: string, entry: McpServerEntry, env: Env): McpServerConfig {
-  const expand = (value: string): string => expandVariables(value, env, `MCP server ${name}`);
-  const expandValues = (values?: Readonly<Record<string, string>>): Record<string, string> =>
-    Object.fromEntries(Object.entries(values ?? {}).map(([key, value]) => [key, expand(value)]));
-  const { type, command, args, cwd, url = "", timeoutMs, startupTimeoutMs, required } = entry;
-  const options = { name, timeoutMs, startupTimeoutMs, required };
-  if (type === "sse") {
-    throw new UsageError(
-      `MCP server ${name} uses the retired SSE transport. Give its Streamable HTTP URL, often /mcp.`,
-    );
-  }
-  return command
-    ? {
-        ...options,
-        command: expand(command),
-        args: args?.map(expand),
-        env: expandValues(entry.env),
-        cwd: cwd && expand(cwd),
-      }
-    : { ...options, url: expand(url), headers: expandValues(entry.headers) };
 }

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "bun:test";
+import { chmodSync } from "node:fs";
 import { join } from "node:path";
-import { mcpFile, startServe } from "../support/mcp.ts";
+import { BROWSER, mcpFile, startServe } from "../support/mcp.ts";
 import { call, modelServer, say } from "../support/model-server/index.ts";
 import { PHI, project } from "../support/phi.ts";
 
@@ -40,6 +41,25 @@ describe("the conformance suite", () => {
     await expectConformance(work, `client --command 'sh client.sh' --scenario ${scenario}`);
     expect(model.requests).toHaveLength(calls.length + 1);
     expect(model.requests.at(-1).messages.filter(({ isError }) => isError)).toEqual([]);
+  });
+});
+
+describe("the conformance suite's logins", () => {
+  const NEVER_LOGS_IN = ["scope-retry-limit", "resource-mismatch"];
+  test.each([
+    ...["metadata-default", "metadata-var1", "metadata-var2", "metadata-var3", "basic-cimd", "pre-registration"],
+    ...["scope-from-www-authenticate", "scope-from-scopes-supported", "scope-omitted-when-undefined", "scope-step-up"],
+    ...["token-endpoint-auth-basic", "token-endpoint-auth-post", "token-endpoint-auth-none"],
+    ...["2025-03-26-oauth-metadata-backcompat", "2025-03-26-oauth-endpoint-fallback"],
+    ...["client-credentials-basic", "client-credentials-jwt", "offline-access-scope", "offline-access-not-supported"],
+    ...NEVER_LOGS_IN,
+  ])("auth/%s", async (scenario) => {
+    await using model = modelServer(({ lastResult }) => (lastResult ? say(lastResult) : call("s__test-tool")));
+    using work = project({ browser: BROWSER }, { ...model.env(), PHI, BROWSER: "./browser" });
+    chmodSync(work.path("browser"), 0o755);
+    const user = join(import.meta.dir, "mcp-user.ts");
+    await expectConformance(work, `client --command "$BUN ${user}" --timeout 55000 --scenario auth/${scenario}`);
+    expect(model.requests.at(-1)?.lastResult).toBe(NEVER_LOGS_IN.includes(scenario) ? undefined : "test");
   });
 });
 

@@ -166,7 +166,6 @@ describe("bad servers", () => {
     [{ ...shell("echo 'Usage: thing'; sleep 60"), startupTimeoutMs: 300 }, "did not start within 300ms"],
     [shell("yes rubbish"), "it keeps printing text on stdout"],
     [shell("exec >&-; sleep 60"), "closed its output"],
-    [testServer({ endless: true }), "it lists more than"],
     [{ url: "localhost:80" }, "needs a url that starts with http"],
   ])("one that cannot start is a named error: %#", async (config, expected) => {
     await using mcp = host();
@@ -185,13 +184,38 @@ describe("bad servers", () => {
   test.each([
     ["die", "MCP server s exited with code 3. It wrote: fatal: out of cheese"],
     ["flood", "MCP server s was stopped: a message is larger than 32 MiB."],
-  ])("one that breaks in a call fails that call and later ones: %s", async (name, message) => {
+  ])("one that breaks in a call fails that call, and is started again once: %s", async (name, message) => {
     await using mcp = host();
     await mcp.attach({ name: "s", ...testServer({ tools: [name, "echo"] }) });
+    const first = await failure(mcp.call(`s__${name}`));
+    expect(first).toStartWith(`${message}\nIt is started again`);
+    expect(textOf(await mcp.call("s__echo"))).toBe("called echo");
+
     expect(await failure(mcp.call(`s__${name}`))).toBe(message);
     expect(await failure(mcp.call("s__echo"))).toBe(message);
-    expect(mcp.notices).toEqual([message]);
+    expect(mcp.notices).toEqual([first, message]);
     expect(mcp.list()).toMatchObject([{ state: "failed", error: message }]);
+  });
+
+  test.each(["same", "fresh-N"])("a list that never ends gives its tools once, and a warning: %s", async (endless) => {
+    await using mcp = host();
+    await mcp.attach({ name: "s", ...testServer({ tools: ["a", "b"], endless }) });
+    expect(mcp.names()).toEqual(["s__a", "s__b"]);
+    expect(mcp.notices).toEqual([expect.stringContaining("never ends its list of tools")]);
+  });
+});
+
+describe("a result has all that the model needs to go on", () => {
+  const text = (value) => [{ type: "text", text: value }];
+  test.each([
+    [{ content: text("2 issues"), structuredContent: { next: 2 } }, '2 issues\n{"next":2}'],
+    [{ content: text("page 1"), _meta: { nextCursor: "abc", trace: "x" } }, 'page 1\n{"nextCursor":"abc"}'],
+    [{ content: text('{ "b": 2, "a": 1 }'), structuredContent: { a: 1, b: 2 } }, '{ "b": 2, "a": 1 }'],
+    [{ content: text("plain"), structuredContent: { result: "plain" } }, "plain"],
+  ])("%j", async (result, expected) => {
+    await using mcp = host();
+    await mcp.attach({ name: "s", ...testServer({ tools: ["reply"] }) });
+    expect(textOf(await mcp.call("s__reply", result), "\n")).toBe(expected);
   });
 });
 
@@ -276,6 +300,37 @@ describe("over HTTP", () => {
     const message = await failure(mcp.attach(web.config));
     expect(message).toStartWith(`MCP server web cannot be reached at ${web.origin}: `);
     expect(message).not.toContain("hidden");
+  });
+
+  test.each([undefined, "sse"])("the older SSE transport works with type %s, and after a hang-up", async (type) => {
+    let stream;
+    const send = (text) => stream.enqueue(`${text}\n\n`);
+    await using server = Bun.serve({
+      hostname: "127.0.0.1",
+      port: 0,
+      async fetch(request) {
+        if (request.headers.get("x-key") !== "right") return new Response("no", { status: 401 });
+        if (request.method === "GET") {
+          return events(
+            new ReadableStream({ start: (opened) => ((stream = opened), send("event: endpoint\ndata: /messages")) }),
+          );
+        }
+        if (!request.url.endsWith("/messages")) return new Response(null, { status: 405 });
+        const { id, method, params } = await request.json();
+        const result = {
+          initialize: { ...params, capabilities: { tools: {} }, serverInfo: { name: "old", version: "1" } },
+          "tools/list": { tools: [{ name: "echo" }] },
+          "tools/call": { content: [{ type: "text", text: "answered" }] },
+        }[method];
+        if (params?.arguments?.hangUp) stream.close();
+        else if (result) send(`data: ${JSON.stringify({ jsonrpc: "2.0", id, result })}`);
+        return new Response(null, { status: 202 });
+      },
+    });
+    await using mcp = host();
+    await mcp.attach({ name: "old", type, url: `${server.url}sse`, headers: { "x-key": "right" } });
+    expect(await failure(mcp.call("old__echo", { hangUp: true }))).toContain("closed its event stream");
+    expect(textOf(await mcp.call("old__echo"))).toBe("answered");
   });
 
   const events = (body) => new Response(body, { headers: { "content-type": "text/event-stream" } });

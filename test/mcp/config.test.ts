@@ -1,5 +1,7 @@
 import { expect, test } from "bun:test";
-import { mcpServersSchema, readMcpFile, resolveMcpServer } from "../../src/mcp/config.ts";
+import { resolveMcpServer } from "../../src/features/mcp/prepare.ts";
+import { readMcpFile } from "../../src/features/mcp/server-file.ts";
+import { mcpServersSchema } from "../../src/mcp/config.ts";
 import { scratch } from "../support/scratch.ts";
 
 async function read(content) {
@@ -46,10 +48,68 @@ test("phi's own config refuses an unknown key, and names the nearest", () => {
 
 test("variables are filled in, and one that is not set is named", () => {
   const entry = { command: "${BIN}/x", args: ["${LEVEL:-info}"], env: { KEY: "${KEY}" } };
-  expect(resolveMcpServer("a", entry, { BIN: "/opt", KEY: "k" })).toMatchObject({
+  expect(resolveMcpServer("a", entry, { env: { BIN: "/opt", KEY: "k" }, cwd: "/" })).toMatchObject({
     command: "/opt/x",
     args: ["info"],
     env: { KEY: "k" },
   });
-  expect(() => resolveMcpServer("a", entry, { BIN: "/opt" })).toThrow("MCP server a uses ${KEY}, which is not set.");
+  expect(() => resolveMcpServer("a", entry, { env: { BIN: "/opt" }, cwd: "/" })).toThrow(
+    "MCP server a uses ${KEY}, which is not set.",
+  );
+});
+
+test.each([
+  [
+    { mcpServers: { s: { command: "x", excludeTools: ["rm"], includeTools: ["a*"] } } },
+    { excludeTools: ["rm"], includeTools: ["a*"] },
+  ],
+  [
+    { mcpServers: { s: { command: "x", disabledTools: ["rm"], tools: ["*"] } } },
+    { excludeTools: ["rm"], includeTools: ["*"] },
+  ],
+  [{ mcpServers: { s: { command: "x" } }, tools: { exclude: ["s__rm", "mcp_s_mv"] } }, { excludeTools: ["rm", "mv"] }],
+  [{ mcpServers: { s: { command: "x" } }, mcp: { excluded: ["s"] } }, { disabled: true }],
+  [{ mcpServers: { s: { command: "x" } }, mcp: { allowed: ["other"] } }, { disabled: true }],
+  [{ mcp: { s: { command: ["x"] } }, tools: { "s_*": false } }, { excludeTools: ["*"] }],
+])("what another client's file leaves out stays out: %j", async (file, expected) => {
+  expect((await read(JSON.stringify(file))).s).toMatchObject(expected);
+});
+
+test.each([
+  [
+    {
+      servers: {
+        s: {
+          command: "${workspaceFolder}${/}run",
+          args: ["${workspaceFolderBasename}", "${env:HOME}", "${env:UNSET}", "$${KEY}"],
+        },
+      },
+    },
+    { command: "/work/app/run", args: ["app", "/me", "", "${KEY}"] },
+  ],
+  [{ mcp: { servers: { s: { command: "~/run", cwd: "${userHome}" } } } }, { command: "/me/run", cwd: "/me" }],
+  [
+    { inputs: [{ id: "region", default: "north" }], servers: { s: { url: "http://${input:region}/${input:key}" } } },
+    { url: "http://north/k" },
+  ],
+  [
+    { mcp: { s: { type: "local", command: ["npx", "db"], environment: { A: "{env:KEY}" } } } },
+    { command: "npx", args: ["db"], env: { A: "k" } },
+  ],
+  [
+    { context_servers: { s: { command: "npx -y db", env: { A: "$KEY", B: "pa$KEY" } } } },
+    { command: "npx", args: ["-y", "db"], env: { A: "k", B: "pa$KEY" } },
+  ],
+  [
+    { mcpServers: { s: { url: "http://a", auth: { CLIENT_ID: "id", scopes: ["a", "b"] } } } },
+    { oauth: { clientId: "id", scope: "a b" } },
+  ],
+])("an editor's variables and layout are understood: %j", async (file, expected) => {
+  const { s } = await read(JSON.stringify(file));
+  expect(resolveMcpServer("s", s, { env: { HOME: "/me", KEY: "k" }, cwd: "/work/app" })).toMatchObject(expected);
+});
+
+test("a variable that only an editor knows is named, and not passed on as text", () => {
+  const resolving = () => resolveMcpServer("s", { command: "${config:python.path}" }, { env: {}, cwd: "/" });
+  expect(resolving).toThrow("uses ${config:python.path}, which only an editor can fill in");
 });

@@ -47,15 +47,39 @@ const methods = {
     while (!waitFor.every((path) => existsSync(path))) await Bun.sleep(10);
     return {
       protocolVersion,
-      capabilities: { tools: { listChanged: true } },
+      capabilities: { tools: { listChanged: true }, ...options.capabilities },
+      instructions: options.instructions,
       serverInfo: { name: "test", version: "1" },
     };
   },
   "tools/list"({ cursor = 0 } = {}) {
+    if (options.endless) cursor = 0;
     const end = Number(cursor) + pageSize;
-    const nextCursor = options.endless ? "0" : end < tools.length ? String(end) : undefined;
+    const nextCursor = options.endless
+      ? options.endless.replace("N", String(Math.random()))
+      : end < tools.length
+        ? String(end)
+        : undefined;
     return { tools: tools.slice(Number(cursor), end), nextCursor };
   },
+  "prompts/list": () => ({
+    prompts: [
+      { name: "greet", description: "Greet somebody", arguments: [{ name: "who", required: true }, { name: "how" }] },
+    ],
+  }),
+  "prompts/get": ({ arguments: { who, how = "kindly" } }) => ({
+    messages: [{ role: "user", content: { type: "text", text: `Greet ${who}, ${how}.` } }],
+  }),
+  "resources/list": ({ cursor }) =>
+    cursor
+      ? { resources: [{ uri: "note://2", name: "second" }] }
+      : { resources: [{ uri: "note://1", name: "first" }], nextCursor: "more" },
+  "resources/templates/list": () => ({ resourceTemplates: [{ uriTemplate: "note://{id}", name: "any" }] }),
+  "resources/read": ({ uri }) => ({
+    contents: [
+      { uri, mimeType: uri.endsWith("pdf") ? "application/pdf" : "text/plain", blob: btoa(`the content of ${uri}`) },
+    ],
+  }),
   "tools/call": ({ name, arguments: args, _meta }) =>
     behaviours[name]?.(args, _meta?.progressToken) ?? text(`${options.label ?? "called"} ${name}`),
 };

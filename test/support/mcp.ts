@@ -49,3 +49,6 @@ export async function startServe(work, flags = [], options = {}) {
   });
   return { child, url, log };
 }
+
+/** A program for `$BROWSER` that follows a login's redirects, as a person who agrees would. */
+export const BROWSER = `#!${process.execPath}\nawait fetch(process.argv[2]);\n`;

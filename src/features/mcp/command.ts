@@ -2,10 +2,8 @@ import { join } from "node:path";
 import * as z from "zod";
 import type { Cli } from "../../command/cli.ts";
 import { command, JSON_FLAG } from "../../command/command.ts";
-import { McpClients } from "../../mcp/clients.ts";
-import type { McpServerEntry, McpServerInfo } from "../../mcp/config.ts";
+import type { McpServerInfo } from "../../mcp/config.ts";
 import { formatTable } from "../../render/table.ts";
-import { createSafety } from "../../safety/index.ts";
 import { CONFIG_SETTINGS, CORE_SETTINGS } from "../../settings/core.ts";
 import type { Settings } from "../../settings/index.ts";
 import { configIn } from "../../settings/load.ts";
@@ -13,7 +11,10 @@ import { header } from "../../settings/schemas.ts";
 import { list, toggle } from "../../settings/setting.ts";
 import { messageOf, UsageError } from "../../util/errors.ts";
 import { foldersFromRepositoryRoot, phiHome } from "../../util/folders.ts";
-import { configuredMcpServers, prepareMcpServer } from "./servers.ts";
+import { plural } from "../../util/text.ts";
+import { prepareMcpServer } from "./prepare.ts";
+import { Probe } from "./probe.ts";
+import { configuredMcpServers, type ConfiguredServer } from "./servers.ts";
 import { MCP_SETTINGS } from "./settings.ts";
 
 interface ServerStatus extends Omit<McpServerInfo, "state"> {
@@ -26,41 +27,34 @@ const SERVER_NAME_HELP = "The server's name, which its tools start with";
 const PROJECT_FLAG = { project: toggle({ help: "Change the project's .phi/config.yaml, not your own" }) };
 
 async function probeServers(settings: Settings, cli: Cli): Promise<ServerStatus[]> {
-  const safety = createSafety({ cwd: settings.cwd, env: cli.env, passEnv: settings.passEnv });
-  const clients = new McpClients({
-    cwd: settings.cwd,
-    env: safety.workspace.env,
-    onToolsChanged() {},
-    onNotice: ({ level, message }) => cli.notice({ level, message: safety.mask(message) }),
-  });
-  const probe = async ([name, entry]: [string, McpServerEntry]): Promise<ServerStatus> => {
-    const status = (state: ServerStatus["state"], error?: string): ServerStatus => ({
+  const probe = new Probe(settings, cli);
+  const statusOf = async ([name, entry]: [string, ConfiguredServer]): Promise<ServerStatus> => {
+    const status = (state: ServerStatus["state"], tools: string[] = []): ServerStatus => ({
       name,
       transport: entry.url ? "http" : "stdio",
-      target: safety.mask(entry.url ?? [entry.command, ...(entry.args ?? [])].join(" ")),
+      target: probe.safety.mask(entry.url ?? [entry.command, ...(entry.args ?? [])].join(" ")),
       state,
-      tools: clients.list().find((server) => server.name === name)?.tools ?? [],
-      error,
+      tools,
     });
     if (entry.disabled) return { ...status("disabled"), target: "" };
     try {
-      await clients.attach(prepareMcpServer(name, entry, { env: cli.env, safety }), cli.signal);
-      return status("connected");
+      return status("connected", await probe.toolsOf(await prepareMcpServer(name, entry, probe)));
     } catch (error) {
       cli.signal.throwIfAborted();
-      return status("failed", safety.mask(messageOf(error)));
+      return { ...status("failed"), error: messageOf(error) };
     }
   };
-  await using _clients = { [Symbol.asyncDispose]: () => clients.dispose() };
-  return await Promise.all(Object.entries(await configuredMcpServers(settings, cli.signal)).map(probe));
+  return Promise.all(Object.entries(await configuredMcpServers(settings, cli.signal)).map(statusOf));
 }
 
 const { cwd, passEnv } = CORE_SETTINGS;
+const SERVER_FLAGS = { cwd, mcp: MCP_SETTINGS.mcp, passEnv, ...CONFIG_SETTINGS };
+const SERVER_NAME = { name: { type: "positional", description: SERVER_NAME_HELP, required: true } } as const;
 
 const listCommand = command({
   meta: { description: "Connect to each configured server and count its tools. Exit 1 if one fails" },
   example: "phi mcp list\nphi mcp list --mcp servers.json --json",
-  flags: { ...JSON_FLAG, cwd, mcp: MCP_SETTINGS.mcp, passEnv, ...CONFIG_SETTINGS },
+  flags: { ...JSON_FLAG, ...SERVER_FLAGS },
   async run({ data: { cli, flags } }) {
     const servers = await probeServers(await cli.enterSettings(flags), cli);
     const rows = servers.map(({ name, state, tools, target }) => [name, state, tools.length, target]);
@@ -94,7 +88,7 @@ const addCommand = command({
   meta: { description: "Add a server to the config" },
   example: `phi mcp add files -- npx -y @modelcontextprotocol/server-filesystem .\nphi mcp add tracker https://tracker.example/mcp --header 'Authorization: Bearer \${TRACKER_TOKEN}'`,
   args: {
-    name: { type: "positional", description: SERVER_NAME_HELP, required: true },
+    ...SERVER_NAME,
     target: {
       type: "positional",
       description: "A URL, or -- and then a command with its arguments",
@@ -139,7 +133,7 @@ const addCommand = command({
 const removeCommand = command({
   meta: { description: "Remove a server from the config" },
   example: "phi mcp remove files",
-  args: { name: { type: "positional", description: SERVER_NAME_HELP, required: true } },
+  args: SERVER_NAME,
   flags: PROJECT_FLAG,
   async run({ args: { name }, data: { cli, flags } }) {
     const path = configFile(cli, flags.project);
@@ -148,8 +142,36 @@ const removeCommand = command({
   },
 });
 
+const loginCommand = command({
+  meta: { description: "Log in to a server in the browser, and store the login for later runs" },
+  example: "phi mcp login tracker",
+  args: SERVER_NAME,
+  flags: SERVER_FLAGS,
+  async run({ args: { name }, data: { cli, flags } }) {
+    const tools = await (await import("./oauth/login.ts")).logIn(name, await cli.enterSettings(flags), cli);
+    await cli.print(`Logged in to ${name}, which has ${plural(tools.length, "tool")}.`);
+  },
+});
+
+const logoutCommand = command({
+  meta: { description: "Delete the stored login of a server" },
+  example: "phi mcp logout tracker",
+  args: SERVER_NAME,
+  flags: SERVER_FLAGS,
+  async run({ args: { name }, data: { cli, flags } }) {
+    const had = await (await import("./oauth/login.ts")).logOut(name, await cli.enterSettings(flags), cli);
+    await cli.print(had ? `Logged out of ${name}.` : `There is no login for ${name}.`);
+  },
+});
+
 export const mcpCommand = command({
-  meta: { description: "List, add and remove MCP servers" },
+  meta: { description: "List, add, remove and log in to MCP servers" },
   example: "phi mcp add files -- npx -y @modelcontextprotocol/server-filesystem .\nphi mcp list",
-  subCommands: { list: listCommand, add: addCommand, remove: removeCommand },
+  subCommands: {
+    list: listCommand,
+    add: addCommand,
+    remove: removeCommand,
+    login: loginCommand,
+    logout: logoutCommand,
+  },
 });

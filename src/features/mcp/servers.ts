@@ -1,15 +1,15 @@
-import {
-  type McpServerConfig,
-  type McpServerEntries,
-  type McpServerEntry,
-  readMcpFile,
-  resolveMcpServer,
-} from "../../mcp/config.ts";
-import type { Safety } from "../../safety/index.ts";
-import { credentialsIn, isSecretName } from "../../safety/secrets/environment.ts";
+import { basename, dirname, relative } from "node:path";
+import type { McpServerEntries, McpServerEntry } from "../../mcp/config.ts";
 import type { Settings } from "../../settings/index.ts";
 import type { Project } from "../../settings/project.ts";
-import type { Env } from "../../util/types.ts";
+import { foldersFromRepositoryRoot } from "../../util/folders.ts";
+
+export interface ConfiguredServer extends McpServerEntry {
+  /** What `${workspaceFolder}` stands for, as a path from the job's directory, so that it is right in a copy too. */
+  workspaceFolder?: string;
+}
+
+export type ConfiguredServers = Readonly<Record<string, ConfiguredServer>>;
 
 /**
  * Jobs that share their settings read each file once. Otherwise one job's model could write a command into the file,
@@ -17,38 +17,25 @@ import type { Env } from "../../util/types.ts";
  */
 const filesRead = new WeakMap<Project, Map<string, Promise<McpServerEntries>>>();
 
+/** The project that a file such as `.vscode/mcp.json` belongs to. A file from elsewhere serves the job's directory. */
+function workspaceFolderOf(path: string, cwd: string): string {
+  const folder = basename(dirname(path)).startsWith(".") ? dirname(dirname(path)) : dirname(path);
+  return foldersFromRepositoryRoot(cwd).includes(folder) ? relative(cwd, folder) : "";
+}
+
 /** Of namesakes, the one in an `--mcp` file wins, then the config's, then the one in the project's `.mcp.json`. */
-export async function configuredMcpServers(settings: Settings, signal?: AbortSignal): Promise<McpServerEntries> {
-  const { project, mcpServers, mcp } = settings;
-  const read = (path: string): Promise<McpServerEntries> =>
-    filesRead.getOrInsert(project, new Map()).getOrInsertComputed(path, () => readMcpFile(path, signal));
-  const layers = [
-    project.mcpFile ? await read(project.mcpFile) : {},
-    mcpServers,
-    ...(await Promise.all(mcp.map(read))),
-  ];
-  return Object.fromEntries(layers.flatMap((layer) => Object.entries(layer)));
-}
-
-function secretsOf(config: McpServerConfig): string[] {
-  const named = "command" in config ? config.env : config.headers;
-  const unnamed = "command" in config ? (config.args ?? []) : [config.url];
-  return [
-    ...unnamed.flatMap(credentialsIn),
-    ...Object.entries(named ?? {}).flatMap(([name, value]) => [
-      ...credentialsIn(`${name}: ${value}`),
-      ...(isSecretName(name) && !value.startsWith("/") ? [value] : []),
-    ]),
-  ];
-}
-
-/** Resolves an entry, and has the secrets that it holds masked from here on. */
-export function prepareMcpServer(
-  name: string,
-  entry: McpServerEntry,
-  { env, safety }: { env: Env; safety: Safety },
-): McpServerConfig {
-  const config = resolveMcpServer(name, entry, env);
-  for (const secret of secretsOf(config)) safety.addSecret(secret);
-  return config;
+export async function configuredMcpServers(settings: Settings, signal?: AbortSignal): Promise<ConfiguredServers> {
+  const { project, mcpServers, mcp, cwd } = settings;
+  async function read(path: string): Promise<[string, ConfiguredServer][]> {
+    const { readMcpFile } = await import("./server-file.ts");
+    const files = filesRead.getOrInsert(project, new Map());
+    const entries = await files.getOrInsertComputed(path, () => readMcpFile(path, signal));
+    const workspaceFolder = workspaceFolderOf(path, cwd);
+    return Object.entries(entries).map(([name, entry]) => [name, { ...entry, workspaceFolder }]);
+  }
+  return Object.fromEntries([
+    ...(project.mcpFile ? await read(project.mcpFile) : []),
+    ...Object.entries(mcpServers),
+    ...(await Promise.all(mcp.map(read))).flat(),
+  ]);
 }

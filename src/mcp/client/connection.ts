@@ -1,13 +1,12 @@
 import type { Notice } from "../../core/events.ts";
-import type { ToolContext, ToolResult } from "../../core/tool.ts";
 import { anySignal, untilAborted } from "../../util/async.ts";
 import { messageOf, PhiError } from "../../util/errors.ts";
 import { formatDuration, oneLine, printable } from "../../util/text.ts";
 import type { Env } from "../../util/types.ts";
 import type { McpServerConfig, McpServerInfo } from "../config.ts";
 import type { Link } from "./link.ts";
-import type { RemoteTool } from "./listing.ts";
-import type { McpSession } from "./session.ts";
+import type { Listing, RemotePrompt, RemoteTool } from "./listing.ts";
+import type { CallOptions, McpSession } from "./session.ts";
 import { stdioLink } from "./stdio.ts";
 
 const DEFAULT_TIMEOUT_MS = 30_000;
@@ -26,13 +25,18 @@ export class McpConnection {
   readonly config: McpServerConfig;
   state: McpServerInfo["state"] = "connecting";
   tools: readonly RemoteTool[] = [];
+  prompts: readonly RemotePrompt[] = [];
 
   readonly #host: McpHost;
   readonly #timeoutMs: number;
   readonly #startupMs: number;
   /** Its reason is the error that calls get from then on. */
   readonly #ended = new AbortController();
+  /** Fires when the link is lost and the server is started again, with the error for the calls that were open. */
+  readonly #restarted = new AbortController();
+  readonly #reported = new Set<string>();
   #link?: Link;
+  #restarting?: Promise<void>;
   #session?: McpSession;
   #ready?: Promise<McpSession>;
   #refreshing?: Promise<void>;
@@ -50,10 +54,14 @@ export class McpConnection {
     return this.#ended.signal.aborted ? messageOf(this.#ended.signal.reason) : undefined;
   }
 
+  get instructions(): string | undefined {
+    return this.#session?.instructions;
+  }
+
   /** Connects and lists the tools. Whatever the outcome, the caller must `close`. */
   async open(signal?: AbortSignal): Promise<void> {
     const late = `did not start within ${formatDuration(this.#startupMs)}; raise its startupTimeoutMs if it needs longer`;
-    using _timer = setTimeout(() => this.#lose(late), this.#startupMs);
+    using _timer = setTimeout(() => this.#end(this.#failure(late, this.#link?.lastWords?.())), this.#startupMs);
     try {
       signal?.throwIfAborted();
       await untilAborted(this.#start(), anySignal(this.#ended.signal, signal));
@@ -65,16 +73,17 @@ export class McpConnection {
     }
   }
 
-  async call(
-    name: string,
-    input: unknown,
-    { signal, update }: Pick<ToolContext, "signal" | "update">,
-  ): Promise<ToolResult> {
-    const onProgress = (text: string): void => void (text && update(`${text}\n`));
-    const options = { signal: AbortSignal.any([signal, this.#ended.signal]), timeoutMs: this.#timeoutMs, onProgress };
-    const attempt = async (): Promise<ToolResult> => {
-      const session = await untilAborted((this.#ready ??= this.#connect()), options.signal);
-      return session.callTool({ name, arguments: input }, options);
+  /** Makes a request in the present session, or in a new one if the server has forgotten that. */
+  async request<Result>(
+    send: (session: McpSession, options: CallOptions) => Promise<Result>,
+    signal: AbortSignal,
+  ): Promise<Result> {
+    const lost = anySignal(this.#ended.signal, this.#restarting ? undefined : this.#restarted.signal);
+    await untilAborted(this.#restarting, signal);
+    const options = { signal: AbortSignal.any([signal, lost]), timeoutMs: this.#timeoutMs };
+    const attempt = async (): Promise<Result> => {
+      options.signal.throwIfAborted();
+      return send(await untilAborted((this.#ready ??= this.#connect()), options.signal), options);
     };
     try {
       const ready = this.#ready;
@@ -88,6 +97,7 @@ export class McpConnection {
       return result;
     } catch (error) {
       signal.throwIfAborted();
+      lost.throwIfAborted();
       throw this.#explain(error);
     }
   }
@@ -100,13 +110,22 @@ export class McpConnection {
 
   async #start(): Promise<void> {
     const { config } = this;
+    this.#ended.signal.throwIfAborted();
     try {
       this.#link = "command" in config ? stdioLink(config, this.#host) : (await import("./http.ts")).httpLink(config);
     } catch (error) {
       throw this.#failure(messageOf(error));
     }
-    void this.#link.lost.then((problem) => this.#lose(problem));
-    await this.#list(await (this.#ready = this.#connect()), this.#startupMs);
+    const link = this.#link;
+    void link.lost.then((problem) => this.#lose(this.#failure(problem, link.lastWords?.())));
+    const connecting = this.#connect().catch(async (error: unknown) => {
+      // If the other transport fails too, the first failure says more, unless the second is about a login.
+      if (!link.fallBack?.(error)) throw error;
+      return (this.#ready = this.#connect()).catch((second: unknown) => {
+        throw link.explain?.(second) instanceof PhiError ? second : error;
+      });
+    });
+    await this.#list(await (this.#ready = connecting), this.#startupMs);
   }
 
   async #connect(): Promise<McpSession> {
@@ -130,10 +149,23 @@ export class McpConnection {
 
   async #list(session: McpSession, timeoutMs: number): Promise<void> {
     this.#stale = false;
-    const { tools, dropped } = await session.listTools(timeoutMs);
-    if (this.#ended.signal.aborted || Bun.deepEquals(tools, this.tools)) return;
-    this.tools = tools;
-    for (const tool of dropped) this.#warn(this.#failure(`has a tool that phi cannot use: ${tool}`));
+    // A server whose prompts fail may still have tools that work.
+    const noPrompts = (error: unknown): Listing<RemotePrompt> => ({
+      items: [],
+      problems: [`cannot list its prompts: ${messageOf(error)}`],
+    });
+    const [tools, prompts] = await Promise.all([
+      session.listTools(timeoutMs),
+      session.listPrompts(timeoutMs).catch(noPrompts),
+    ]);
+    if (this.#ended.signal.aborted) return;
+    for (const problem of [...tools.problems, ...prompts.problems]) {
+      if (!this.#reported.has(problem)) this.#warn(this.#failure(problem));
+      this.#reported.add(problem);
+    }
+    this.prompts = prompts.items;
+    if (Bun.deepEquals(tools.items, this.tools)) return;
+    this.tools = tools.items;
     if (this.state === "connected") this.#host.onToolsChanged();
   }
 
@@ -149,9 +181,21 @@ export class McpConnection {
       });
   }
 
-  #lose(problem: string): void {
+  /** A server that was working is started again, once. Its open calls are not repeated: they may have had effects. */
+  #lose(failure: PhiError): void {
     if (this.#ended.signal.aborted) return;
-    const failure = this.#failure(problem, this.#link?.lastWords?.());
+    if (this.state !== "connected" || this.#restarting) return this.#end(failure);
+    this.#restarted.abort(
+      new PhiError("mcp", `${failure.message}\nIt is started again, without what it held in memory.`),
+    );
+    this.#warn(this.#restarted.signal.reason);
+    this.#restarting = Promise.resolve(this.#link?.close())
+      .then(() => this.open())
+      .catch((error: unknown) => this.#end(error));
+  }
+
+  #end(failure: unknown): void {
+    if (this.#ended.signal.aborted) return;
     this.#ended.abort(failure);
     if (this.state === "connected") this.#warn(failure);
     this.state = "failed";
@@ -162,7 +206,7 @@ export class McpConnection {
     if (this.#ended.signal.aborted) return this.#ended.signal.reason;
     if (error instanceof PhiError) return error;
     const problem = this.#link?.explain?.(error) ?? this.#session?.explain(error, this.#timeoutMs);
-    return this.#failure(problem ?? `failed: ${messageOf(error)}`);
+    return problem instanceof PhiError ? problem : this.#failure(problem ?? `failed: ${messageOf(error)}`);
   }
 
   #failure(problem: string, lastWords?: string): PhiError {

@@ -1,4 +1,5 @@
-import { configuredMcpServers, prepareMcpServer } from "../../../features/mcp/servers.ts";
+import { prepareMcpServer } from "../../../features/mcp/prepare.ts";
+import { configuredMcpServers } from "../../../features/mcp/servers.ts";
 import { attachment } from "../../../job/prompt.ts";
 import type { McpServerEntry, McpServerInfo } from "../../../mcp/config.ts";
 import { UsageError } from "../../../util/errors.ts";
@@ -41,7 +42,12 @@ async function changeServers({ conversation, screen, tasks }: CommandContext): P
   const { name, entry } = change;
   await tasks.run(`${entry ? "Attaching" : "Detaching"} ${name}`, async (signal) => {
     if (!entry) await agent.detachMcp(name);
-    else await agent.attachMcp(prepareMcpServer(name, entry, { env: environment.env, safety: agent.safety }), signal);
+    else {
+      await agent.attachMcp(
+        await prepareMcpServer(name, entry, { env: environment.env, safety: agent.safety }),
+        signal,
+      );
+    }
     const tools = agent.listMcpServers().find((server) => server.name === name)?.tools;
     screen.notice("info", tools ? `Attached ${name}, with ${plural(tools.length, "tool")}.` : `Detached ${name}.`);
   });
