@@ -18,7 +18,9 @@ function narrows(key: string, asked: SettingsLayer, ceiling: Settings, table: Se
   const present: unknown = Reflect.get(ceiling, key);
   const isUnset = present === table[key]?.default;
   const offered = toolNames(ceiling, ceiling.tools);
-  if (value === present || table[key]?.task === "add") return true;
+  if (value === present) return true;
+  // `!PATTERN` makes an exception.
+  if (table[key]?.task === "add") return ![value].flat().some((item) => String(item).startsWith("!"));
   if (table[key]?.task === "subset") return [value].flat().every((item) => [present].flat().includes(item));
   if (LIMITS.includes(key)) return Number(value) <= Number(present ?? Infinity);
   if (HARMLESS.includes(key)) return isUnset;

@@ -14,7 +14,7 @@ export async function dispatch(current: Command, path: string, rawArgs: readonly
     const entry = names.includes(word) && subCommands[word];
     if (entry) return dispatch(await resolveCommand(entry), `${path} ${word}`, rest, cli);
     if (word === "help") return dispatch(current, path, [...rest, "--help"], cli);
-    if (/\s/.test(word)) throw new UsageError(`To run a prompt, use: phi run "PROMPT"`);
+    if (/\s|^exec$/.test(word)) throw new UsageError(`To run a prompt, use: phi run "PROMPT"`);
     throw new UsageError(`Unknown command ${word}.${didYouMean(word, names) || ` See ${path} --help.`}`);
   }
 

@@ -2,6 +2,7 @@ import { checkValue, flagName, type Setting, type SettingTable, type Values } fr
 import { UsageError } from "../../util/errors.ts";
 import type { JsonObject } from "../../util/types.ts";
 import { didYouMean } from "../../util/validation.ts";
+import { equivalentOf } from "./foreign-flags.ts";
 
 export interface ParsedArguments<Table extends SettingTable> {
   /** Only those that were given. */
@@ -78,5 +79,8 @@ function isBundle(word: string, known: ReadonlyMap<string, unknown>): boolean {
 
 function unknownFlag(name: string, known: Iterable<string>): never {
   const long = [...known].filter((flag) => flag.startsWith("--"));
-  throw new UsageError(`Unknown flag ${name}.${didYouMean(name, long) || " See --help."}`);
+  // Only a command that runs an agent can be meant.
+  const equivalent = long.includes("--mode") && equivalentOf(name);
+  const advice = equivalent ? ` In phi, ${equivalent}.` : didYouMean(name, long) || " See --help.";
+  throw new UsageError(`Unknown flag ${name}.${advice}`);
 }

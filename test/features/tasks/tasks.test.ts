@@ -122,6 +122,7 @@ describe("in a checkout that is not trusted", () => {
     ["passEnv: ANTHROPIC_API_KEY", []],
     ["baseUrl: http://127.0.0.1:1", []],
     ["setup: make", []],
+    ["protect: '!test/a'", ["--protect", "test/"]],
     ["addDirs: /", []],
     ["maxTurns: 500", []],
     ["schema: ../../other.json", []],
