@@ -37,7 +37,7 @@ export class BareRepository {
   }
 
   /** `config` goes through the environment, since it may hold a login and anyone can see a command line. */
-  remote(args: readonly string[], config: readonly [string, string][]): Promise<void> {
+  remote(args: readonly string[], config: readonly [string, string][]): Promise<string> {
     const { env } = this.#options;
     return runRemoteGit(args, { ...this.#options, env: { ...env, ...settingsEnv(env, config) } });
   }

@@ -1,8 +1,10 @@
 import { type JobResult, verdictOf } from "../../job/result.ts";
+import type { Settings } from "../../settings/index.ts";
 import { PhiError } from "../../util/errors.ts";
 import { asSentence } from "../../util/text.ts";
 import { type BatchBudget, BUDGET_KIND } from "./budget.ts";
 import type { OutDir } from "./out-dir.ts";
+import { settingHashes } from "./plan.ts";
 import type { RunTask } from "./runner.ts";
 import type { Task } from "./task.ts";
 
@@ -14,20 +16,13 @@ export interface Batch {
   tasks: readonly Task[];
   jobs: number;
   runTask: RunTask;
+  settingsOf(task: Task): Settings;
+  /** Whether failures are what is being measured, and so no sign of a broken set-up. */
+  measuring: boolean;
   out: OutDir;
   budget: BatchBudget;
   signal: AbortSignal;
   onResult(task: Task, result: JobResult): void;
-}
-
-/** The tasks with no result, an outdated one, or one that the budget cut short; then, if wanted, the failed ones. */
-export function pendingTasks(tasks: readonly Task[], out: OutDir, retryFailed: boolean): Task[] {
-  const { open = [], failed = [] } = Object.groupBy(tasks, (task) => {
-    const stored = out.resultOf(task);
-    if (!stored || stored.errorKind === BUDGET_KIND) return "open";
-    return stored.exitCode === 0 ? "done" : "failed";
-  });
-  return retryFailed ? [...open, ...failed] : open;
 }
 
 /** Whether all failed for one reason. Words with digits are left out, as they are often ids of requests. */
@@ -56,13 +51,13 @@ export async function runBatch(batch: Batch): Promise<unknown> {
       if (result.turns <= 1) return;
       result = { ...result, ...verdictOf({ stopReason: "maxCost", error: result.error }) };
     }
-    const isRetry = out.resultOf(task) !== undefined;
-    await out.store(task, { ...finished, result });
+    const mayFail = batch.measuring || out.resultOf(task) !== undefined;
+    await out.store(task, { ...finished, result }, settingHashes(batch.settingsOf(task)));
     finished.onStored?.();
     stored++;
     batch.onResult(task, result);
     // Hard tasks that are tried again may well all fail again, but they do get answers from the model.
-    if (rank >= FIRST_FEW || outOfMoney || (isRetry && result.usage.totalTokens > 0)) return;
+    if (rank >= FIRST_FEW || outOfMoney || (mayFail && result.usage.totalTokens > 0)) return;
     if (first.push(result) === FIRST_FEW && failedAlike(first) && stored < tasks.length) {
       stop.abort(brokenSetUp(result));
     }

@@ -2,7 +2,6 @@ import { defaultModelId } from "../../../providers/model.ts";
 import type { Notice } from "../../core/events.ts";
 import type { ModelConfig } from "../../core/provider.ts";
 import { configuredMcpServers } from "../../features/mcp/servers.ts";
-import { readAnswerSchema } from "../../features/schema/answer-schema.ts";
 import type { JobEnvironment } from "../../job/feature.ts";
 import { chooseModel } from "../../job/model.ts";
 import { failure, jobResult } from "../../job/result.ts";
@@ -13,7 +12,7 @@ import type { Finished, TaskSlot } from "./runner.ts";
 import { Scratch } from "./scratch.ts";
 import { SharedPrefixes } from "./shared-prefixes.ts";
 import { Sources } from "./sources.ts";
-import { mayWrite, settingsFor } from "./task-settings.ts";
+import { mayWrite, settingsFor, withAnswerSchema } from "./task-settings.ts";
 import { isRemote, type Task } from "./task.ts";
 import { Throttle } from "./throttle.ts";
 
@@ -29,7 +28,7 @@ export interface LocalSlot extends TaskSlot, Pick<JobEnvironment, "hooks"> {
 export class LocalRunner implements AsyncDisposable {
   readonly #settings: Settings;
   readonly #environment: JobEnvironment;
-  readonly #sources: Sources;
+  readonly sources: Sources;
   readonly #throttle = new Throttle();
   readonly #prefixes = new SharedPrefixes();
   readonly #models = new Map<string, Promise<ModelConfig>>();
@@ -41,8 +40,7 @@ export class LocalRunner implements AsyncDisposable {
   /** Reads the files that the settings name now, before any task could change them. */
   static async open(settings: Settings, environment: JobEnvironment, { confined = false } = {}): Promise<LocalRunner> {
     await configuredMcpServers(settings, environment.signal);
-    const answerSchema = settings.schema ? await readAnswerSchema(settings.schema, environment.signal) : undefined;
-    return new LocalRunner({ ...settings, answerSchema }, environment, confined);
+    return new LocalRunner(await withAnswerSchema(settings, environment.signal), environment, confined);
   }
 
   private constructor(settings: Settings, environment: JobEnvironment, confined: boolean) {
@@ -50,14 +48,14 @@ export class LocalRunner implements AsyncDisposable {
     this.#settings = settings;
     this.#environment = environment;
     this.#scratch = new Scratch(env);
-    this.#sources = new Sources({ cwd: settings.cwd, env, signal, confined, scratch: this.#scratch });
+    this.sources = new Sources({ cwd: settings.cwd, env, signal, confined, scratch: this.#scratch });
   }
 
   /** Throws for what would fail the task at its start, short of asking a server. Returns the task's model. */
   async check(task: Task): Promise<ModelConfig> {
-    const settings = this.#settingsFor(task);
-    if (!needsWorktree(task, settings)) this.#sources.folder(task.cwd);
-    else if (!task.repo || !isRemote(task.repo)) await this.#sources.find(task);
+    const settings = this.settingsFor(task);
+    if (!needsWorktree(task, settings)) this.sources.folder(task.cwd);
+    else if (!task.repo || !isRemote(task.repo)) await this.sources.find(task);
     const choose = async (): Promise<ModelConfig> => (await chooseModel(settings, this.#environment)).model;
     return this.#models.getOrInsertComputed(`${settings.model} ${settings.maxCost === undefined}`, choose);
   }
@@ -73,11 +71,11 @@ export class LocalRunner implements AsyncDisposable {
       renderer: { onEvent: (event) => (event.type === "notice" ? notice(event) : undefined) },
     };
     try {
-      const settings = this.#settingsFor(task);
+      const settings = this.settingsFor(task);
       if (!needsWorktree(task, settings)) {
-        return await runTry({ ...settings, cwd: this.#sources.folder(task.cwd) }, task.prompt, environment);
+        return await runTry({ ...settings, cwd: this.sources.folder(task.cwd) }, task.prompt, environment);
       }
-      const { checkout, commit, provenance } = await untilAborted(this.#sources.find(task, scope), signal);
+      const { checkout, commit, provenance } = await untilAborted(this.sources.find(task, scope), signal);
       const folder = checkout.prefix + ((task.repo && task.cwd) ?? "");
       const origin = { checkout, commit, folder, scratch: this.#scratch, tracked: mayWrite(settings) };
       const outcome = await runTry({ ...settings, provenance }, task.prompt, environment, origin);
@@ -94,7 +92,7 @@ export class LocalRunner implements AsyncDisposable {
   }
 
   /** Where the batch has no model at all, its address, key and headers belong to the first task's backend. */
-  #settingsFor(task: Task): Settings {
+  settingsFor(task: Task): Settings {
     const { env } = this.#environment;
     const hasModel = (this.#settings.model ?? defaultModelId(env)) !== undefined;
     if (hasModel || !task.settings.model) return settingsFor(this.#settings, task, env);

@@ -8,29 +8,48 @@ import { decodeText } from "../../util/text.ts";
 import { parseObject } from "../../util/types.ts";
 import { writeFile } from "../../workspace/files.ts";
 import type { Ledger } from "./budget.ts";
-import type { Finished } from "./runner.ts";
+import type { Finished, TaskResult } from "./runner.ts";
 import { fileNameOf, fingerprint, type Task } from "./task.ts";
 
 const MAX_LOG_BYTES = 2 * 1024 ** 3 - 1;
 const NEWLINE = 0x0a;
 
-/** What is kept in memory of a stored result. */
-export interface Stored {
-  taskHash: string;
-  finishedAt: string;
-  exitCode: number;
-  stopReason: string;
-  cost: number | null;
-  errorKind?: string;
-}
-
-interface StoredLine extends Omit<Stored, "errorKind"> {
+interface StoredLine extends Omit<TaskResult, "meta"> {
   id: string;
-  error?: { kind: string };
+  taskHash: string;
+  /** From `settingHashes`. Absent in a result of phi 0.1. */
+  settingHashes?: Record<string, string>;
+  finishedAt: string;
 }
 
-function summaryOf({ taskHash, finishedAt, exitCode, stopReason, cost, error }: StoredLine): Stored {
-  return { taskHash, finishedAt, exitCode, stopReason, cost, errorKind: error?.kind };
+type KeptField =
+  | "taskHash"
+  | "settingHashes"
+  | "finishedAt"
+  | "exitCode"
+  | "stopReason"
+  | "cost"
+  | "durationMs"
+  | "commit"
+  | "changed";
+
+/** What is kept in memory of a stored result. */
+export interface Stored extends Pick<StoredLine, KeptField> {
+  errorKind?: string;
+  /** The check's command. */
+  verify?: string;
+  /** Whether a model replied at all. */
+  answered: boolean;
+}
+
+function summaryOf(line: StoredLine): Stored {
+  const { taskHash, settingHashes, finishedAt, exitCode, stopReason, cost, durationMs, commit, changed } = line;
+  const derived = {
+    errorKind: line.error?.kind,
+    verify: line.verify?.command,
+    answered: line.usage?.totalTokens > 0 || line.turns > 1 || Boolean(line.text),
+  };
+  return { taskHash, settingHashes, finishedAt, exitCode, stopReason, cost, durationMs, commit, changed, ...derived };
 }
 
 /** A batch's folder: its results, patches and spending. One process has it at a time. */
@@ -39,14 +58,16 @@ export class OutDir implements Ledger, AsyncDisposable {
   spent = 0;
   readonly #dir: string;
   readonly #spendFile: string;
-  readonly #lock: Disposable;
+  /** Absent if the folder is only looked at. */
+  readonly #lock?: Disposable;
   readonly #stored = new Map<string, Stored>();
+  readonly #outdated = new Set<string>();
   /** Whether the file holds a line that a later one replaces. */
   #stale = false;
   #failure?: PhiError;
 
-  static async open(dir: string): Promise<OutDir> {
-    const out = new OutDir(dir, claim(dir));
+  static async open(dir: string, { readOnly = false } = {}): Promise<OutDir> {
+    const out = new OutDir(dir, readOnly ? undefined : claim(dir));
     await using undo = new AsyncDisposableStack();
     undo.use(out);
     await out.#load();
@@ -58,7 +79,12 @@ export class OutDir implements Ledger, AsyncDisposable {
     return out;
   }
 
-  private constructor(dir: string, lock: Disposable) {
+  /** For a dry run that names no folder. */
+  static none(): OutDir {
+    return new OutDir("/dev/null");
+  }
+
+  private constructor(dir: string, lock?: Disposable) {
     this.#dir = dir;
     this.#lock = lock;
     this.resultsFile = join(dir, "results.jsonl");
@@ -72,10 +98,29 @@ export class OutDir implements Ledger, AsyncDisposable {
     return decodeText(readUserFile(file));
   }
 
-  /** Nothing if the task has no result, or has been edited since. */
+  /** Nothing if the task has no result, or has been edited since, or its result is outdated. */
   resultOf(task: Task): Stored | undefined {
-    const stored = this.#stored.get(task.id);
+    const stored = this.#outdated.has(task.id) ? undefined : this.#stored.get(task.id);
     return stored && stored.taskHash === fingerprint(task) ? stored : undefined;
+  }
+
+  results(): Iterable<Stored> {
+    return this.#stored.values();
+  }
+
+  /** The task counts as not run from now on. Its line and patch stay until new ones replace them. */
+  outdate(task: Task): void {
+    this.#outdated.add(task.id);
+  }
+
+  patchFile(task: Task): string {
+    return join(this.#dir, "patches", `${fileNameOf(task.id)}.patch`);
+  }
+
+  /** Returns the file's path. */
+  async write(name: string, content: string): Promise<string> {
+    await writeFile(this.#dir, name, content);
+    return join(this.#dir, name);
   }
 
   /** Tells one attempt at a task from the next. */
@@ -91,7 +136,7 @@ export class OutDir implements Ledger, AsyncDisposable {
   }
 
   /** The patch is in place before the result that names it. */
-  async store(task: Task, { result, patch }: Finished): Promise<void> {
+  async store(task: Task, { result, patch }: Finished, settingHashes: Stored["settingHashes"]): Promise<void> {
     const { id } = task;
     // The label `task` only repeats the id, and the task's own labels keep their types.
     const labels = Object.entries({ ...result.meta, ...task.meta }).filter(
@@ -99,13 +144,14 @@ export class OutDir implements Ledger, AsyncDisposable {
     );
     const meta = labels.length > 0 ? Object.fromEntries(labels) : undefined;
     const replaces = this.#stored.has(id);
-    const path = join(this.#dir, "patches", `${fileNameOf(id)}.patch`);
+    const path = this.patchFile(task);
     if (patch) await writeFile("/", path, patch);
-    const stamp = { taskHash: fingerprint(task), finishedAt: new Date().toISOString() };
+    const stamp = { taskHash: fingerprint(task), settingHashes, finishedAt: new Date().toISOString() };
     const line = { id, ...result, patch: patch && path, meta, ...stamp };
     this.#append(this.resultsFile, `${inertJson(line)}\n`);
     if (!patch) rmSync(path, { force: true });
     this.#stored.set(id, summaryOf(line));
+    this.#outdated.delete(id);
     this.#stale ||= replaces;
   }
 
@@ -147,7 +193,7 @@ export class OutDir implements Ledger, AsyncDisposable {
       this.#stored.set(value.id, summaryOf(value as unknown as StoredLine));
     }
     const tidy = Buffer.concat([...lines.values()]);
-    if (!tidy.equals(bytes)) await writeFile("/", this.resultsFile, tidy);
+    if (this.#lock && !tidy.equals(bytes)) await writeFile("/", this.resultsFile, tidy);
   }
 }
 

@@ -13,7 +13,7 @@ import type { Scratch } from "./scratch.ts";
 import { fingerprint, isRemote, type Task } from "./task.ts";
 
 const FETCH_TIMEOUT_MS = 30 * 60_000;
-const PROTOCOLS = "https:http:ssh:git";
+export const PROTOCOLS = "https:http:ssh:git";
 
 /** What a task's worktree is made from. */
 export interface TaskSource {
@@ -95,7 +95,7 @@ export class Sources {
     return { ...this.#options.env, GIT_DIR: join(folder, ".git"), GIT_WORK_TREE: folder, GIT_INDEX_FILE: undefined };
   }
 
-  #git(cwd: string, args: readonly string[]): Promise<void> {
+  #git(cwd: string, args: readonly string[]): Promise<string> {
     const { signal, confined } = this.#options;
     const env = { ...this.#envFor(cwd), GIT_ALLOW_PROTOCOL: confined ? PROTOCOLS : `${PROTOCOLS}:file` };
     return runRemoteGit(args, { cwd, env, signal: anySignal(signal, AbortSignal.timeout(FETCH_TIMEOUT_MS)) });

@@ -1,5 +1,6 @@
 import { defaultTools } from "../../../tools/index.ts";
 import { SETTINGS } from "../../features/index.ts";
+import { readAnswerSchema } from "../../features/schema/answer-schema.ts";
 import { jobTools } from "../../job/tools.ts";
 import { MODES } from "../../safety/permissions/permission-rules.ts";
 import { matchesText, parseRule } from "../../safety/permissions/rule-syntax.ts";
@@ -73,6 +74,11 @@ export function settingsFor(batch: Settings, task: Task, env: Env): Settings {
     answerSchema: task.schema ?? batch.answerSchema,
     meta: [...batch.meta, ...labels],
   };
+}
+
+/** Reads the file that `--schema` names, once for all tasks. */
+export async function withAnswerSchema(settings: Settings, signal?: AbortSignal): Promise<Settings> {
+  return settings.schema ? { ...settings, answerSchema: await readAnswerSchema(settings.schema, signal) } : settings;
 }
 
 /** Whether anything that the job runs could change files in its directory. */

@@ -12,6 +12,7 @@ import { oneLine } from "../../util/text.ts";
 import { isObject, type JsonObject, type JsonSchema, sortedJson } from "../../util/types.ts";
 import { describeIssues, didYouMean } from "../../util/validation.ts";
 
+export const MAX_TASK_BYTES = 4 * 1024 * 1024;
 /** With its escapes and `.patch`, an id has to fit in a file name. */
 const MAX_ID_BYTES = 240;
 
@@ -33,9 +34,20 @@ export interface Task {
   settings: TaskSettings;
 }
 
+/** One task as it is written, not yet checked. */
+export interface TaskEntry {
+  /** Of its line or row. */
+  number: number;
+  read(): unknown;
+}
+
 /** A file name that no other id gives. */
 export function fileNameOf(id: string): string {
   return id.replace(/[%/\\]|^\./g, (character) => `%${character.charCodeAt(0).toString(16).toUpperCase()}`);
+}
+
+export function fitsFileName(id: string): boolean {
+  return Buffer.byteLength(fileNameOf(id)) <= MAX_ID_BYTES;
 }
 
 /** As git tells them apart: `scheme://…` or `host:path`. */
@@ -51,7 +63,7 @@ const ownFields = z.object({
   id: z
     .union([z.string().trim().min(1, "it is empty"), z.int().transform(String)], "expected some text or a whole number")
     .refine((id) => staysInside(id) && !/\p{Cc}/u.test(id), 'it may not start with "/" or hold ".." or a control code')
-    .refine((id) => Buffer.byteLength(fileNameOf(id)) <= MAX_ID_BYTES, `it is longer than ${MAX_ID_BYTES} bytes`),
+    .refine(fitsFileName, `it is longer than ${MAX_ID_BYTES} bytes`),
   prompt: z.string("expected some text").regex(/\S/, "it is empty"),
   cwd: text().optional(),
   repo: text()
@@ -71,7 +83,7 @@ const ownFields = z.object({
     .optional(),
 });
 
-const FIELDS = [...Object.keys(ownFields.shape), "schema", ...TASK_SETTINGS];
+export const FIELDS = [...Object.keys(ownFields.shape), "schema", "task", ...TASK_SETTINGS];
 
 /** Checks a task as it is written, with its schema inline. A null field counts as absent. */
 export function parseTask(value: unknown): Task {
@@ -95,9 +107,9 @@ export function parseTask(value: unknown): Task {
   return { ...own.data, schema, settings };
 }
 
-function unknownField(name: string): UsageError {
+export function unknownField(name: string, advice: string = " Data of your own goes in meta."): UsageError {
   if (Object.hasOwn(SETTINGS, name)) return new UsageError(`${name} is for the whole batch, not for one task.`);
-  return new UsageError(`Unknown field ${name}.${didYouMean(name, FIELDS) || " Data of your own goes in meta."}`);
+  return new UsageError(`Unknown field ${name}.${didYouMean(name, FIELDS) || advice}`);
 }
 
 /** What `parseTask` turns back into the same task. */

@@ -1,5 +1,4 @@
 import { SETTINGS } from "../../../features/index.ts";
-import { readAnswerSchema } from "../../../features/schema/answer-schema.ts";
 import type { JobEnvironment } from "../../../job/feature.ts";
 import { figureStore } from "../../../job/figures.ts";
 import { failure, jobResult } from "../../../job/result.ts";
@@ -16,7 +15,7 @@ import type { Submitter } from "./submitter.ts";
 import { WIRE_FORMAT } from "./wire.ts";
 
 /** Gives a task what the submitter was told. What it was not told is left to the worker. */
-export async function withSubmitterDefaults(settings: Settings, flags: SettingsLayer): Promise<(task: Task) => Task> {
+export function withSubmitterDefaults(settings: Settings, flags: SettingsLayer): (task: Task) => Task {
   const table: SettingTable = SETTINGS;
   for (const [key, setting] of Object.entries(table)) {
     if (!(key in flags) || setting.task || setting.scope?.includes("queue")) continue;
@@ -24,11 +23,10 @@ export async function withSubmitterDefaults(settings: Settings, flags: SettingsL
   }
   const told = TASK_SETTINGS.filter((key) => key in flags || !Bun.deepEquals(settings[key], SETTINGS[key].default));
   const defaults: TaskSettings = Object.fromEntries(told.map((key) => [key, settings[key]]));
-  const schema = settings.schema ? await readAnswerSchema(settings.schema) : undefined;
   const labels = settings.meta.map(labelOf);
   return (task) => ({
     ...task,
-    schema: task.schema ?? schema,
+    schema: task.schema ?? settings.answerSchema,
     meta: { ...Object.fromEntries(labels), ...task.meta },
     settings: { ...defaults, ...task.settings, ...addedRestrictions(settings, task.settings) },
   });
