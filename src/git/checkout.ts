@@ -1,7 +1,7 @@
-import { PhiError, UsageError } from "../util/errors.ts";
-import { decodeText, oneLine } from "../util/text.ts";
+import { UsageError } from "../util/errors.ts";
+import { decodeText } from "../util/text.ts";
 import type { Env } from "../util/types.ts";
-import { type GitOptions, runGit } from "./run.ts";
+import { type GitOptions, gitOutput, recordsOf } from "./run.ts";
 
 /** A git working tree, pinned to the folders that it had when it was found: a run cannot redirect it. */
 export class Checkout {
@@ -19,7 +19,10 @@ export class Checkout {
   /** Throws git's own reason if the directory is in no repository. */
   static async find(options: GitOptions): Promise<Checkout> {
     const folders = ["--show-toplevel", "--git-dir", "--git-common-dir", "--git-path", "objects", "--show-prefix"];
-    return new Checkout(decodeText(await git(["rev-parse", "--path-format=absolute", ...folders], options)), options);
+    return new Checkout(
+      decodeText(await gitOutput(["rev-parse", "--path-format=absolute", ...folders], options)),
+      options,
+    );
   }
 
   private constructor(folders: string, { env, addDirs = [] }: GitOptions) {
@@ -31,7 +34,7 @@ export class Checkout {
   bytes(args: readonly string[], options: Partial<GitOptions> = {}): Promise<Uint8Array> {
     const { GIT_INDEX_FILE: _callersIndex, ...inherited } = this.env;
     const env = { ...inherited, GIT_DIR: this.gitDir, GIT_WORK_TREE: this.root, ...options.env };
-    return git(args, { ...options, cwd: this.root, env, addDirs: this.addDirs });
+    return gitOutput(args, { ...options, cwd: this.root, env, addDirs: this.addDirs });
   }
 
   async text(args: readonly string[], options?: Partial<GitOptions>): Promise<string> {
@@ -48,14 +51,6 @@ export class Checkout {
 
   /** For commands that are given `-z`. */
   async records(args: readonly string[], options?: Partial<GitOptions>): Promise<string[]> {
-    return decodeText(await this.bytes(args, options))
-      .split("\0")
-      .slice(0, -1);
+    return recordsOf(await this.bytes(args, options));
   }
-}
-
-async function git(args: readonly string[], options: GitOptions): Promise<Uint8Array> {
-  const { exitCode, stdout, stderr } = await runGit(args, options);
-  if (exitCode !== 0) throw new PhiError("git", `git: ${oneLine(stderr, 300) || `exit ${exitCode}`}`);
-  return stdout;
 }

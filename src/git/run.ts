@@ -1,8 +1,9 @@
 import { filterEnv } from "../safety/secrets/environment.ts";
 import { PhiError } from "../util/errors.ts";
 import { findProgram } from "../util/paths.ts";
-import { decodeText } from "../util/text.ts";
+import { decodeText, oneLine } from "../util/text.ts";
 import type { Env } from "../util/types.ts";
+import type { MountNamespace } from "../workspace/namespace.ts";
 
 export interface GitOptions {
   cwd: string;
@@ -12,6 +13,10 @@ export interface GitOptions {
   addDirs?: readonly string[];
   input?: string | Uint8Array;
   signal?: AbortSignal;
+  /** Where git runs, if the working tree is a private copy at its original's path. */
+  namespace?: MountNamespace;
+  /** The repository is one that phi made and no command can write to, so its config needs no look. */
+  isOwn?: boolean;
 }
 
 export interface GitResult {
@@ -74,11 +79,11 @@ export function findGit(options: GitOptions): string {
 }
 
 async function spawnGit(args: readonly string[], options: GitOptions): Promise<GitResult> {
-  const { cwd, env, input, signal } = options;
+  const { cwd, env, input, signal, namespace } = options;
   const stdin = input === undefined ? "ignore" : new Blob([input]);
   // Ctrl+C signals phi's whole process group, and git may be saving the job's work just then.
-  const child = Bun.spawn([findGit(options), "--no-pager", ...args], {
-    cwd,
+  const child = Bun.spawn([...(namespace?.launcher(cwd) ?? []), findGit(options), "--no-pager", ...args], {
+    cwd: namespace ? "/" : cwd,
     env,
     signal,
     stdin,
@@ -131,7 +136,25 @@ export async function runGit(args: readonly string[], options: GitOptions): Prom
     GIT_SEQUENCE_EDITOR: "true",
     GIT_TERMINAL_PROMPT: "0",
   };
-  const drivers = PLUMBING.has(subcommand) ? [] : await driverSettings({ ...options, env, input: undefined });
+  const drivers =
+    options.isOwn || PLUMBING.has(subcommand) ? [] : await driverSettings({ ...options, env, input: undefined });
   const inert = { ...env, ...settingsEnv(env, [...Object.entries(INERT_SETTINGS), ...drivers]) };
   return spawnGit(args.toSpliced(at + 1, 0, ...(INERT_FLAGS[subcommand] ?? [])), { ...options, env: inert });
+}
+
+/** The same for a command that must succeed. Returns its output, or throws git's own reason. */
+export async function gitOutput(args: readonly string[], options: GitOptions): Promise<Uint8Array> {
+  const { exitCode, stdout, stderr } = await runGit(args, options);
+  if (exitCode !== 0) throw new PhiError("git", `git: ${oneLine(stderr, 300) || `exit ${exitCode}`}`);
+  return stdout;
+}
+
+/** The output of a command that was given `-z`. */
+export function recordsOf(output: Uint8Array): string[] {
+  return decodeText(output).split("\0").slice(0, -1);
+}
+
+/** The input of a command that is given `-z`. */
+export function asRecords(records: Iterable<string>): string {
+  return Array.from(records, (record) => `${record}\0`).join("");
 }
