@@ -1,5 +1,6 @@
+import type * as z from "zod";
 import { formatTable } from "../render/table.ts";
-import { count } from "../settings/schemas.ts";
+import { count, scalar } from "../settings/schemas.ts";
 import { option, toggle, type Values } from "../settings/setting.ts";
 import { plural } from "../util/text.ts";
 import { JSON_FLAG } from "./command.ts";
@@ -15,6 +16,22 @@ export const LIST_FLAGS = {
 };
 
 export const NO_SESSIONS = "No sessions found.";
+
+const AGE_UNIT_MS: Record<string, number> = { h: 3_600_000, d: 86_400_000, w: 7 * 86_400_000 };
+
+/** In epoch milliseconds, from an age or from a date, which is in UTC unless it names its zone. */
+export function pastTime(): z.ZodType<number> {
+  return scalar("an age such as 12h, 30d or 4w, or a date such as 2027-01-31", (written) => {
+    const given = written.trim();
+    const [, amount, unit = ""] = /^(\d+) ?([hdw])$/.exec(given.toLowerCase()) ?? [];
+    if (amount) return Date.now() - Number(amount) * (AGE_UNIT_MS[unit] ?? 0);
+    const [, day, time = "00:00", zone = "Z"] =
+      /^(\d{4}-\d\d-\d\d)(?:[T ]([\d:.]+)(Z|[+-]\d\d:\d\d)?)?$/.exec(given) ?? [];
+    const moment = Date.parse(`${day}T${time}${zone}`);
+    // The parser would take 30 February for a day in March.
+    return day && !Number.isNaN(moment) && new Date(day).toISOString().startsWith(day) ? moment : undefined;
+  });
+}
 
 export function limitOf({ all, limit = DEFAULT_LIMIT }: Partial<Values<typeof LIST_FLAGS>>): number {
   return all ? Infinity : limit;

@@ -1,11 +1,12 @@
 import { appendFileSync, existsSync, rmdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { checkSessionId } from "../core/session-id.ts";
-import { messageOf } from "../util/errors.ts";
+import { checkSessionId, isSessionId } from "../core/session-id.ts";
+import { fileProblem, messageOf } from "../util/errors.ts";
 import { phiHome } from "../util/folders.ts";
 import { waitForLock } from "../util/lock.ts";
+import { namesIn, statOf } from "../util/paths.ts";
 import type { Env } from "../util/types.ts";
-import { eraseFromIndexes, FolderIndex, newestFirst } from "./folder-index.ts";
+import { eraseFromIndexes, FolderIndex, lastActivity, newestFirst } from "./folder-index.ts";
 import { describeSession, type SessionInfo, type SessionRecord } from "./records.ts";
 import { findSession, SessionError, type SessionStore, type StoredSession } from "./store.ts";
 
@@ -104,10 +105,39 @@ export class FileSessionStore implements SessionStore {
   }
 
   async delete(id: string): Promise<void> {
+    await this.#remove(id);
+    eraseFromIndexes(this.#root, new Set([id]));
+  }
+
+  /** The sessions last active before a time, the oldest first, with those of which only metrics are here. */
+  inactiveSince(epochMs: number): string[] {
+    const indexed = lastActivity(this.#root);
+    const activeAt = (id: string): number =>
+      indexed.get(id) ?? (statOf(this.#log(id)) ?? statOf(this.folder(id)))?.mtimeMs ?? Infinity;
+    const sessions = namesIn(this.#root).flatMap((id) => (isSessionId(id) ? { id, activeAt: activeAt(id) } : []));
+    return newestFirst(sessions)
+      .flatMap(({ id, activeAt }) => (activeAt < epochMs ? id : []))
+      .reverse();
+  }
+
+  /** Removes those that are not in use, and returns their ids. */
+  async deleteMany(ids: readonly string[], signal?: AbortSignal): Promise<string[]> {
+    const removed = new Set<string>();
+    for (const id of ids) {
+      if (signal?.aborted) break;
+      await this.#remove(id).then(
+        () => removed.add(id),
+        (error: unknown) => this.#options.onWarning?.(`Kept session ${id}: ${fileProblem(error)}`),
+      );
+    }
+    eraseFromIndexes(this.#root, removed);
+    return [...removed];
+  }
+
+  async #remove(id: string): Promise<void> {
     if (!existsSync(this.folder(id))) throw new SessionError("not_found", id);
     using _lock = await this.lock(id);
     rmSync(this.folder(id), { recursive: true });
-    eraseFromIndexes(this.#root, id);
   }
 
   #log(id: string): string {

@@ -6,6 +6,7 @@ import { isObject, parseObject } from "../util/types.ts";
 
 const INDEX_FILES = { sessions: ".index.jsonl", metrics: ".metrics.jsonl" };
 const CHUNK_BYTES = 64 * 1024;
+const ENTRIES_A_WRITE = 1000;
 const NEWLINE = 0x0a;
 
 export interface IndexEntry {
@@ -42,6 +43,16 @@ export class FolderIndex<Entry extends IndexEntry> {
     orUndefined(() => fs.appendFileSync(this.#path, lines.join(""), { mode: 0o600 }));
   }
 
+  /** As `add`, for entries that may be older than some that are there. */
+  insert(entries: readonly Entry[]): void {
+    const oldest = entries.reduce((least, { activeAt }) => Math.min(least, activeAt), Infinity);
+    const ids = new Set(entries.map(({ id }) => id));
+    // Position stands for age, so newer sessions go in again. They are read now, since runs go on meanwhile.
+    const newer = ids.size > 0 ? this.entries().filter(({ id, activeAt }) => activeAt >= oldest && !ids.has(id)) : [];
+    const sorted = newestFirst([...newer, ...entries]).reverse();
+    for (let at = 0; at < sorted.length; at += ENTRIES_A_WRITE) this.add(sorted.slice(at, at + ENTRIES_A_WRITE));
+  }
+
   /** Each session once, the most recently active first. Reads no more of the file than the caller consumes. */
   *entries(): Generator<Entry> {
     const seen = new Set<string>();
@@ -61,42 +72,51 @@ export class FolderIndex<Entry extends IndexEntry> {
       const exists = ({ id }: Entry): boolean => fs.existsSync(join(this.#root, id));
       // A run adds its entry after it makes its folder, so a later change to the folders was made by hand.
       const current = modified(this.#root) <= modified(this.#path);
-      const known: Entry[] = [];
+      const known = new Set<string>();
       for (const entry of this.entries()) {
-        known.push(entry);
+        known.add(entry.id);
         if (current && exists(entry)) yield entry;
       }
       const strays = await this.#adopt(known, describe);
-      yield* newestFirst(current ? strays : [...known.filter(exists), ...strays]);
+      const rest = current ? [] : this.entries().filter((entry) => known.has(entry.id) && exists(entry));
+      yield* newestFirst([...rest, ...strays]);
     } catch (error) {
       throw new UsageError(`Cannot list the sessions in ${this.#root}: ${fileProblem(error)}.`, { cause: error });
     }
   }
 
-  async #adopt(known: readonly Entry[], describe: Describe<Entry>): Promise<Entry[]> {
-    const ids = new Set(known.map(({ id }) => id));
+  async #adopt(known: ReadonlySet<string>, describe: Describe<Entry>): Promise<Entry[]> {
     const strays: Entry[] = [];
     for (const id of fs.readdirSync(this.#root)) {
-      const entry = !ids.has(id) && isSessionId(id) && (await describe(id));
+      const entry = !known.has(id) && isSessionId(id) && (await describe(id));
       if (entry) strays.push(entry);
     }
-    const oldest = newestFirst(strays).at(-1);
-    // Position stands for age, so newer sessions go in again after the strays. They are read anew: runs go on meanwhile.
-    const newer = oldest ? [...this.entries()].filter(({ activeAt }) => activeAt >= oldest.activeAt) : [];
-    if (oldest) this.add(newestFirst([...newer, ...strays]).reverse());
+    this.insert(strays);
     return strays;
   }
 }
 
-/** Overwrites a session's lines with blanks, since they quote its prompt. In place, because others may be appending. */
-export function eraseFromIndexes(root: string, id: string): void {
-  const start = `\n{"id":"${id}",`;
+/** When each session in any index was last active, in epoch milliseconds. */
+export function lastActivity(root: string): Map<string, number> {
+  const times = new Map<string, number>();
+  for (const kind of Object.keys(INDEX_FILES) as (keyof typeof INDEX_FILES)[]) {
+    for (const { id, activeAt } of new FolderIndex(root, kind).entries()) {
+      times.set(id, Math.max(activeAt, times.get(id) ?? 0));
+    }
+  }
+  return times;
+}
+
+/** Overwrites sessions' lines with blanks, since they quote prompts. In place, because others may be appending. */
+export function eraseFromIndexes(root: string, ids: ReadonlySet<string>): void {
+  const start = '\n{"id":"';
   for (const path of Object.values(INDEX_FILES).map((name) => join(root, name))) {
     if (!fs.existsSync(path)) continue;
     using open = new DisposableStack();
     const fd = open.adopt(fs.openSync(path, "r+"), fs.closeSync);
     const bytes = fs.readFileSync(fd);
     for (let at = bytes.indexOf(start); at >= 0; at = bytes.indexOf(start, at + 1)) {
+      if (!ids.has(bytes.toString("latin1", at + start.length, bytes.indexOf('"', at + start.length)))) continue;
       const end = bytes.indexOf(NEWLINE, at + 1);
       fs.writeSync(fd, " ".repeat((end < 0 ? bytes.length : end) - at - 1), at + 1);
     }

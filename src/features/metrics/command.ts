@@ -1,17 +1,16 @@
-import { resolve } from "node:path";
 import type { Cli } from "../../command/cli.ts";
 import { command, JSON_FLAG } from "../../command/command.ts";
 import { limitOf, LIST_FLAGS, NO_SESSIONS, take } from "../../command/listing.ts";
-import { checkOutputFile } from "../../command/output-file.ts";
-import { inertJson } from "../../render/escape.ts";
 import { choice, text } from "../../settings/schemas.ts";
-import { option } from "../../settings/setting.ts";
+import { list as listOf, option } from "../../settings/setting.ts";
 import { UsageError } from "../../util/errors.ts";
 import { didYouMean } from "../../util/validation.ts";
+import { sessionsCsv, summaryCsv } from "./csv.ts";
+import { formatOf, REPORT_FLAGS, storeOf } from "./flags.ts";
 import { addCosts, type SessionMetrics, type SessionTotals, totalsOf } from "./record.ts";
-import { MetricsStore } from "./store.ts";
 import { GROUPING_NAMES, summarize, summarizeBy } from "./summary.ts";
 import { COMPARED, compareText, listText, showText, summaryText } from "./text.ts";
+import { exportCommand, importCommand } from "./transfer.ts";
 
 const WORST_FIRST = ["failed", "unfinished", "max_turns", "cancelled", "completed"];
 
@@ -23,10 +22,6 @@ const RANKS = {
   cost: (session) => session.estimated_cost ?? -1,
   outcome: (session) => -WORST_FIRST.indexOf(session.outcome),
 } satisfies Record<string, (session: SessionTotals) => number>;
-
-function storeOf(cli: Cli): MetricsStore {
-  return new MetricsStore(cli.env, cli.log.warn);
-}
 
 async function recordOf(cli: Cli, id: string): Promise<SessionMetrics> {
   const record = await storeOf(cli).load(id);
@@ -49,12 +44,14 @@ const list = command({
       default: "date",
     }),
     ...LIST_FLAGS,
+    ...REPORT_FLAGS,
   },
   async run({ data: { cli, flags } }) {
-    const { sort = "date", json } = flags;
-    const candidates = await take(storeOf(cli).totals(), sort === "date" ? limitOf(flags) : Infinity);
+    const [{ sort = "date", since }, format] = [flags, formatOf(flags)];
+    const candidates = await take(storeOf(cli).totals(since), sort === "date" ? limitOf(flags) : Infinity);
     const sessions = candidates.sort((a, b) => RANKS[sort](b) - RANKS[sort](a)).slice(0, limitOf(flags));
-    await (json ? cli.printJson(sessions) : cli.print(listText(sessions)));
+    if (format === "json") return cli.printJson(sessions);
+    await cli.print(format === "csv" ? [...sessionsCsv(sessions)].join("") : listText(sessions));
   },
 });
 
@@ -77,55 +74,33 @@ const last = command({
   },
 });
 
-/** In pieces, since all records together may be too long for one string. */
-async function* exported(cli: Cli): AsyncGenerator<string> {
-  let separator = "[\n";
-  for await (const record of storeOf(cli).records()) {
-    yield separator + inertJson(record);
-    separator = ",\n";
-  }
-  yield separator === ",\n" ? "\n]\n" : "[]\n";
-}
-
-const exportAll = command({
-  meta: { description: "Write every session's whole record as a JSON array, the oldest first" },
-  example: "phi metrics export metrics.json",
-  args: { file: { type: "positional", description: "Standard output by default", required: false } },
-  flags: JSON_FLAG,
-  async run({ args: { file = "-" }, data: { cli } }) {
-    if (file === "-") {
-      for await (const piece of exported(cli)) await cli.stdout.write(piece);
-      return;
-    }
-    checkOutputFile(resolve(cli.cwd, file));
-    const { writeFile } = await import("../../workspace/files.ts");
-    await writeFile(cli.cwd, file, await new Blob(await Array.fromAsync(exported(cli))).bytes());
-  },
-});
-
 const summary = command({
-  meta: { description: "Add sessions up by day, model, node, outcome or a --meta key" },
-  example: "phi metrics summary --by model",
+  meta: { description: "Add sessions up by day, model, node, outcome, repository or --meta keys" },
+  example: "phi metrics summary --by model\nphi metrics summary --since 30d --by repository,team --csv",
   flags: {
-    by: option(text, { value: "KEY", help: `${GROUPING_NAMES.join(", ")} or a --meta key`, default: "day" }),
-    ...JSON_FLAG,
+    by: listOf(text, {
+      value: "KEYS",
+      help: `Any of ${GROUPING_NAMES.join(", ")} and the --meta keys`,
+      shownDefault: "day",
+    }),
+    ...REPORT_FLAGS,
   },
-  async run({
-    data: {
-      cli,
-      flags: { by = "day", json },
-    },
-  }) {
-    const sessions = await Array.fromAsync(storeOf(cli).totals());
-    const groups = summarizeBy(by, sessions);
-    if (!GROUPING_NAMES.includes(by) && groups.length === 1 && groups[0]?.group === null) {
+  async run({ data: { cli, flags } }) {
+    const [{ by = ["day"], since }, format] = [flags, formatOf(flags)];
+    const keys = [...new Set(by.flatMap((given) => given.split(",")).map((key) => key.trim()))];
+    const sessions = await Array.fromAsync(storeOf(cli).totals(since));
+    const [groups, total] = [summarizeBy(keys, sessions), summarize({}, sessions)];
+    const unknown = keys.find(
+      (key) => !GROUPING_NAMES.includes(key) && groups.every((group) => group.by[key] === null),
+    );
+    if (unknown !== undefined && groups.length > 0) {
       const known = [...new Set([...GROUPING_NAMES, ...sessions.flatMap(({ custom }) => Object.keys(custom))])];
-      throw new UsageError(
-        `No session has the key ${by}.${didYouMean(by, known) || ` Use one of: ${known.join(", ")}.`}`,
-      );
+      const advice = didYouMean(unknown, known) || ` Use one of: ${known.join(", ")}.`;
+      throw new UsageError(`No session has the key ${unknown}.${advice}`);
     }
-    if (json) await cli.printJson(groups);
-    else await cli.print(groups.length > 0 ? summaryText(by, groups, summarize(null, sessions)) : NO_SESSIONS);
+    if (format === "json") return cli.printJson(groups);
+    if (format === "csv") return cli.print(summaryCsv(keys, groups, total));
+    await cli.print(groups.length > 0 ? summaryText(keys, groups, total) : NO_SESSIONS);
   },
 });
 
@@ -149,5 +124,5 @@ const compare = command({
 export const metricsCommand = command({
   meta: { description: "Show the time, tokens and cost of sessions" },
   example: "phi metrics last\nphi metrics summary --by day",
-  subCommands: { list, show, last, export: exportAll, summary, compare },
+  subCommands: { list, show, last, summary, compare, export: exportCommand, import: importCommand },
 });

@@ -5,7 +5,7 @@ import { describeIssues } from "../../util/validation.ts";
 import { METRICS_FORMAT, type SessionMetrics, sessionMetrics, type TurnMetrics } from "./record.ts";
 import { factsSchema, recordSchema, turnSchema } from "./schema.ts";
 
-const MAX_METRICS_BYTES = 256 * 1024 * 1024;
+export const MAX_METRICS_BYTES = 256 * 1024 * 1024;
 
 /** Checks a record that comes from outside, and works its totals out anew. `source` names it in errors. */
 export function parseMetrics(value: unknown, source: string): SessionMetrics {

@@ -10,6 +10,8 @@ import type { Env } from "../../util/types.ts";
 import { type SessionMetrics, type SessionTotals, totalsOf } from "./record.ts";
 
 const FILE_NAME = "session_metrics.json";
+/** Leaves room for a suffix within the length of an id. */
+const MAX_RENAMED_LENGTH = 100;
 /** Of the notes in a session's log that journal its metrics. */
 export const NOTE_KIND = "metrics";
 
@@ -51,10 +53,36 @@ export class MetricsStore {
     this.#index.add([entryOf(record)]);
   }
 
-  /** Checks and stores a record that was made on another machine. A session whose log is here is left as it is. */
+  /** Checks and stores a record that was just made on another machine. */
   async saveForeign(value: unknown, source: string): Promise<void> {
-    const record = (await import("./parse.ts")).parseMetrics(value, source);
-    if (!this.#sessions.has(record.session_id)) this.save(record);
+    const record = await this.#toStore((await import("./parse.ts")).parseMetrics(value, source));
+    if (record) this.save(record);
+  }
+
+  /** Stores records of any age from other machines, and returns how many were news. */
+  async import(records: AsyncIterable<SessionMetrics>): Promise<number> {
+    const entries = new Map<string, Entry>();
+    for await (const given of records) {
+      const record = await this.#toStore(given);
+      if (!record) continue;
+      this.#write(record);
+      entries.set(record.session_id, entryOf(record));
+    }
+    this.#index.insert([...entries.values()]);
+    return entries.size;
+  }
+
+  /** Nothing if the session is here already, with its log or with a record that is no older. */
+  async #toStore(record: SessionMetrics): Promise<SessionMetrics | undefined> {
+    const { session_id: id, created_at, updated_at } = record;
+    const here = await this.load(id).catch(() => undefined);
+    // Runners that are all given `--session nightly` make different sessions of one name.
+    const suffix = `_${Date.parse(created_at).toString(36)}`;
+    if (here && here.created_at !== created_at && !id.endsWith(suffix)) {
+      return this.#toStore({ ...record, session_id: id.slice(0, MAX_RENAMED_LENGTH) + suffix });
+    }
+    const isNews = !this.#sessions.has(id) && (!here || Date.parse(updated_at) > Date.parse(here.updated_at));
+    return isNews ? record : undefined;
   }
 
   /** Rebuilds the record from the log, if there is one, and then mends the file. Undefined if there are no metrics. */
@@ -77,21 +105,25 @@ export class MetricsStore {
     return existsSync(path) ? { ...(await import("./parse.ts")).readMetricsFile(path), session_id: id } : undefined;
   }
 
-  /** The most recently active first. Taking the first few costs little. */
-  async *totals(): AsyncGenerator<SessionTotals> {
-    for await (const { id, totals } of this.#entries()) {
-      const record = totals ? undefined : await this.loadOrWarn(id);
-      if (totals) yield totals;
-      else if (record) yield totalsOf(record);
+  /** The most recently active first, of those begun at `since` or later. Taking the first few costs little. */
+  async *totals(since: number = -Infinity): AsyncGenerator<SessionTotals> {
+    for await (const entry of this.#entries()) {
+      const record = entry.totals ? undefined : await this.loadOrWarn(entry.id);
+      const totals = record ? totalsOf(record) : entry.totals;
+      if (totals && Date.parse(totals.created_at) >= since) yield totals;
     }
   }
 
-  /** Whole records, the oldest first. */
-  async *records(): AsyncGenerator<SessionMetrics> {
-    const created = (entry: Entry): number => (entry.totals ? Date.parse(entry.totals.created_at) : entry.activeAt);
-    const entries = (await Array.fromAsync(this.#entries())).reverse().sort((a, b) => created(a) - created(b));
-    for (const { id, totals } of entries) {
-      const record = (totals && (await this.readFile(id).catch(() => undefined))) ?? (await this.loadOrWarn(id));
+  /** Whole records, the oldest first. Only one is in memory at a time. */
+  async *records(since: number = -Infinity): AsyncGenerator<SessionMetrics> {
+    const sessions = await Array.fromAsync(this.totals(since), ({ session_id, created_at, outcome }) => ({
+      id: session_id,
+      created: Date.parse(created_at),
+      finished: outcome !== "unfinished",
+    }));
+    for (const { id, finished } of sessions.reverse().sort((a, b) => a.created - b.created)) {
+      const filed = finished ? await this.readFile(id).catch(() => undefined) : undefined;
+      const record = filed ?? (await this.loadOrWarn(id));
       if (record) yield record;
     }
   }

@@ -1,8 +1,10 @@
 import { addCosts, type SessionTotals, sumOf } from "./record.ts";
 
 export interface GroupSummary {
-  /** Null for the sessions that have no value for the key. */
+  /** The values of `by` as one name. */
   group: string | null;
+  /** The value of each key that the sessions were grouped by; null where they have none. */
+  by: Record<string, string | null>;
   sessions: number;
   completed: number;
   total_turns: number;
@@ -23,7 +25,14 @@ const GROUPINGS = new Map<string, (session: SessionTotals) => string>([
   ["model", (session) => session.model],
   ["node", (session) => session.node_id],
   ["outcome", (session) => session.outcome],
+  ["repository", (session) => customText(session, "repository") || repositoryName(session.repository ?? "")],
 ]);
+
+/** `HOST/PATH`, the same whether a runner cloned over https or ssh. */
+function repositoryName(url: string): string {
+  const [, host, path] = /^(?:\w+:\/\/)?(?:[^/@]*@)?([^/:]+)(?::\d+\/|[:/])\/*(.+?)(?:\.git)?\/?$/.exec(url) ?? [];
+  return host && !url.startsWith("file:") ? `${host.toLowerCase()}/${path}` : url;
+}
 
 export const GROUPING_NAMES: readonly string[] = [...GROUPINGS.keys()];
 
@@ -33,11 +42,12 @@ export function customText({ custom }: SessionTotals, key: string): string {
   return typeof value === "string" ? value : JSON.stringify(value);
 }
 
-export function summarize(group: string | null, sessions: readonly SessionTotals[]): GroupSummary {
+export function summarize(by: GroupSummary["by"], sessions: readonly SessionTotals[]): GroupSummary {
   const costs = sessions.map((session) => session.estimated_cost);
   const known = costs.filter((cost) => cost !== null);
   return {
-    group,
+    group: Object.values(by).filter(Boolean).join(", ") || null,
+    by,
     sessions: sessions.length,
     completed: sessions.filter((session) => session.outcome === "completed").length,
     total_turns: sumOf(sessions, (session) => session.total_turns),
@@ -52,10 +62,22 @@ export function summarize(group: string | null, sessions: readonly SessionTotals
   };
 }
 
-/** Groups by one of `GROUPING_NAMES`, or else by a `custom` key, with or without `custom.` before it. */
-export function summarizeBy(key: string, sessions: readonly SessionTotals[]): GroupSummary[] {
-  const groupOf = GROUPINGS.get(key) ?? ((session: SessionTotals) => customText(session, key.replace(/^custom\./, "")));
-  return [...Map.groupBy(sessions, groupOf)]
-    .sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }))
-    .map(([group, members]) => summarize(group || null, members));
+/** A key is one of `GROUPING_NAMES`, or else a `custom` key, with or without `custom.` or `meta.` before it. */
+function valueOf(key: string, session: SessionTotals): string {
+  return (
+    GROUPINGS.get(key)?.(session) ??
+    (customText(session, key.replace(/^(custom|meta)\./, "")) || customText(session, key))
+  );
+}
+
+/** One group for each combination of the keys' values, sorted by the first key and then by the next. */
+export function summarizeBy(keys: readonly string[], sessions: readonly SessionTotals[]): GroupSummary[] {
+  const valuesOf = (session: SessionTotals): string[] => keys.map((key) => valueOf(key, session));
+  const collator = new Intl.Collator("en", { numeric: true });
+  return Array.from(Map.groupBy(sessions, (session) => JSON.stringify(valuesOf(session))).values())
+    .map((members) => ({ members, values: valuesOf(members[0]!) }))
+    .sort((a, b) => a.values.map((value, index) => collator.compare(value, b.values[index]!)).find(Boolean) ?? 0)
+    .map(({ members, values }) =>
+      summarize(Object.fromEntries(keys.map((key, index) => [key, values[index] || null])), members),
+    );
 }

@@ -65,6 +65,7 @@ export function showText(record: SessionMetrics): string {
     ["Session", record.session_id],
     ["Node", record.node_id || "-"],
     ["Model", record.model || "-"],
+    ["Repository", record.repository],
     ["Product", customText(record, "product") || undefined],
     ["Meta", labels.length > 0 && labels.join(", ")],
     ["Turns", record.total_turns],
@@ -85,13 +86,13 @@ export function showText(record: SessionMetrics): string {
   return record.turns.length > 0 ? `${head}\n\n${turnsText(record.turns)}` : head;
 }
 
-export function summaryText(key: string, groups: readonly GroupSummary[], total: GroupSummary): string {
+export function summaryText(keys: readonly string[], groups: readonly GroupSummary[], total: GroupSummary): string {
   const cost = ({ sessions, known_cost, unpriced_sessions }: GroupSummary): string => {
     if (unpriced_sessions === sessions) return "unknown";
     return formatCost(known_cost) + (unpriced_sessions > 0 ? ` + ${unpriced_sessions} unknown` : "");
   };
-  const row = (name: string, group: GroupSummary): (string | number)[] => [
-    name,
+  const row = (names: string[], group: GroupSummary): (string | number)[] => [
+    ...names,
     group.sessions,
     percent(group.completed, group.sessions),
     group.total_turns,
@@ -99,9 +100,20 @@ export function summaryText(key: string, groups: readonly GroupSummary[], total:
     formatDuration(group.total_duration_ms),
     cost(group),
   ];
-  const rows = [...groups.map((group) => row(oneLine(group.group ?? "-", 60), group)), row("Total", total)];
-  const heading = printable(key).replace(/^./, (letter) => letter.toUpperCase());
-  return formatTable([heading, "Sessions", "Completed", "Turns", "Tokens", "Time", "Cost"], rows);
+  const rows = groups.map((group) =>
+    row(
+      keys.map((key) => oneLine(group.by[key] ?? "-", 60)),
+      group,
+    ),
+  );
+  rows.push(
+    row(
+      keys.map((_, index) => (index === 0 ? "Total" : "")),
+      total,
+    ),
+  );
+  const headings = keys.map((key) => printable(key).replace(/^./, (letter) => letter.toUpperCase()));
+  return formatTable([...headings, "Sessions", "Completed", "Turns", "Tokens", "Time", "Cost"], rows);
 }
 
 export const COMPARED = [

@@ -156,6 +156,25 @@ old (shop)  n1        2     220  $0.0200  completed
     expect((await json(box, "compare", "old", "mid")).change).toMatchObject({ total_turns: -1, estimated_cost: null });
   });
 
+  test("--since and several keys choose and split the sessions", async () => {
+    using box = stocked();
+    const ids = async (...args) => (await json(box, ...args)).map(({ session_id }) => session_id);
+    expect(await ids("list", "--since", "2027-01-02")).toEqual(["new"]);
+    expect(await ids("export", "--since", "2027-01-01T12:30+02:00")).toEqual(["mid", "new"]);
+    expect(await ids("export", "--since", "9000w")).toHaveLength(3);
+    for (const since of ["2027-02-30", "01/02/2027", "7", "1m"]) {
+      expect((await box.phi(["metrics", "summary", "--since", since])).exitCode).toBe(2);
+    }
+    expect(await text(box, "summary", "--by", "node,day")).toMatch(
+      /^Node +Day .*\n- +2027-01-01 +1 .*\nn1 +2027-01-01 +1 .*\nn1 +2027-01-02 +1 .*\nTotal +3 /,
+    );
+    expect((await json(box, "summary", "--by", "node", "--by", "product")).map(({ by }) => by)).toEqual([
+      { node: null, product: null },
+      { node: "n1", product: null },
+      { node: "n1", product: "shop" },
+    ]);
+  });
+
   test("export gives whole records, the oldest first", async () => {
     using box = stocked();
     await box.phi(["metrics", "export", "out/all.json"]);

@@ -2,7 +2,7 @@ import { existsSync, realpathSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Cli } from "../../../command/cli.ts";
 import { command, JSON_FLAG } from "../../../command/command.ts";
-import { labelled, limitOf, LIST_FLAGS, localTime, sessionTable, take } from "../../../command/listing.ts";
+import { labelled, limitOf, LIST_FLAGS, localTime, pastTime, sessionTable, take } from "../../../command/listing.ts";
 import { checkOutputFile } from "../../../command/output-file.ts";
 import { OUTCOMES } from "../../../core/events.ts";
 import { type Message, textOf } from "../../../core/messages.ts";
@@ -12,14 +12,14 @@ import { FileSessionStore, sessionsFolder } from "../../../session/file-store.ts
 import { newestFirst } from "../../../session/folder-index.ts";
 import { describeSession, endingOf, messagesOf, type SessionInfo } from "../../../session/records.ts";
 import { SessionError } from "../../../session/store.ts";
-import { toggle } from "../../../settings/setting.ts";
-import { fileProblem, PhiError } from "../../../util/errors.ts";
+import { option, toggle } from "../../../settings/setting.ts";
+import { fileProblem, PhiError, UsageError } from "../../../util/errors.ts";
 import { oneLine, plural, printable } from "../../../util/text.ts";
 
 const RESULT_LINES = 5;
 
-function storeOf(cli: Cli): FileSessionStore {
-  return new FileSessionStore(sessionsFolder(cli.env), { onWarning: cli.log.warn });
+function storeOf(cli: Cli, lockWaitMs?: number): FileSessionStore {
+  return new FileSessionStore(sessionsFolder(cli.env), { lockWaitMs, onWarning: cli.log.warn });
 }
 
 function messageLines(message: Message): string[] {
@@ -122,8 +122,28 @@ const rm = command({
   },
 });
 
+const prune = command({
+  meta: { description: "Remove the sessions that have not been active for a while, and their metrics" },
+  example: "phi sessions prune --older-than 30d",
+  flags: {
+    olderThan: option(pastTime, { value: "TIME", help: "An age such as 30d, or a date such as 2027-01-31" }),
+    dryRun: toggle({ help: "List them, and remove none" }),
+    ...JSON_FLAG,
+  },
+  async run({ data: { cli, flags } }) {
+    if (flags.olderThan === undefined) throw new UsageError("phi sessions prune needs an age, as in --older-than 30d.");
+    const store = storeOf(cli, 0);
+    const old = store.inactiveSince(flags.olderThan);
+    const ids = flags.dryRun ? old : await store.deleteMany(old, cli.signal);
+    const count = plural(ids.length, "session");
+    if (flags.json) await cli.printJson(ids);
+    else await cli.print(flags.dryRun ? [...ids, `Would remove ${count}.`].join("\n") : `Removed ${count}.`);
+    cli.signal.throwIfAborted();
+  },
+});
+
 export const sessionsCommand = command({
   meta: { description: "List, show and remove stored sessions" },
   example: "phi sessions list",
-  subCommands: { list, show, rm },
+  subCommands: { list, show, rm, prune },
 });
