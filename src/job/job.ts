@@ -6,6 +6,7 @@ import type { Denial } from "../core/approval.ts";
 import { type Prompt, promptMessages } from "../core/messages.ts";
 import { createSafety, type Safety, type SafetyOptions } from "../safety/index.ts";
 import type { Settings } from "../settings/index.ts";
+import { withinPolicies } from "../settings/policy.ts";
 import { givenWith } from "../settings/setting.ts";
 import { anySignal } from "../util/async.ts";
 import { errorInfo } from "../util/errors.ts";
@@ -35,7 +36,9 @@ export interface JobOptions {
 }
 
 /** Builds the agent that the settings describe. If that fails, nothing is left running. */
-export async function openJob(settings: Settings, environment: JobEnvironment, options: JobOptions = {}): Promise<Job> {
+export async function openJob(asked: Settings, environment: JobEnvironment, options: JobOptions = {}): Promise<Job> {
+  // A task may have changed the settings since they were loaded.
+  const settings = withinPolicies(asked, asked.policies);
   await using resources = new AsyncDisposableStack();
   const { env, person, table } = environment;
   const { origin } = options;
@@ -84,6 +87,10 @@ export async function openJob(settings: Settings, environment: JobEnvironment, o
   const agent = resources.use(builder.hooks(...models.hooks, ...(environment.hooks ?? [])).build());
   for (const plugin of plugins) await plugin.ready?.(agent);
   signal.throwIfAborted();
+  if (settings.allow.length + settings.deny.length > 0 && !environment.scriptedModel) {
+    const { assertRulesFit } = await import("../safety/permissions/rule-fit.ts");
+    assertRulesFit(settings, [...agent.tools.map(({ name }) => name), ...Object.keys(settings.agents)]);
+  }
 
   const run: Job["run"] = async (given, { signal: cancelled, elapsedMs } = {}) => {
     const prompt = plugins.reduce((sum, plugin) => (plugin.prompt ? plugin.prompt(sum) : sum), given);

@@ -18,6 +18,7 @@ import { playbackModel } from "../session/replay.ts";
 import { settingsForModel } from "../settings/endpoint.ts";
 import { parseHeaders } from "../settings/headers.ts";
 import type { Settings } from "../settings/index.ts";
+import { assertModelPermitted } from "../settings/policy.ts";
 import { anySignal } from "../util/async.ts";
 import { UsageError } from "../util/errors.ts";
 import type { Env } from "../util/types.ts";
@@ -154,6 +155,7 @@ export async function chooseModel(settings: Settings, environment: JobEnvironmen
   // The metrics warn of a malformed value.
   const price = flatPrice(env, () => {});
   for (const config of all) {
+    assertModelPermitted(config, settings.policies);
     config.cost = price ?? config.cost;
     if (settings.serviceTier === "flex" && compatOf(config).serviceTiers) config.serviceTier = "flex";
     else if (settings.serviceTier === "flex") {

@@ -3,6 +3,7 @@ import { updatePlan } from "../../tools/update-plan.ts";
 import { explore, subAgent } from "../agent/sub-agent.ts";
 import type { ModelConfig } from "../core/provider.ts";
 import type { Tool } from "../core/tool.ts";
+import { allowsFileWrites } from "../safety/permissions/other-spellings.ts";
 import type { Settings } from "../settings/index.ts";
 import type { AgentEntry } from "../settings/tools.ts";
 import { UsageError } from "../util/errors.ts";
@@ -21,7 +22,6 @@ const RESERVED = [
   "find_skills",
   "call_tool",
 ];
-const WRITE_RULE = /^\s*(?:write|edit|multiedit|\*)(?:\(|\s*$)/i;
 
 export interface JobTools {
   tools: Tool[];
@@ -39,7 +39,7 @@ export function jobTools(settings: Settings, attended?: boolean, models?: Readon
   const basic: Menu = Object.fromEntries(defaultTools().map((tool) => [tool.name, () => tool]));
   const builtIn: Menu = { ...basic, update_plan: updatePlan };
   // A model that is offered a tool tries it, and a call that nobody can approve blocks the job.
-  const mayWrite = attended || settings.mode !== "read-only" || settings.allow.some((rule) => WRITE_RULE.test(rule));
+  const mayWrite = attended || settings.mode !== "read-only" || allowsFileWrites(settings.allow);
   const canRun = (name: string): boolean => mayWrite || (name !== "write" && name !== "edit");
   const chosen: Tool[] = [];
   const choose = (menu: Menu, names: readonly string[], source: string, usual: readonly string[]): Tool[] => {

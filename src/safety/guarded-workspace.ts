@@ -15,7 +15,7 @@ import { isDotenv } from "./secrets/environment.ts";
 import type { Secrets } from "./secrets/secrets.ts";
 
 /** What one approved call may do beyond the mode. */
-type Grant = { path: string } | { command: string };
+type Grant = { path: string } | { command: string; by: "rule" | "person" };
 
 export interface GuardDeps {
   base: Workspace;
@@ -25,6 +25,8 @@ export interface GuardDeps {
   /** Loads the secrets in git's config and in `.env` files, on first use. */
   loadSecrets: () => Promise<void>;
   network: boolean;
+  /** A policy closes the network, whatever allows a command. */
+  offline: boolean;
   /** Whether somebody can approve a command. */
   attended: boolean;
   /** Gives nothing where commands run with no sandbox of phi's. */
@@ -46,8 +48,8 @@ export class GuardedWorkspace {
     this.workspace = this.#view();
   }
 
-  widenedFor(access: Exclude<Access, { kind: "external" }>): Workspace {
-    return this.#view(access.kind === "command" ? access : { path: this.#real(access.path) });
+  widenedFor(access: Exclude<Access, { kind: "external" }>, by: "rule" | "person"): Workspace {
+    return this.#view(access.kind === "command" ? { command: access.command, by } : { path: this.#real(access.path) });
   }
 
   /** The path by which phi finds a file, which differs for those that commands made in their own `/tmp`. */
@@ -152,15 +154,19 @@ export class GuardedWorkspace {
     const { base, permissions, secrets, network, openSandbox } = this.#deps;
     const { command } = request;
     await this.#deps.loadSecrets();
-    const approved = grant !== undefined && "command" in grant && grant.command === command;
-    const permission: Permission = approved ? { status: "allowedByRule" } : await permissions.judgeCommand(command);
+    const grantor = grant && "command" in grant && grant.command === command ? grant.by : undefined;
+    const permission: Permission = grantor ? { status: "allowedByRule" } : await permissions.judgeCommand(command);
     this.#refuse(permission, "bash", "run the command");
     const opening = permissions.mode === "full" ? undefined : (this.#opening ??= openSandbox());
     if (!opening) return base.exec(request);
 
     this.#sandbox = await opening;
     const widened = permission.status === "allowedByRule";
-    const rights = { writes: widened || permissions.mode === "workspace", network: widened || network };
+    const rights = {
+      // A rule adds the network alone. A person is told that an approval lets the command write too.
+      writes: permissions.mode === "workspace" || (grantor === "person" && !permissions.policyAgainst("workspace")),
+      network: (widened || network) && !this.#deps.offline,
+    };
     const { approvable, notes, ...result } = await this.#sandbox.exec(request, rights).catch((error: unknown) => {
       // Or a run in which no command could start would pass for a success.
       if (error instanceof PhiError && error.kind === "no_sandbox") {

@@ -85,9 +85,11 @@ export function createSafety(options: SafetyOptions): Safety {
     // A custom executor is trusted to confine commands, but cannot be told to keep them from writing.
     confines: (mode) => (options.workspace ? mode !== "read-only" : sandboxed()),
   });
+  const { policies = [] } = options;
+  const approve = policies.some(({ allow }) => allow) ? undefined : options.approve;
   const denials = new Map<string, Denial>();
   const onDenial = (denial: Denial): void => void denials.set(`${denial.tool} ${denial.flag}`, denial);
-  const approvals = new Approvals(options.approve);
+  const approvals = new Approvals(approve);
   const noted = new Set<string>();
   let latestRun: RunContext | undefined;
   const onNote = (note: string): void => {
@@ -111,7 +113,8 @@ export function createSafety(options: SafetyOptions): Safety {
     ...{ base, namespace, permissions, secrets, onDenial, onNote },
     loadSecrets,
     network: options.network ?? false,
-    attended: options.approve !== undefined,
+    offline: policies.some(({ network }) => network === false),
+    attended: approve !== undefined,
     openSandbox: () => (sandboxed() ? openSandbox() : undefined),
   });
   const deps = { permissions, policy: options.policy, approvals, guard, secrets, onDenial };
@@ -121,9 +124,7 @@ export function createSafety(options: SafetyOptions): Safety {
     hooks: {
       subAgents: true,
       onStart(run) {
-        if (run.parentLoopId) return;
-        latestRun = run;
-        permissions.misspellings(run.tools.map(({ name }) => name)).forEach(onNote);
+        if (!run.parentLoopId) latestRun = run;
       },
       // While the run can still report what has to be restored.
       onStop: (_summary, run) => (run.parentLoopId ? undefined : guard.workspace.endProcesses()),
@@ -148,7 +149,15 @@ export function createSafety(options: SafetyOptions): Safety {
     withheldEnv: () => withheld.toSorted(),
     forgetApprovals: () => approvals.forget(),
     assertShellUsable() {
-      if (permissions.mode === "full" || options.workspace || permissions.hasAllowRule("bash") || sandboxed()) return;
+      const mayRunUnconfined = permissions.mode === "workspace" && !permissions.policyAgainst("full");
+      if (
+        permissions.mode === "full" ||
+        options.workspace ||
+        (mayRunUnconfined && permissions.hasAllowRule("bash")) ||
+        sandboxed()
+      ) {
+        return;
+      }
       throw new UsageError(
         "This machine has no sandbox for the shell: install bubblewrap, pass --mode full to do without one, or leave bash out of --tools.",
       );

@@ -107,9 +107,9 @@ export function labelOf(pair: string): [key: string, value: string] {
 }
 
 export const CONFIG_SETTINGS = settingGroup("Config", [...EVERYWHERE, "queue"], {
-  config: option(text, {
+  config: list(text, {
     value: "FILE",
-    help: "Read this config file too, above the others",
+    help: "Read this config file too, above those before it",
     path: true,
     config: false,
   }),

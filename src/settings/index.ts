@@ -2,6 +2,7 @@ import type { Notice } from "../core/events.ts";
 import type { Person } from "../core/person.ts";
 import type { Env } from "../util/types.ts";
 import type { CORE_SETTINGS } from "./core.ts";
+import type { Policy } from "./policy.ts";
 import type { Project } from "./project.ts";
 import type { Values } from "./setting.ts";
 
@@ -19,6 +20,10 @@ export interface Settings extends Values<AllSettings> {
   project: Project;
   /** The files that were read, weakest first. */
   configFiles: readonly string[];
+  /** The ceilings that no other setting lifts. */
+  policies?: readonly Policy[];
+  /** The deny rules of other agents' settings. Unlike `deny`, they may name tools that phi lacks. */
+  inheritedDeny?: readonly string[];
 }
 
 /** What loading the settings needs of the program. */

@@ -9,12 +9,14 @@ import { expandVariables } from "../util/variables.ts";
 import { parseYaml } from "../util/yaml.ts";
 import { configForModel } from "./endpoint.ts";
 import type { Settings, SettingsLayer, SettingsSource } from "./index.ts";
+import { inheritedDenyRules } from "./other-agents.ts";
+import { readPolicies, withinPolicies } from "./policy.ts";
 import { findProject } from "./project.ts";
 import { checkValue, flagName, type Setting, type SettingTable, withDefaults } from "./setting.ts";
 
 type Source = Pick<SettingsSource, "env" | "signal"> & { table: SettingTable };
 
-/** Flags win, then the environment, a task's settings, `--config`, the project's config and the user's. */
+/** Flags win, then the environment, a task's settings, `--config`, the project's config and the user's. A policy bounds them all. */
 export async function loadSettings(
   flags: SettingsLayer,
   source: SettingsSource,
@@ -26,11 +28,11 @@ export async function loadSettings(
   const project = await findProject({ cwd, isolated: flags.isolated ?? false, trust: flags.trust ?? false }, source);
 
   const home = phiHome(env);
-  const given = typeof own.config === "string" ? own.config : undefined;
+  const given = (own.config ?? []) as string[];
   const files = [
     { path: flags.isolated ? undefined : configIn(home), base: home },
     { path: project.phiDir && configIn(project.phiDir), base: project.dir },
-    { path: given, base: given && !isOwnPipe(given) ? dirname(given) : cwd },
+    ...given.map((path) => ({ path, base: isOwnPipe(path) ? cwd : dirname(path) })),
   ].flatMap(({ path, base }) => (path ? [{ path, base }] : []));
 
   const layers: JsonObject[] = [];
@@ -39,7 +41,12 @@ export async function loadSettings(
   const stronger = [fromEnvironment(source), own];
   const { model } = mergeLayers(table, [...layers, ...stronger]);
   const merged = mergeLayers(table, [...layers.map((layer) => configForModel(layer, model, env)), ...stronger]);
-  return { ...withDefaults(table, merged), cwd, project, configFiles: files.map(({ path }) => path) };
+  const policies = readPolicies(source);
+  return {
+    ...withDefaults(table, withinPolicies(merged, policies)),
+    ...{ cwd, project, policies, configFiles: files.map(({ path }) => path) },
+    inheritedDeny: flags.isolated ? [] : inheritedDenyRules(cwd, source),
+  };
 }
 
 /** The config file in a `.phi` folder, if it has one. */

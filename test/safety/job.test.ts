@@ -198,8 +198,3 @@ test.each([
   expect([exitCode, requests.length]).toEqual([2, 0]);
   expect(stderr).toContain(message);
 });
-
-test("a misspelt deny rule is pointed out", async () => {
-  using box = project();
-  expect((await runSteps(box, [], ["--deny", "bsh(rm *)"])).stderr).toContain("Did you mean bash?");
-});

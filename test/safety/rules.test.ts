@@ -40,6 +40,7 @@ describe("commands", () => {
       ],
       ...["A=1 git  clean -f", "env A=1 timeout 5 git clean -f", "bash -lc 'git clean -f'", "eval git clean -f"],
       ...["for a in b; do git clean -f; done", "head < .env"],
+      ...["cat -n .env", "grep -i key ./.env", "sh -c '. .env'", "cp .env x"],
     ],
   };
   test.each(Object.entries(CASES).flatMap(([status, commands]) => commands.map((command) => [command, status])))(
@@ -49,6 +50,26 @@ describe("commands", () => {
       expect((await policyIn(box, rules).judgeCommand(command, "bash")).status).toBe(status);
     },
   );
+
+  test.each([
+    ["Bash(rm:*)", "rm -r x", "denied"],
+    ["Bash(rm:*)", "rmdir x", "allowedByMode"],
+    ["Bash(npm run test:*)", "npm run test:unit", "denied"],
+    ["Bash( rm * )", "rm x", "denied"],
+    ["run_shell_command(git push)", "git push -f", "denied"],
+    ["Shell(rm)", "cd a && rm x", "denied"],
+    ["Edit(a.md)", "sed -i s/a/b/ a.md", "denied"],
+    ["Edit(a.md)", "cp a.md b.md", "allowedByMode"],
+    ["Read(.env)", "grep .env .gitignore; echo .env", "allowedByMode"],
+  ])("with the deny rule %s, %j is %s", async (rule, command, status) => {
+    using box = project();
+    expect((await policyIn(box, { deny: [rule] }).judgeCommand(command, "bash")).status).toBe(status);
+  });
+
+  test("allowing a tool named shell does not allow bash", async () => {
+    using box = project();
+    expect((await policyIn(box, { allow: ["shell"] }).judgeCommand("ls", "bash")).status).toBe("allowedByMode");
+  });
 
   test("deny wins over allow and over full mode, but does not bind the user's own commands", async () => {
     using box = project();
@@ -104,6 +125,16 @@ describe("files", () => {
     [{ deny: ["write(tests)"] }, "edit", "alias/a.ts", "denied"],
     [{ deny: ["write(alias/**)"], mode: "full" }, "write", "tests/a.ts", "denied"],
     [{ deny: ["Write(a.txt)"] }, "edit", "a.txt", "denied"],
+    [{ deny: ["Edit(a.txt)"] }, "write", "a.txt", "denied"],
+    [{ deny: ["Edit"] }, "write", "a.txt", "denied"],
+    [{ deny: ["MultiEdit(/tests/**)"] }, "write", "tests/a.ts", "denied"],
+    [{ deny: ["Read(*.ts)"] }, "read", "tests/a.ts", "denied"],
+    [{ deny: ["read(*.ts)"] }, "read", "tests/a.ts", "allowedByMode"],
+    [{ deny: ["Grep(./tests)"] }, "read", "tests/a.ts", "denied"],
+    [{ deny: ["read($HOME/.ssh)"], mode: "full" }, "read", "home/.ssh/id", "denied"],
+    [{ mode: "read-only", allow: ["Edit(*.ts)"] }, "write", "a.ts", "allowedByRule"],
+    [{ mode: "read-only", allow: ["Edit(*.ts)"] }, "write", "tests/a.ts", "ask"],
+    [{ allow: ["Glob(~/**)"] }, "read", "home/a", "ask"],
     [{ deny: ["write"] }, "edit", "a.txt", "allowedByMode"],
   ])("with %j, %s of %s is %s", (options, tool, path, status) => {
     using box = project({ "tests/a.ts": "" });

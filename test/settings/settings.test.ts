@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { modelServer, say } from "../support/model-server/index.ts";
+import { call, modelServer, say } from "../support/model-server/index.ts";
 import { project } from "../support/phi.ts";
 
 test.each([
@@ -80,6 +80,15 @@ test("flags beat the environment, which beats the project's config, which beats 
     system: expect.stringContaining("Hello me"),
   });
   expect(server.requests[2].headers["x-a"]).toBe("2");
+});
+
+test("several --config files are merged, the later above the earlier", async () => {
+  await using server = modelServer([call("bash", { command: "rm org.yaml" }), say("ok")]);
+  const files = { "org.yaml": "deny: bash(rm *)\nsystem: Org\n", "task.yaml": "deny: bash(mv *)\nsystem: Task\n" };
+  using box = project(files, server.env());
+  await box.phi(["run", "--config", "org.yaml", "--config", "task.yaml", "go"]);
+  expect(server.requests[0].system).toStartWith("Task");
+  expect(server.requests[1].lastResult).toContain("Denied by the rule bash(rm *)");
 });
 
 test("with no key it says how to get going", async () => {

@@ -5,6 +5,7 @@ import type { JSONRPCMessage } from "@modelcontextprotocol/sdk/types.js";
 import { untilAborted } from "../../util/async.ts";
 import { errorCode, messageOf, UsageError } from "../../util/errors.ts";
 import { isLoopback } from "../../util/http.ts";
+import { peerUser } from "./peer.ts";
 import type { RunPool } from "./runs.ts";
 import { createServer, type Endpoint, MAX_REQUEST_BYTES } from "./server.ts";
 
@@ -17,7 +18,7 @@ export interface HttpOptions {
   host: string;
   /** 0 picks a free one. */
   port: number;
-  /** If set, every request must carry it as a bearer token. */
+  /** If set, every request must carry it as a bearer token. Without it, only this user's processes are served. */
   token?: string;
 }
 
@@ -54,6 +55,13 @@ function screen(request: Request, { local, token }: { local: boolean; token?: st
     return reject(401, "Send the server's token as Authorization: Bearer TOKEN.", { "www-authenticate": "Bearer" });
   }
   return URL.parse(request.url)?.pathname === PATH ? undefined : reject(404, `The MCP endpoint is ${PATH}.`);
+}
+
+/** Loopback is open to every user of the machine. */
+function screenUser(request: Request, server: Bun.Server<undefined>): Response | undefined {
+  const peer = server.requestIP(request);
+  if (peer && peerUser(peer, server.port ?? 0) === process.geteuid?.()) return undefined;
+  return reject(403, "Only the user who started this server may use it. To share it, set PHI_SERVE_TOKEN.");
 }
 
 /**
@@ -104,6 +112,9 @@ export function serveHttp(pool: RunPool, { host, port, token }: HttpOptions): En
   if (!local && !token) {
     throw new UsageError(`Anyone who can reach ${host} could run jobs. Set PHI_SERVE_TOKEN, or leave out --host.`);
   }
+  if (!token && process.platform !== "linux") {
+    throw new UsageError("Every user of this machine could run jobs as you. Set PHI_SERVE_TOKEN, or serve on stdio.");
+  }
   const handle = requestHandler(pool);
   let listener: Bun.Server<undefined>;
   try {
@@ -113,7 +124,8 @@ export function serveHttp(pool: RunPool, { host, port, token }: HttpOptions): En
       development: false,
       // Bun would reset a response that is quiet for ten seconds.
       idleTimeout: 0,
-      fetch: (request) => screen(request, { local, token }) ?? handle(request),
+      fetch: (request, server) =>
+        screen(request, { local, token }) ?? (token ? undefined : screenUser(request, server)) ?? handle(request),
     });
   } catch (error) {
     const problem =

@@ -45,8 +45,8 @@ function requestFor({ call, tool }: PendingCall, { reason, target, destructive }
   };
 }
 
-function widened(access: Access | undefined, guard: GuardedWorkspace): GateDecision | undefined {
-  return access && access.kind !== "external" ? { workspace: guard.widenedFor(access) } : undefined;
+function widened(access: Access | undefined, guard: GuardedWorkspace, by: "rule" | "person"): GateDecision | undefined {
+  return access && access.kind !== "external" ? { workspace: guard.widenedFor(access, by) } : undefined;
 }
 
 /** Decides a tool call: deny rules, then allow rules, then the mode, then a person. */
@@ -74,13 +74,13 @@ export async function approveToolCall(
     }
   }
 
-  if (permission.status === "allowedByRule") return widened(access, guard);
+  if (permission.status === "allowedByRule") return widened(access, guard, "rule");
   const needs = permission.status === "ask" ? permission : undefined;
   const request = (await deps.policy?.(call, tool)) ?? (needs && requestFor(pending, needs));
   if (!request) return undefined;
 
   // Made before the wait, so that it holds the very file that the person is asked about.
-  const decision = needs && widened(access, guard);
+  const decision = needs && widened(access, guard, "person");
   const approval = await approvals.request(request, call, run);
   if (approval.status === "approved") return decision;
   if (approval.status === "refused") {

@@ -1,9 +1,9 @@
 import { resolve } from "node:path";
 import type { Access } from "../../core/tool.ts";
 import { once } from "../../util/async.ts";
+import { UsageError } from "../../util/errors.ts";
 import { userHome } from "../../util/folders.ts";
 import { isWithin, realPath } from "../../util/paths.ts";
-import { didYouMean } from "../../util/validation.ts";
 import {
   type FilesystemPolicy,
   filesystemPolicy,
@@ -13,6 +13,7 @@ import {
   type WorkspaceRoot,
 } from "./filesystem-policy.ts";
 import { closeHome } from "./home.ts";
+import { readingsOf } from "./other-spellings.ts";
 import {
   absoluteGlob,
   allowFlag,
@@ -22,7 +23,6 @@ import {
   matchesCommand,
   matchesPath,
   matchesText,
-  parseRule,
   pathsMatching,
   type Rule,
 } from "./rule-syntax.ts";
@@ -31,6 +31,19 @@ import type { ShellScript } from "./shell.ts";
 export const MODES = ["read-only", "workspace", "full"] as const;
 
 export type Mode = (typeof MODES)[number];
+
+export function isWider(mode: Mode, than: Mode): boolean {
+  return MODES.indexOf(mode) > MODES.indexOf(than);
+}
+
+/** The part of a policy file that neither a rule nor a person's approval can lift. */
+export interface Ceiling {
+  file: string;
+  mode?: Mode;
+  network?: boolean;
+  /** If present, these are the only allow rules, and nobody is asked for approval. */
+  allow?: readonly string[];
+}
 
 export interface NeedsApproval {
   status: "ask";
@@ -52,6 +65,9 @@ export interface PermissionOptions extends WorkspaceRoot {
   /** Rules, such as `bash(npm install *)`. */
   allow?: readonly string[];
   deny?: readonly string[];
+  /** Further deny rules, which other agents' settings gave. */
+  inheritedDeny?: readonly string[];
+  policies?: readonly Ceiling[];
   tempDir: () => string;
   /** Whether commands can be held to what a mode permits. */
   confines: (mode: Mode) => boolean;
@@ -61,7 +77,7 @@ type FileAccess = Extract<Access, { path: string }>;
 
 /** The mode and the rules: says what a call may do, and does nothing. */
 export class PermissionRules {
-  mode: Mode;
+  #mode: Mode;
   readonly filesystem: () => FilesystemPolicy;
   /** Enough to judge a path in the workspace, which spares a look at the home folder. */
   readonly #ownRules: () => FilesystemPolicy;
@@ -72,26 +88,32 @@ export class PermissionRules {
   readonly #place: () => WorkspaceRoot;
 
   constructor(options: PermissionOptions) {
-    this.mode = options.mode ?? "workspace";
+    const { mode = "workspace", allow = [], deny = [], inheritedDeny = [], policies = [] } = options;
+    this.#mode = policies.reduce((least, { mode: most }) => (most && isWider(least, most) ? most : least), mode);
     this.#ownRules = once(() => filesystemPolicy(options));
     this.filesystem = once(() => closeHome(this.#ownRules(), options, this.#allowedReads()));
     this.#options = options;
-    this.#allow = (options.allow ?? []).map(parseRule);
-    this.#deny = (options.deny ?? []).map(parseRule);
+    this.#allow = allow.flatMap((text) => readingsOf(text, "allow"));
+    this.#deny = [...deny, ...inheritedDeny].flatMap((text) => readingsOf(text, "deny"));
     this.#place = once(() => ({ cwd: realPath(options.cwd), env: options.env }));
+  }
+
+  get mode(): Mode {
+    return this.#mode;
+  }
+
+  set mode(mode: Mode) {
+    const policy = this.policyAgainst(mode);
+    if (policy) throw new UsageError(`The policy in ${policy.file} does not permit the mode ${mode}.`);
+    this.#mode = mode;
+  }
+
+  policyAgainst(mode: Mode): Ceiling | undefined {
+    return this.#options.policies?.find(({ mode: most }) => most && isWider(mode, most));
   }
 
   hasAllowRule(tool: string): boolean {
     return rulesFor(this.#allow, tool).length > 0;
-  }
-
-  /** A warning for each deny rule that fits none of these tools, but nearly. */
-  misspellings(tools: readonly string[]): string[] {
-    const known = [...tools, "read", "write", "bash"];
-    return this.#deny.flatMap((rule) => {
-      const advice = known.some((tool) => isFor(rule, tool)) ? "" : didYouMean(rule.tool, known);
-      return advice ? `The deny rule ${rule.text} fits no tool.${advice}` : [];
-    });
   }
 
   /** The absolute globs that a search must leave out. */
@@ -111,24 +133,20 @@ export class PermissionRules {
   /** `tool` is absent for a file that no tool named, such as the target of a redirection. */
   judgeFile({ kind, path }: FileAccess, tool: string = ""): Permission {
     const place = this.#place();
-    const real = realPath(resolve(this.#options.cwd, path), this.#options.namespace?.root);
-    // With a pattern, `write` and `read` stand for every tool that writes or reads.
-    const applies = (rule: Rule): boolean => isFor(rule, tool) || (!!rule.argument && rule.tool === kind);
-    const spellings = [real, resolve(place.cwd, path)];
-    const covers = (glob: string): boolean => spellings.some((spelling) => matchesPath(glob, spelling));
-    const denial = this.#deny.find(
-      (rule) => applies(rule) && (!rule.argument || this.#deniedGlobs(rule.argument).some(covers)),
-    );
+    const real = this.#realPath(path);
+    const denial = this.#denialOf({ kind, path }, tool);
     if (denial) return { status: "denied", rule: denial.text };
 
     const objection = this.mode === "full" ? undefined : this.#objectionTo(kind, real);
+    const policy = objection && kind === "write" && this.policyAgainst("workspace");
+    if (policy) return { status: "denied", rule: `mode: read-only of ${policy.file}` };
     const grants = ({ argument }: Rule): boolean => {
       const glob = argument && absoluteGlob(argument, place);
       if (!glob) return !objection?.guarded;
       // `write(**)` is not meant to open git's hooks, nor `read(~/**)` the SSH keys.
       return matchesPath(glob, real) && (!objection?.guarded || isWithin(glob, escapeGlob(objection.guarded)));
     };
-    if (this.#allow.some((rule) => applies(rule) && grants(rule))) return { status: "allowedByRule" };
+    if (this.#allow.some((rule) => appliesTo(rule, tool, kind) && grants(rule))) return { status: "allowedByRule" };
     if (!objection) return { status: "allowedByMode" };
     const flag = allowFlag(kind, { path: real, cwd: place.cwd });
     const destructive = kind === "write" && !isWithin(real, place.cwd);
@@ -138,7 +156,12 @@ export class PermissionRules {
   /** Without `byTool`, the command is the user's own, such as `--verify`, to which deny rules do not apply. */
   async judgeCommand(command: string, byTool?: string): Promise<Permission> {
     const [own, tool] = [byTool === undefined, byTool ?? "bash"];
-    const [allow, deny] = [rulesFor(this.#allow, tool), own ? [] : rulesFor(this.#deny, tool)];
+    const isConfined = (): boolean => this.mode === "full" || this.#options.confines(this.mode);
+    const policy = this.policyAgainst("full");
+    if (policy && !isConfined()) return { status: "denied", rule: `mode: ${policy.mode} of ${policy.file}` };
+    // With no sandbox, nothing would keep an allowed command from writing.
+    const allow = this.mode === "read-only" && !isConfined() ? [] : rulesFor(this.#allow, tool);
+    const deny = own ? [] : rulesFor(this.#deny, tool);
     if (allow.length > 0 || (!own && this.#deny.length > 0)) {
       const script = (await import("./shell.ts")).readScript(command);
       const hits = ({ argument }: Rule): boolean =>
@@ -146,16 +169,18 @@ export class PermissionRules {
       const denial = deny.find(hits);
       if (denial) return { status: "denied", rule: denial.text };
       const files = script.files.map((file) => this.judgeFile(file));
-      const deniedFile = files.find(({ status }) => status === "denied");
-      if (deniedFile && !own) return deniedFile;
+      const inHome = (path: string): string => path.replace(/^(?:~|\$HOME)(?=\/)/, () => userHome(this.#options.env));
+      const opened = own ? [] : [...script.files, ...script.operands];
+      const pathDenial = opened.map(({ kind, path }) => this.#denialOf({ kind, path: inHome(path) })).find(Boolean);
+      if (pathDenial) return { status: "denied", rule: pathDenial.text };
       const isExact = ({ argument }: Rule): boolean =>
         !argument || (!hasWildcard(argument) && matchesText(argument, command.trim()));
-      if (allow.some(isExact) || (allowsEveryPart(allow, script) && files.every(({ status }) => status !== "ask"))) {
+      if (allow.some(isExact) || (allowsEveryPart(allow, script) && files.every(isPermitted))) {
         return { status: "allowedByRule" };
       }
     }
-    if (this.mode === "full" || this.#options.confines(this.mode)) return { status: "allowedByMode" };
-    const flag = allowFlag(tool, { command });
+    if (isConfined()) return { status: "allowedByMode" };
+    const flag = `${this.mode === "read-only" ? "--mode workspace " : ""}${allowFlag(tool, { command })}`;
     return { status: "ask", reason: "there is no sandbox to run it in", flag, target: command };
   }
 
@@ -167,6 +192,18 @@ export class PermissionRules {
       const isNamed = (store: string | undefined): boolean => !store || isWithin(realPath(glob), escapeGlob(store));
       return pathsMatching(glob).filter((path) => isNamed(storeAround(this.#ownRules().rules, realPath(path))));
     });
+  }
+
+  #realPath(path: string): string {
+    return realPath(resolve(this.#options.cwd, path), this.#options.namespace?.root);
+  }
+
+  #denialOf({ kind, path }: FileAccess, tool: string = ""): Rule | undefined {
+    const spellings = once(() => [this.#realPath(path), resolve(this.#place().cwd, path)]);
+    const covers = (glob: string): boolean => spellings().some((spelling) => matchesPath(glob, spelling));
+    return this.#deny.find(
+      (rule) => appliesTo(rule, tool, kind) && (!rule.argument || this.#deniedGlobs(rule.argument).some(covers)),
+    );
   }
 
   /** A deny rule holds for the file, under whichever name it is reached. */
@@ -196,6 +233,15 @@ export class PermissionRules {
     if (isWithin(real, this.#options.tempDir())) return undefined;
     return { reason: inWorkspace ? "the mode is read-only" : "it is outside the workspace" };
   }
+}
+
+/** With a pattern, `write` and `read` stand for every tool that writes or reads. */
+function appliesTo(rule: Rule, tool: string, kind: FileAccess["kind"]): boolean {
+  return isFor(rule, tool) || (!!rule.argument && rule.tool === kind);
+}
+
+function isPermitted({ status }: Permission): boolean {
+  return status === "allowedByMode" || status === "allowedByRule";
 }
 
 function rulesFor(rules: readonly Rule[], tool: string): Rule[] {

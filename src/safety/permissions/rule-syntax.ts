@@ -7,6 +7,8 @@ import type { Env } from "../../util/types.ts";
 
 const MAX_RULE_LENGTH = 128 * 1024;
 const GLOB_CHARACTERS = /[\\*?[\]{}!]/g;
+/** What lies between the outer brackets of `Bash(rm *),Edit(a.md)`. */
+const SEVERAL_RULES = /^[^("']*\)[ ,]+\w{3,}\(/;
 
 export interface Rule {
   text: string;
@@ -18,7 +20,12 @@ export interface Rule {
 
 export function parseRule(text: string): Rule {
   const [, tool, argument] = (text.length <= MAX_RULE_LENGTH && /^([\w*.-]+)(?:\((.+)\))?$/s.exec(text.trim())) || [];
-  if (tool !== undefined) return { text, tool: tool.toLowerCase(), argument };
+  if (SEVERAL_RULES.test(argument ?? "")) {
+    throw new UsageError(`${JSON.stringify(text.slice(0, 80))} holds several rules. Give each by itself.`);
+  }
+  if (tool !== undefined && argument?.trim() !== "") {
+    return { text, tool: tool.toLowerCase(), argument: argument?.trim() };
+  }
   throw new UsageError(
     `${JSON.stringify(text.slice(0, 80))} is not a rule. Write a tool's name with an optional pattern, such as github__*, write(docs/**) or bash(npm install *).`,
   );

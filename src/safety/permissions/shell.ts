@@ -2,6 +2,8 @@ import { basename } from "node:path";
 import { type Command, forEachChild, parse, type Redirect, type SyntaxNode, type Word } from "unbash";
 
 const MAX_COMMAND_LENGTH = 128 * 1024;
+/** A longer word is text, and the system would refuse it as a name. */
+const MAX_NAME_LENGTH = 255;
 const MAX_SCRIPT_DEPTH = 8;
 /** How far into a wrapper's arguments the wrapped command is looked for. */
 const MAX_WRAPPER_WORDS = 16;
@@ -16,6 +18,10 @@ const PLAIN_SYNTAX = new Set<SyntaxNode["type"]>([
 ]);
 const WRAPPERS =
   /^(?:env|sudo|doas|command|builtin|exec|nohup|nice|setsid|stdbuf|time|timeout|xargs|find|watch|busybox)$/;
+/** Programs that open the files named by their arguments. */
+const READERS =
+  /^(?:cat|tac|nl|head|tail|less|more|bat|[ef]?grep|rg|sed|g?awk|cut|sort|uniq|diff|jq|yq|base64|xxd|od|hexdump|strings|cp|source|\.)$/;
+const WRITERS = /^(?:tee|rm|mv|touch|truncate|shred)$/;
 const SHELLS = /^(?:ba|da|z|k|a)?sh$/;
 
 export interface ShellScript {
@@ -25,6 +31,8 @@ export interface ShellScript {
   readings: string[];
   /** The files that redirections open. */
   files: { kind: "read" | "write"; path: string }[];
+  /** The files that well-known programs seem to open: what a deny rule for paths is tried on besides. */
+  operands: ShellScript["files"];
   /** False if the script may do more than the above shows. */
   understood: boolean;
 }
@@ -49,6 +57,16 @@ function addRedirect(script: ShellScript, { operator, target }: Redirect): void 
   else script.files.push({ kind: operator === "<" ? "read" : "write", path });
 }
 
+function addOperands({ operands }: ShellScript, program: string, args: readonly string[]): void {
+  const paths = args.filter((word) => !word.startsWith("-") && word.length <= MAX_NAME_LENGTH);
+  // The first is a pattern or a script, unless an option gives that.
+  if (/grep$|^(?:rg|sed|g?awk|jq|yq)$/.test(program) && !args.some((word) => /^-[ef]./.test(word))) paths.shift();
+  const inPlace = program === "sed" && args.some((word) => /^-[a-z]*i|^--in-place/.test(word));
+  const written = WRITERS.test(program) || inPlace ? paths : program === "cp" ? paths.splice(-1) : [];
+  for (const path of READERS.test(program) ? paths : []) operands.push({ kind: "read", path });
+  for (const path of written) operands.push({ kind: "write", path });
+}
+
 function addCommand(script: ShellScript, { prefix, name, args }: Command, depth: number): void {
   const words = [...(name ? [name] : []), ...args];
   const shown = (word: Word): string => (isFixed(word) && !/\s|^$/.test(word.value) ? word.value : word.text);
@@ -63,11 +81,14 @@ function addCommand(script: ShellScript, { prefix, name, args }: Command, depth:
     const [path = "", ...rest] = values.slice(start);
     const program = basename(path);
     script.readings.push([program, ...rest].join(" "));
+    addOperands(script, program, rest);
     const flag = SHELLS.test(program) ? rest.findIndex((word) => /^-[a-z]*c[a-z]*$/.test(word)) : -1;
     const inner = program === "eval" ? rest.join(" ") : flag >= 0 ? rest[flag + 1] : undefined;
     if (inner === undefined) continue;
     if (depth < MAX_SCRIPT_DEPTH) {
-      for (const reading of readScript(inner, depth + 1).readings) script.readings.push(reading);
+      const { readings, files, operands } = readScript(inner, depth + 1);
+      for (const reading of readings) script.readings.push(reading);
+      for (const file of [...files, ...operands]) script.operands.push(file);
     }
     break;
   }
@@ -75,7 +96,7 @@ function addCommand(script: ShellScript, { prefix, name, args }: Command, depth:
 
 /** Takes a shell command apart, substitutions and redirections included. */
 export function readScript(source: string, depth: number = 0): ShellScript {
-  const script: ShellScript = { commands: [], readings: [source.trim()], files: [], understood: true };
+  const script: ShellScript = { commands: [], readings: [source.trim()], files: [], operands: [], understood: true };
   if (source.length > MAX_COMMAND_LENGTH) return { ...script, understood: false };
   const visit = (node: SyntaxNode): void => {
     if (!isPlain(node)) script.understood = false;

@@ -4,6 +4,7 @@ import { httpFetch } from "../../../src/util/http.ts";
 import { mcpFile, pidIn, sdkClient, startServe, testServer } from "../../support/mcp.ts";
 import { call, fail, modelServer, say, stall } from "../../support/model-server/index.ts";
 import { jsonLines, PHI, project } from "../../support/phi.ts";
+import { AS_NOBODY, IS_ROOT } from "../../support/users.ts";
 import { isRunning, until } from "../../support/wait.ts";
 
 const message = (body) => `${JSON.stringify({ jsonrpc: "2.0", ...body })}\n`;
@@ -159,6 +160,20 @@ describe("over HTTP", () => {
       expect(await child.exited).toBe(143);
     },
   );
+
+  test.skipIf(!IS_ROOT)("with no token, it serves its own user alone", async () => {
+    await using model = modelServer([say("Served")]);
+    using work = project({}, model.env());
+    const { url } = await startServe(work);
+    const headers = { "content-type": "application/json", accept: "application/json, text/event-stream" };
+    const request = JSON.stringify({ method: "POST", headers, body: runCall(1, { prompt: "go" }) });
+    const stdin = `console.log(await (await fetch("${url}", ${request})).text())`;
+    const answer = async (launcher) =>
+      (await work.shell(`${launcher.join(" ")} '${process.execPath}' -`, { stdin, cwd: "/" })).stdout;
+    expect(await answer(AS_NOBODY)).toContain("Only the user who started");
+    expect(model.requests).toHaveLength(0);
+    expect(await answer([])).toContain('"text":"Served"');
+  });
 
   test("a response survives a run that is quiet for longer than Bun's idle limit", async () => {
     await using model = modelServer(async () => (await Bun.sleep(13_000), say("Late")));
