@@ -41,7 +41,7 @@ export interface SettingInfo {
   resolvePaths?(value: unknown, absolute: (path: string) => string): unknown;
   /** False leaves `${NAME}` in config values to whoever uses them. */
   expand?: false;
-  /** What to do in place of giving the flag twice, where the last value must not silently replace the first. */
+  /** What to do in place of giving the flag twice, which only a list allows. */
   ifRepeated?: string;
   /** How help shows the default. */
   shownDefault?: string;

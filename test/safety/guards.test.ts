@@ -67,7 +67,14 @@ test.each([
 
 test("a rule may be for a server that this job lacks, but not miss a tool of one that it has", () => {
   const check = (rule) => () => assertRulesFit({ allow: [], deny: [rule] }, ["github__delete_repo", "deploy"]);
-  const fitting = ["mcp__github", "mcp__github__delete_repo", "gitlab__delete", "github__merge*", "release*", "deploy(*prod*)"];
+  const fitting = [
+    "mcp__github",
+    "mcp__github__delete_repo",
+    "gitlab__delete",
+    "github__merge*",
+    "release*",
+    "deploy(*prod*)",
+  ];
   for (const rule of fitting) expect(check(rule)).not.toThrow();
   for (const rule of ["github__delete_rep", "githb__*", "release", "deploy(prod)"]) {
     expect(check(rule)).toThrow("can match nothing");

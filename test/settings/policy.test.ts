@@ -2,7 +2,7 @@ import { expect, test } from "bun:test";
 import { existsSync } from "node:fs";
 import { allowAll, createSafety } from "../../src/index.ts";
 import { call as scriptedCall } from "../../src/testing.ts";
-import { byId, taskLines } from "../support/batch.ts";
+import { taskLines } from "../support/batch.ts";
 import { call, modelServer, say } from "../support/model-server/index.ts";
 import { project } from "../support/phi.ts";
 import { bash, hasKind, listener, runAgent, runSteps } from "../support/safety.ts";
@@ -60,23 +60,28 @@ test("with the network closed, neither a rule nor --setup opens it, and a comman
   expect((await runSteps(box, [], ["--allow", "bash"], { env: { PHI_SANDBOX: "none" } })).exitCode).toBe(2);
 });
 
-test("a batch's task can raise neither the cost nor the choice of backend", async () => {
+test.each([
+  [{ maxCost: 900 }, "the most is 500"],
+  [{ model: "ollama/a" }, "its backends are anthropic"],
+])("a batch's task cannot lift it with %j", async (settings, message) => {
   await using server = modelServer(() => say("Done."));
-  const tasks = [{ id: "dear", maxCost: 900 }, { id: "other", model: "ollama/a" }, { id: "fine" }];
   using box = governed("maxCost: 500\nbackends: anthropic", {
-    "tasks.jsonl": taskLines(tasks.map((task) => ({ ...task, prompt: "go" }))),
+    "tasks.jsonl": taskLines([{ prompt: "go", ...settings }]),
   });
-  const { stderr } = await box.phi(["batch", "tasks.jsonl", "--out", "out", "--tools", "none"], { env: server.env() });
-  const results = byId(box);
-  expect([results.dear?.exitCode, results.other?.exitCode, results.fine?.exitCode, stderr]).toEqual([2, 2, 0, expect.any(String)]);
-  expect(server.requests).toHaveLength(1);
+  const { exitCode, stderr } = await box.phi(["batch", "tasks.jsonl", "--out", "out", "--tools", "none"], {
+    env: server.env(),
+  });
+  expect([exitCode === 0, server.requests.length, stderr]).toEqual([false, 0, expect.stringContaining(message)]);
 });
 
 test("a person can neither switch to a wider mode nor approve a write", async () => {
   using box = project();
   const policies = [{ file: "policy.yaml", mode: "read-only" as const }];
   expect(() => createSafety({ cwd: box.dir, env: box.env, policies }).setMode("workspace")).toThrow("policy.yaml");
-  const { results } = await runAgent(box, [scriptedCall("write", { path: "a", content: "" })], { policies, approve: allowAll });
+  const { results } = await runAgent(box, [scriptedCall("write", { path: "a", content: "" })], {
+    policies,
+    approve: allowAll,
+  });
   expect([results[0], existsSync(box.path("a"))]).toEqual([expect.stringContaining("policy.yaml"), false]);
 });
 

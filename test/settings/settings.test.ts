@@ -15,6 +15,8 @@ test.each([
   [["-C", "missing", "hello"], "missing: no such file or folder."],
   [["--header", "X-Key: ${UNSET}", "hello"], "uses ${UNSET}, which is not set."],
   [["--verify", "false", "--verify", "true", "hello"], "--verify can be given only once. Join the commands with &&."],
+  [["--mode", "read-only", "--mode=full", "hello"], "--mode can be given only once."],
+  [["--no-network", "--network", "hello"], "--network can be given only once."],
   [["--meta", "team", "hello"], '--meta: expected KEY=VALUE, not "team".'],
   [["--result", "/dev/stdout", "hello"], "Name a file of its own."],
   [["--report", ".", "hello"], "it is a folder."],

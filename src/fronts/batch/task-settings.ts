@@ -1,9 +1,8 @@
-import { defaultTools } from "../../../tools/index.ts";
 import { SETTINGS } from "../../features/index.ts";
 import { readAnswerSchema } from "../../features/schema/answer-schema.ts";
 import { jobTools } from "../../job/tools.ts";
+import { allowsFileWrites } from "../../safety/permissions/other-spellings.ts";
 import { MODES } from "../../safety/permissions/permission-rules.ts";
-import { matchesText, parseRule } from "../../safety/permissions/rule-syntax.ts";
 import { settingsForModel } from "../../settings/endpoint.ts";
 import type { Settings, SettingsLayer } from "../../settings/index.ts";
 import { confineTo, givenWith } from "../../settings/setting.ts";
@@ -85,9 +84,7 @@ export async function withAnswerSchema(settings: Settings, signal?: AbortSignal)
 export function mayWrite(settings: Settings): boolean {
   const { mode, allow, setup, worktree } = settings;
   if (worktree || setup) return true;
-  const writers = defaultTools().filter(({ readOnly }) => !readOnly);
-  const allowsOne = (rule: string): boolean => writers.some(({ name }) => matchesText(parseRule(rule).tool, name));
-  if (mode === "read-only" && !allow.some(allowsOne)) return false;
+  if (mode === "read-only" && !allowsFileWrites(allow)) return false;
   return (
     givenWith("runsCommand", SETTINGS, settings).length > 0 ||
     jobTools(settings).tools.some(({ readOnly }) => !readOnly)

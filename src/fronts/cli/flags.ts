@@ -35,16 +35,15 @@ export function parseFlags<Table extends SettingTable>(
     const negated = known.get(name.replace(/^--no-/, "--"));
     const { key, setting } =
       known.get(name) ?? (negated?.setting.kind === "toggle" ? negated : undefined) ?? unknownFlag(name, known.keys());
-    if (setting.kind === "toggle") {
-      flags[key] = checkValue(setting, inline ?? known.has(name), name);
-      return;
-    }
-    const given = inline ?? (rest[0] === undefined || isFlag(rest[0]) ? undefined : rest.shift());
+    const nextWord = (): string | undefined => (rest[0] === undefined || isFlag(rest[0]) ? undefined : rest.shift());
+    const given = inline ?? (setting.kind === "toggle" ? known.has(name) : nextWord());
     if (given === undefined) throw new UsageError(`${name} needs a value: ${name} ${setting.value ?? "VALUE"}.`);
-    if (setting.ifRepeated && key in flags) {
-      throw new UsageError(`${name} can be given only once. ${setting.ifRepeated}.`);
-    }
     const value = checkValue(setting, given, name);
+    // Whichever value were dropped might be the stricter one.
+    if (setting.kind !== "list" && key in flags && !Bun.deepEquals(flags[key], value)) {
+      const advice = setting.ifRepeated ?? "Keep the one that you mean";
+      throw new UsageError(`--${flagName(key, setting)} can be given only once. ${advice}.`);
+    }
     flags[key] = setting.kind === "list" ? [flags[key] ?? [], value].flat() : value;
   };
 
