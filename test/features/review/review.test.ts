@@ -1,28 +1,9 @@
 import { describe, expect, test } from "bun:test";
-import { call, fail, modelServer } from "../../support/model-server/index.ts";
+import { fail, modelServer } from "../../support/model-server/index.ts";
 import { project } from "../../support/phi.ts";
+import { answer, branch, finding, numbered } from "../../support/review.ts";
 
-const numbered = (count, name = "line") => Array.from({ length: count }, (_, i) => `${name} ${i + 1}\n`).join("");
-const finding = (more) => ({
-  path: "a.txt",
-  line: 20,
-  severity: "warning",
-  title: "Wrong",
-  body: "It breaks.",
-  ...more,
-});
-const answer = (...findings) => call("respond_json", { summary: "Looked.", findings });
 const promptOf = (request) => request.messages[0].text;
-
-/** A branch that changes line 20 of a.txt, so that the diff shows lines 17 to 23. */
-async function branch(server, files = {}, changes = {}) {
-  const box = project({ "a.txt": numbered(40), ...files }, server.env());
-  box.commit();
-  box.write("a.txt", numbered(40).replace("line 20", "changed"));
-  for (const [name, content] of Object.entries(changes)) box.write(name, content);
-  await box.shell("git switch -qc topic && git add -A && git commit -qm change");
-  return box;
-}
 
 test("prints findings worst first, and --fail-on decides the exit code", async () => {
   await using server = modelServer(() =>

@@ -1,0 +1,5 @@
+import type { Feature } from "../feature.ts";
+
+export default {
+  commands: { post: async () => (await import("./command.ts")).postCommand },
+} satisfies Feature;
