@@ -16,6 +16,7 @@ export const FEATURES: readonly Feature[] = [
   (await import("./metrics/index.ts")).default,
   (await import("./report/index.ts")).default,
   (await import("./review/index.ts")).default,
+  (await import("./post/index.ts")).default,
 ];
 
 export const SETTINGS = Object.assign({}, CORE_SETTINGS, ...FEATURES.map(({ settings }) => settings)) as AllSettings;

@@ -14,9 +14,14 @@ async function serveGit(request, root) {
     CONTENT_TYPE: request.headers.get("content-type") ?? "",
     GIT_PROTOCOL: request.headers.get("git-protocol") ?? "",
   };
-  const output = Buffer.from(await Bun.spawn(["git", "http-backend"], { env, stdin: await request.blob(), stderr: "ignore" }).stdout.bytes());
+  const output = Buffer.from(
+    await Bun.spawn(["git", "http-backend"], { env, stdin: await request.blob(), stderr: "ignore" }).stdout.bytes(),
+  );
   const end = output.indexOf("\r\n\r\n");
-  const headers = output.toString("latin1", 0, end).split("\r\n").map((line) => line.split(": ") as [string, string]);
+  const headers = output
+    .toString("latin1", 0, end)
+    .split("\r\n")
+    .map((line) => line.split(": ") as [string, string]);
   return new Response(output.subarray(end + 4), { headers });
 }
 
@@ -38,7 +43,11 @@ export async function githubServer(dir, intercept = (_request, act) => act()) {
     list.push(item);
     return item;
   };
-  const edit = (list, id, fields) => Object.assign(list.find((item) => item.id === Number(id)), fields);
+  const edit = (list, id, fields) =>
+    Object.assign(
+      list.find((item) => item.id === Number(id)),
+      fields,
+    );
   const head = async (ref) => ({ ref, sha: await git("rev-parse", ref), repo: { full_name: "acme/app" } });
   async function files() {
     const names = (await git("diff", "--name-only", "main...topic")).split("\n");
@@ -53,7 +62,13 @@ export async function githubServer(dir, intercept = (_request, act) => act()) {
     "GET /issues/1/comments": () => state.comments,
     "POST /issues/1/comments": (body) => add(state.comments, body),
     "PATCH /issues/comments/(\\d+)": (body, id) => edit(state.comments, id, body),
-    "GET /pulls/1": async () => ({ number: 1, state: "open", title: "Topic", html_url: url, head: await head("topic") }),
+    "GET /pulls/1": async () => ({
+      number: 1,
+      state: "open",
+      title: "Topic",
+      html_url: url,
+      head: await head("topic"),
+    }),
     "GET /pulls/1/files": files,
     "GET /pulls/1/comments": () => state.inline,
     "POST /pulls/1/reviews": ({ comments }) => ({ comments: comments.map((comment) => add(state.inline, comment)) }),
@@ -82,7 +97,9 @@ export async function githubServer(dir, intercept = (_request, act) => act()) {
       const { pathname: path, searchParams: query } = new URL(incoming.url);
       const isGit = path.includes(".git/");
       const login = isGit ? `Basic ${btoa(`x-access-token:${TOKEN}`)}` : `Bearer ${TOKEN}`;
-      if (incoming.headers.get("authorization") !== login) return Response.json({ message: "Bad credentials" }, { status: 401 });
+      if (incoming.headers.get("authorization") !== login) {
+        return Response.json({ message: "Bad credentials" }, { status: 401 });
+      }
       if (isGit) return serveGit(incoming, store.dir);
       const text = await incoming.text();
       const request = { method: incoming.method, path, query, body: text ? JSON.parse(text) : undefined };

@@ -1,8 +1,16 @@
 import { call } from "./model-server/index.ts";
 import { project } from "./phi.ts";
 
-export const numbered = (count, name = "line") => Array.from({ length: count }, (_, i) => `${name} ${i + 1}\n`).join("");
-export const finding = (more = {}) => ({ path: "a.txt", line: 20, severity: "warning", title: "Wrong", body: "It breaks.", ...more });
+export const numbered = (count, name = "line") =>
+  Array.from({ length: count }, (_, i) => `${name} ${i + 1}\n`).join("");
+export const finding = (more = {}) => ({
+  path: "a.txt",
+  line: 20,
+  severity: "warning",
+  title: "Wrong",
+  body: "It breaks.",
+  ...more,
+});
 export const answer = (...findings) => call("respond_json", { summary: "Looked.", findings });
 
 /** A project on a branch `topic` that changes line 20 of a.txt, so that the diff shows lines 17 to 23. */

@@ -41,7 +41,7 @@ export async function pushPatch(proposal: Proposal, { token, signal }: ApiOption
   using folder = mkdtempDisposableSync(join(tempRoot(env), "phi-post-"));
   const git = await BareRepository.create(folder.path, { env, signal });
   const login = `Authorization: Basic ${btoa(`x-access-token:${token}`)}`;
-  const remote = (...args: string[]): Promise<void> =>
+  const remote = (...args: string[]): Promise<string> =>
     git.remote(args, [
       [`http.${cloneUrl}.extraHeader`, login],
       ["credential.helper", ""],

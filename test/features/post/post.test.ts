@@ -20,8 +20,15 @@ function repository(files = {}) {
 
 describe("a review", () => {
   test("is posted once, and a later one updates it", async () => {
-    const [one, two, three] = [finding({ endLine: 21, suggestion: "@Override\n```" }), finding({ line: 18 }), finding({ line: 22 })];
-    await using server = modelServer([answer(one, two, three), answer({ ...one, title: "Still wrong" }, two, finding({ line: 23 }))]);
+    const [one, two, three] = [
+      finding({ endLine: 21, suggestion: "@Override\n```" }),
+      finding({ line: 18 }),
+      finding({ line: 22 }),
+    ];
+    await using server = modelServer([
+      answer(one, two, three),
+      answer({ ...one, title: "Still wrong" }, two, finding({ line: 23 })),
+    ]);
     using box = await branch(server);
     await using forge = await githubServer(box.dir);
     const { env } = forge;
@@ -68,7 +75,12 @@ describe("a comment", () => {
   test("is found on a later page, and a stranger's copy of it is left alone", async () => {
     using box = repository({ "r.json": `\ufeff${result()}\r\n`, "s.json": result({ text: "Again." }) });
     await using forge = await githubServer(box.dir);
-    const copy = (id) => ({ id, body: "<!-- phi:comment answer -->", user: { login: "stranger", type: "User" }, html_url: "" });
+    const copy = (id) => ({
+      id,
+      body: "<!-- phi:comment answer -->",
+      user: { login: "stranger", type: "User" },
+      html_url: "",
+    });
     forge.comments.push(...[-1, -2, -3].map(copy));
     const env = { ...forge.env, GITHUB_EVENT_PATH: box.write("event.json", '{"issue": {"number": 1}}') };
     expect(await box.shell("phi post r.json && phi post s.json", { env })).toMatchObject({ exitCode: 0 });
@@ -102,16 +114,25 @@ describe("a comment", () => {
 
 describe("a pull request", () => {
   test("has the model's words, the check and the cost, is opened once, and runs nothing of the checkout", async () => {
-    await using server = modelServer([call("write", { path: "a.txt", content: "new\n" }), say("Renew a.txt\n\nIt was old, @octocat.")]);
+    await using server = modelServer([
+      call("write", { path: "a.txt", content: "new\n" }),
+      say("Renew a.txt\n\nIt was old, @octocat."),
+    ]);
     using box = repository();
     await using forge = await githubServer(box.dir);
-    await box.shell('phi run /fix --verify "grep -q new a.txt" --patch ~/fix.patch --result ~/r.json', { env: server.env() });
-    for (const hook of ["pre-push", "reference-transaction"]) box.write(`.git/hooks/${hook}`, "#!/bin/sh\ntouch ~/ran", { mode: 0o755 });
+    await box.shell('phi run /fix --verify "grep -q new a.txt" --patch ~/fix.patch --result ~/r.json', {
+      env: server.env(),
+    });
+    for (const hook of ["pre-push", "reference-transaction"]) {
+      box.write(`.git/hooks/${hook}`, "#!/bin/sh\ntouch ~/ran", { mode: 0o755 });
+    }
     const post = () => box.shell("phi post ~/r.json --pull-request", { env: forge.env });
     expect(await post()).toMatchObject({ exitCode: 0, stdout: `${forge.url}/item/2\n` });
     const [pull] = forge.pulls;
     expect(pull).toMatchObject({ title: "Renew a.txt", base: "main" });
-    expect(pull.body).toMatch(/> It was old, @\u200boctocat\.\n\n\*\*Check:\*\* `grep -q new a.txt` .*passes\.\n\n.*Cost: \$0/);
+    expect(pull.body).toMatch(
+      /> It was old, @\u200boctocat\.\n\n\*\*Check:\*\* `grep -q new a.txt` .*passes\.\n\n.*Cost: \$0/,
+    );
     expect(await forge.git("show", `${pull.head.ref}:a.txt`)).toBe("new");
 
     await post();
@@ -153,12 +174,21 @@ describe("a pull request", () => {
     });
     using box = repository();
     await using forge = await githubServer(box.dir);
-    const tasks = ["one", "two", "idle", "failed"].map((id) => JSON.stringify({ id: `all/${id}`, prompt: `task ${id}` }));
+    const tasks = ["one", "two", "idle", "failed"].map((id) =>
+      JSON.stringify({ id: `all/${id}`, prompt: `task ${id}` }),
+    );
     box.home.write("tasks.jsonl", tasks.join("\n"));
-    await box.shell(`git remote add origin ${forge.url}/acme/app.git; phi batch ~/tasks.jsonl --out ~/out`, { env: server.env() });
+    await box.shell(`git remote add origin ${forge.url}/acme/app.git; phi batch ~/tasks.jsonl --out ~/out`, {
+      env: server.env(),
+    });
     const env = { ...forge.env, GITHUB_REPOSITORY: "acme/other" };
-    expect(await box.shell("cd /; phi post ~/out/results.jsonl --pull-request", { env })).toMatchObject({ exitCode: 0 });
-    expect(forge.pulls.map(({ title, head }) => `${title} ${head.ref.slice(0, -9)}`).sort()).toEqual(["Do one phi/all-one", "Do two phi/all-two"]);
+    expect(await box.shell("cd /; phi post ~/out/results.jsonl --pull-request", { env })).toMatchObject({
+      exitCode: 0,
+    });
+    expect(forge.pulls.map(({ title, head }) => [title, head.ref.slice(0, -9)].join(" ")).sort()).toEqual([
+      "Do one phi/all-one",
+      "Do two phi/all-two",
+    ]);
   });
 
   test.each([
@@ -166,7 +196,12 @@ describe("a pull request", () => {
     [{ patch: "p.patch" }, patchAdding("a.txt"), 1, "does not apply to main"],
     [{ patch: "p.patch" }, patchAdding(".git/hooks/x"), 1, "does not apply to main"],
     [{ patch: "../elsewhere.patch" }, "", 2, "There is no elsewhere.patch"],
-    [{ patch: "p.patch", id: "a", repository: "https://example.invalid/acme/app" }, patchAdding("b"), 2, "is not on 127.0.0.1"],
+    [
+      { patch: "p.patch", id: "a", repository: "https://example.invalid/acme/app" },
+      patchAdding("b"),
+      2,
+      "is not on 127.0.0.1",
+    ],
     [{ patch: "p.patch", exitCode: 4 }, patchAdding("b"), 0, "the job failed"],
     [{ changed: ["b"] }, "", 2, "The job left no patch"],
     [{ cost: "free" }, "", 2, "line 1, is no result"],
@@ -206,7 +241,14 @@ describe("a result's text", () => {
   });
 
   test("is a suggestion only if no bot would obey it", () => {
-    const code = ["@pytest.fixture\n", " * @param a the first", 'import "@scope/name"', "// note", "/approve", "// @dependabot merge"];
+    const code = [
+      "@pytest.fixture\n",
+      " * @param a the first",
+      'import "@scope/name"',
+      "// note",
+      "/approve",
+      "// @dependabot merge",
+    ];
     expect(code.map(isHarmlessCode)).toEqual([true, true, true, true, false, false]);
   });
 });
