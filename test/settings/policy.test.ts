@@ -66,7 +66,7 @@ test.each([
 ])("a batch's task cannot lift it with %j", async (settings, message) => {
   await using server = modelServer(() => say("Done."));
   using box = governed("maxCost: 500\nbackends: anthropic", {
-    "tasks.jsonl": taskLines([{ prompt: "go", ...settings }]),
+    "tasks.jsonl": taskLines([{ id: "a", prompt: "go", ...settings }]),
   });
   const { exitCode, stderr } = await box.phi(["batch", "tasks.jsonl", "--out", "out", "--tools", "none"], {
     env: server.env(),

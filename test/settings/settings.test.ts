@@ -47,7 +47,7 @@ test.each([
   ["headers: &a [*a]", "*a is used inside itself"],
   [`a: &a [${"x,".repeat(50)}]\nb: &b [${"*a,".repeat(50)}]\nc: [${"*b,".repeat(50)}]`, "Excessive alias count"],
   [Array.from({ length: 95_000 }, (_, index) => `k${index}: 1`).join("\n"), "unknown key k0"],
-  [Buffer.from("\uFEFFmaxTurns: 3", "utf16le"), "save it as UTF-8"],
+  [Buffer.from("maxTurns: 3", "utf16le"), "save it as UTF-8"],
   [`# ${"x".repeat(2 ** 20)}`, "larger than 1 MiB"],
 ])("a bad config names its file and cause (%#)", async (content, message) => {
   await using server = modelServer([]);
