@@ -2,9 +2,9 @@ import { basename, relative, resolve } from "node:path";
 import type { Denial } from "../core/approval.ts";
 import type { Access } from "../core/tool.ts";
 import type { ExecRequest, ExecResult, SearchRequest, SearchResult, Workspace } from "../core/workspace.ts";
+import { decodeFile } from "../util/encoding.ts";
 import { PhiError } from "../util/errors.ts";
 import { isWithin, realPath } from "../util/paths.ts";
-import { decodeText } from "../util/text.ts";
 import type { MountNamespace } from "../workspace/namespace.ts";
 import { closedPathNote } from "./permissions/closed-paths.ts";
 import { isCredential } from "./permissions/filesystem-policy.ts";
@@ -111,7 +111,7 @@ export class GuardedWorkspace {
   async #write(path: string, content: string | Uint8Array, grant?: Grant): Promise<void> {
     const { secrets } = this.#deps;
     const files = this.#filesFor("write", path, grant);
-    const text = secrets.isEmpty ? "" : typeof content === "string" ? content : decodeText(content);
+    const text = secrets.isEmpty ? "" : typeof content === "string" ? content : decodeFile(content);
     for (const mask of secrets.masksIn(text)) {
       const old = await files.read(path).then(
         (file) => file.text(),
@@ -184,6 +184,8 @@ export class GuardedWorkspace {
       notes.unshift(closed);
       this.#deps.onNote(closed);
     }
+    const miss = approvable && !widened && (await permissions.nearMiss(command));
+    if (miss) notes.unshift(miss);
     if (approvable && !widened && this.#deps.attended) {
       this.#stopped.add(command);
       notes.push("To ask the user for approval, run the same command again.");

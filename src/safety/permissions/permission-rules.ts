@@ -3,7 +3,8 @@ import type { Access } from "../../core/tool.ts";
 import { once } from "../../util/async.ts";
 import { UsageError } from "../../util/errors.ts";
 import { userHome } from "../../util/folders.ts";
-import { isWithin, realPath } from "../../util/paths.ts";
+import { isWithin, listPaths, realPath } from "../../util/paths.ts";
+import { oneLine } from "../../util/text.ts";
 import {
   type FilesystemPolicy,
   filesystemPolicy,
@@ -175,13 +176,32 @@ export class PermissionRules {
       if (pathDenial) return { status: "denied", rule: pathDenial.text };
       const isExact = ({ argument }: Rule): boolean =>
         !argument || (!hasWildcard(argument) && matchesText(argument, command.trim()));
-      if (allow.some(isExact) || (allowsEveryPart(allow, script) && files.every(isPermitted))) {
+      const unruled = await this.#partsWithoutRule(allow, script);
+      if (allow.some(isExact) || (script.understood && unruled?.length === 0 && files.every(isPermitted))) {
         return { status: "allowedByRule" };
       }
     }
     if (isConfined()) return { status: "allowedByMode" };
     const flag = `${this.mode === "read-only" ? "--mode workspace " : ""}${allowFlag(tool, { command })}`;
     return { status: "ask", reason: "there is no sandbox to run it in", flag, target: command };
+  }
+
+  /** For a command that was not allowed by a rule: what kept the rules from applying, if there are any. */
+  async nearMiss(command: string): Promise<string | undefined> {
+    const allow = rulesFor(this.#allow, "bash");
+    if (allow.length === 0) return undefined;
+    const unruled = await this.#partsWithoutRule(allow, (await import("./shell.ts")).readScript(command));
+    const rules = listPaths([...new Set(allow.map(({ text }) => text))]);
+    if (!unruled) return `No allow rule matches this command. The rules are ${rules}.`;
+    const parts = unruled.map((part) => `\`${oneLine(part, 80)}\``);
+    const cause =
+      parts.length > 0 ? `none matches ${listPaths(parts)}` : "it has a redirection or syntax that none covers";
+    return `The allow rules (${rules}) did not apply, because ${cause}. Run the allowed part on its own.`;
+  }
+
+  async #partsWithoutRule(allow: readonly Rule[], script: ShellScript): Promise<string[] | undefined> {
+    const { partsWithoutRule } = await import("./allowed-parts.ts");
+    return partsWithoutRule(allow, script, (folder) => isWithin(this.#realPath(folder), this.#place().cwd));
   }
 
   /** What allow rules open for commands too. A wildcard stands for the paths that match now, outside credential stores. */
@@ -250,9 +270,4 @@ function rulesFor(rules: readonly Rule[], tool: string): Rule[] {
 
 function ruleForCall(rules: readonly Rule[], tool: string, args: unknown): Rule | undefined {
   return rulesFor(rules, tool).find(({ argument }) => !argument || matchesText(argument, JSON.stringify(args)));
-}
-
-function allowsEveryPart(rules: readonly Rule[], { understood, commands }: ShellScript): boolean {
-  const isAllowed = (part: string): boolean => rules.some(({ argument = "*" }) => matchesCommand(argument, part));
-  return understood && commands.length > 0 && commands.every(isAllowed);
 }
