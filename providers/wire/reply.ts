@@ -4,7 +4,7 @@ import type { Delta, Reply } from "../../src/core/provider.ts";
 import { type Billing, type Usage, usageOf } from "../../src/core/usage.ts";
 import { messageOf } from "../../src/util/errors.ts";
 import { nestsWithin } from "../../src/util/nesting.ts";
-import { isObject, type JsonObject } from "../../src/util/types.ts";
+import { isObject, type JsonObject, parseExactJson } from "../../src/util/types.ts";
 import { requestIdOf, vendorError } from "./errors.ts";
 
 /** The limit on the text of one reply, and on one event of its stream. */
@@ -27,10 +27,10 @@ export interface Draft {
   opaque?: unknown;
 }
 
-/** Returns the arguments, or why they are unusable. They are never repaired. */
+/** Returns the arguments, or why they are unusable. Broken JSON is never repaired. */
 function parseArguments(text: string): JsonObject | string {
   try {
-    const value: unknown = (text.trim() ? JSON.parse(text) : null) ?? {};
+    const value: unknown = (text.trim() ? parseExactJson(text) : null) ?? {};
     if (!isObject(value)) return "The arguments are not a JSON object.";
     const tooDeep = !nestsWithin(value, MAX_ARGUMENT_DEPTH);
     return tooDeep ? `The arguments are nested more than ${MAX_ARGUMENT_DEPTH} levels deep.` : value;

@@ -1,5 +1,5 @@
 import { textOf } from "../../src/core/messages.ts";
-import { compileJsonSchema } from "../../src/util/validation.ts";
+import { parseToolInput } from "../../src/loop/resolve-call.ts";
 import { openApiTools } from "../../src/features/openapi/library.ts";
 
 /** A loopback API that records what it is sent. Declare it with `using`. */
@@ -43,8 +43,6 @@ export function toolsOf(document, options = {}) {
 
 /** Checks the arguments and runs the tool, as the loop would. */
 export async function call(tool, args = {}, signal = new AbortController().signal) {
-  const problem = (await compileJsonSchema(tool.parameters))(args);
-  if (problem) throw new Error(problem);
-  const result = await tool.run(args, { signal });
+  const result = await tool.run(await parseToolInput(tool, args), { signal });
   return { text: textOf(result), isError: result.isError };
 }

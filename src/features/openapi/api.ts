@@ -8,7 +8,7 @@ import { safeToolNames } from "../../util/tool-names.ts";
 import { isObject, type JsonObject, type JsonSchema } from "../../util/types.ts";
 import { loadCatalog } from "./cache.ts";
 import { callApi } from "./call.ts";
-import type { Detail } from "./catalog.ts";
+import type { Detail, Parameter } from "./catalog.ts";
 import { type Credentials, credentialsOf } from "./credentials.ts";
 import { applyFilter, type Named } from "./filter.ts";
 import { DEFAULT_TIMEOUT_MS, isRemote, type OpenApiOptions } from "./options.ts";
@@ -47,20 +47,39 @@ function serverUrl(server: string, location: string, { origin, headers, query }:
   return `credentials go only to an origin that you named; if you trust ${url.href}, give it as the base URL (--openapi-base-url)`;
 }
 
-/** The model is not asked for what the user's settings supply, which would win anyway. */
-function askedOfModel({ schema, parameters }: Detail, { headers, query }: Credentials): JsonSchema {
-  const supplied = parameters
-    .filter(({ in: place, name }) =>
-      place === "header" ? headers.has(name.toLowerCase()) : place === "query" && query.has(name),
-    )
-    .map(({ key }) => key);
+function without(schema: JsonSchema, keys: readonly string[]): JsonSchema {
   const { properties, required } = schema;
-  if (supplied.length === 0 || !isObject(properties)) return schema;
+  if (keys.length === 0 || !isObject(properties)) return schema;
   return {
     ...schema,
-    properties: Object.fromEntries(Object.entries(properties).filter(([key]) => !supplied.includes(key))),
-    required: Array.isArray(required) ? required.filter((key: string) => !supplied.includes(key)) : [],
+    properties: Object.fromEntries(Object.entries(properties).filter(([key]) => !keys.includes(key))),
+    required: Array.isArray(required) ? required.filter((key: string) => !keys.includes(key)) : [],
   };
+}
+
+/** Slack's spec requires the token as an argument, though the header does as well. A paging token is described otherwise. */
+function tokenArguments({ properties }: JsonSchema): string[] {
+  const isCredential = ([key, schema]: [string, unknown]): boolean =>
+    /^(?:(?:access|auth)_?)?token$/i.test(key) && isObject(schema) && /^authenticat/i.test(String(schema.description));
+  return Object.entries(isObject(properties) ? properties : {})
+    .filter(isCredential)
+    .map(([key]) => key);
+}
+
+/** The model is not asked for what the user's settings supply, which would win anyway. */
+function askedOfModel({ schema, parameters, body }: Detail, { headers, query }: Credentials): JsonSchema {
+  const tokens = (within: JsonSchema): string[] => (headers.has("authorization") ? tokenArguments(within) : []);
+  const isSupplied = ({ in: place, name, key }: Parameter): boolean =>
+    place !== "path" &&
+    (tokens(schema).includes(key) || (place === "header" ? headers.has(name.toLowerCase()) : query.has(name)));
+  const asked = without(
+    schema,
+    parameters.filter(isSupplied).map(({ key }) => key),
+  );
+  const properties = isObject(asked.properties) ? asked.properties : {};
+  const fields = body && properties[body.key];
+  if (!body || !isObject(fields)) return asked;
+  return { ...asked, properties: { ...properties, [body.key]: without(fields, tokens(fields)) } };
 }
 
 function toolFor({ name, operation }: Named, { base, credentials, options }: Connection): Tool<JsonObject> {

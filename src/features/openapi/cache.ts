@@ -7,6 +7,8 @@ import { type Catalog, decodeCatalog } from "./catalog.ts";
 import { isRemote } from "./options.ts";
 import { digestOf, type SpecSource } from "./source.ts";
 
+/** Goes up when the same spec would give another catalog. */
+const FORMAT = 2;
 const MAX_ENTRIES = 32;
 const CHECKSUM_BYTES = 4;
 
@@ -47,7 +49,7 @@ async function isCurrent({ origin }: Catalog, source: SpecSource): Promise<boole
 export async function loadCatalog(source: SpecSource, cacheDir: string | false): Promise<Catalog> {
   // A download's relative servers are resolved on the way in.
   const home = isRemote(source.location) ? source.location : "";
-  const name = `${Bun.SHA256.hash(`${VERSION} ${home} ${digestOf(source.bytes)}`, "hex")}.catalog`;
+  const name = `${Bun.SHA256.hash(`${VERSION} ${FORMAT} ${home} ${digestOf(source.bytes)}`, "hex")}.catalog`;
   const cached = cacheDir && readEntry(join(cacheDir, name));
   if (cached && (await isCurrent(cached, source))) return cached;
 

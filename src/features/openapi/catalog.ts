@@ -2,6 +2,8 @@ import { once } from "../../util/async.ts";
 import { decodeText } from "../../util/text.ts";
 import type { JsonSchema } from "../../util/types.ts";
 
+export const JSON_PATCH = "application/json-patch+json";
+
 /** How one named value is written into a request. */
 export interface Encoding {
   /** A key of `STYLES`. */
@@ -27,6 +29,8 @@ export interface Body {
   kind: "json" | "form" | "multipart" | "text";
   mediaType: string;
   fields: Field[];
+  /** Where there are several kinds of patch: the argument that chooses one, and their media types. */
+  patches?: { key: string; types: string[] };
 }
 
 /** What every start needs to know of an operation. */

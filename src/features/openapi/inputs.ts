@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../util/types.ts";
-import type { Body, Detail, Encoding, Field, Parameter } from "./catalog.ts";
+import { type Body, type Detail, type Encoding, type Field, JSON_PATCH, type Parameter } from "./catalog.ts";
 import { type Document, follow, listOr, objectOr, textOr } from "./document.ts";
 import { flatten } from "./flatten.ts";
 import { toJsonSchema } from "./schema.ts";
@@ -16,6 +16,13 @@ const BODY_KINDS = [
   ["multipart", /^multipart\/form-data/i],
   ["text", /^/],
 ] as const;
+/** In order of preference: a strategic merge, unlike a plain one, does not replace whole lists. JSON is YAML too. */
+const PATCH_TYPES = [
+  "application/strategic-merge-patch+json",
+  "application/merge-patch+json",
+  JSON_PATCH,
+  "application/apply-patch+yaml",
+];
 
 export interface Written {
   method: string;
@@ -87,10 +94,28 @@ function readFields(document: Document, media: JsonObject): Field[] {
   });
 }
 
+/** Kubernetes describes one object for all its kinds of patch, though a JSON Patch is a list and each means another thing. */
+function readPatch(
+  method: string,
+  written: JsonObject,
+  [key, typeKey]: [string, string],
+): [Body, ...Argument[]] | undefined {
+  const offered = Object.keys(objectOr(written.content));
+  const types = PATCH_TYPES.filter((type) => offered.includes(type));
+  if (types.length < 2 || !types[0] || method !== "PATCH") return undefined;
+  const description = `How the body is applied. By default the first that fits it; ${JSON_PATCH} takes a list.`;
+  return [
+    { key, kind: "json", mediaType: types[0], fields: [], patches: { key: typeKey, types } },
+    argument(key, written, { type: ["object", "array"] }),
+    argument(typeKey, { description }, { type: "string", enum: types }),
+  ];
+}
+
 function readBody(document: Document, written: JsonObject, key: string): [Body, Argument] | undefined {
   const content = objectOr(written.content);
   for (const [kind, pattern] of BODY_KINDS) {
-    const named = Object.keys(content).find((type) => pattern.test(type));
+    // ASP.NET lists the type of a JSON Patch first, for bodies that are none.
+    const named = ["application/json", ...Object.keys(content)].find((type) => type in content && pattern.test(type));
     if (named === undefined) continue;
     const media = objectOr(content[named]);
     const mediaType = !named.includes("*") ? named : kind === "json" ? "application/json" : "text/plain";
@@ -119,9 +144,14 @@ export function readInputs(document: Document, written: Written, maxSchemaBytes:
   const requestBody = follow(document, inputs.requestBody);
   const takesBody = !["GET", "HEAD", "OPTIONS", "TRACE"].includes(method);
   if (!takesBody && requestBody.required === true) throw new Error(`it needs a body, which a ${method} cannot have`);
-  const body = takesBody ? readBody(document, requestBody, claim("body", "_request_body")) : undefined;
+  const key = claim("body", "_request_body");
+  const [body, ...bodyArguments] =
+    (takesBody &&
+      (readPatch(method, requestBody, [key, claim("content_type", "_content_type")]) ??
+        readBody(document, requestBody, key))) ||
+    [];
 
-  const all = [...parameters, ...(body ? [body] : [])].map(([, entry]) => entry);
+  const all = [...parameters.map(([, entry]) => entry), ...bodyArguments];
   const schema = {
     type: "object",
     properties: Object.fromEntries(all.map(({ key, schema }) => [key, schema])),
@@ -132,6 +162,6 @@ export function readInputs(document: Document, written: Written, maxSchemaBytes:
   return {
     schema: toJsonSchema(document, schema, maxSchemaBytes),
     parameters: parameters.map(([parameter]) => parameter),
-    body: body?.[0],
+    body,
   };
 }

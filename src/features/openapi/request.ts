@@ -1,5 +1,5 @@
 import { isObject, type JsonObject } from "../../util/types.ts";
-import type { Body, Field, Operation, Parameter } from "./catalog.ts";
+import { type Body, type Field, JSON_PATCH, type Operation, type Parameter } from "./catalog.ts";
 import type { Outgoing } from "./send.ts";
 import { type Pair, toPairs, toText } from "./styles.ts";
 
@@ -53,6 +53,13 @@ function encodeBody(value: unknown, body: Body): string | FormData {
   }
 }
 
+function mediaTypeOf({ key, mediaType, patches }: Body, args: JsonObject): string {
+  if (!patches) return mediaType;
+  const chosen = args[patches.key];
+  if (typeof chosen === "string") return chosen;
+  return patches.types.find((type) => (type === JSON_PATCH) === Array.isArray(args[key])) ?? mediaType;
+}
+
 /** The request for checked arguments, before the user's own headers and credentials are added. */
 export function buildRequest(operation: Operation, base: URL, args: JsonObject): Outgoing {
   const { parameters, body } = operation.detail();
@@ -79,6 +86,6 @@ export function buildRequest(operation: Operation, base: URL, args: JsonObject):
   const request = { method: operation.method, url, headers };
   if (!body || valueOf(body.key) === undefined) return request;
   // `fetch` names a multipart body's type itself, with the boundary.
-  if (body.kind !== "multipart") headers["content-type"] = body.mediaType;
+  if (body.kind !== "multipart") headers["content-type"] = mediaTypeOf(body, args);
   return { ...request, body: encodeBody(valueOf(body.key), body) };
 }

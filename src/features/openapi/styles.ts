@@ -1,4 +1,4 @@
-import { isObject } from "../../util/types.ts";
+import { isObject, isRawJson, type JsonObject } from "../../util/types.ts";
 import type { Encoding } from "./catalog.ts";
 
 /** Each style's delimiter between the items of a value that is not exploded. */
@@ -21,19 +21,24 @@ export const STYLES = new Map([
 type Escape = (text: string) => string;
 export type Pair = [name: string, value: string];
 
+/** A long integer comes as raw JSON, which is an object only to JavaScript. */
+function hasMembers(value: unknown): value is JsonObject {
+  return isObject(value) && !isRawJson(value);
+}
+
 function textOf(value: unknown): string {
   return typeof value === "string" ? value : value === null ? "" : JSON.stringify(value);
 }
 
 function joined(value: unknown, style: string, escape: Escape): string {
   if (style === "json") return escape(JSON.stringify(value));
-  const items = isObject(value) ? Object.entries(value).flat() : [value].flat();
+  const items = hasMembers(value) ? Object.entries(value).flat() : [value].flat();
   const delimiter = STYLES.get(style) ?? ",";
   return items.map((item) => escape(textOf(item))).join(delimiter === "," ? delimiter : escape(delimiter));
 }
 
 function deepPairs(name: string, value: unknown): Pair[] {
-  if (typeof value !== "object" || value === null) return [[name, textOf(value)]];
+  if (!hasMembers(value) && !Array.isArray(value)) return [[name, textOf(value)]];
   return Object.entries(value).flatMap(([key, member]) => deepPairs(`${name}[${key}]`, member));
 }
 
@@ -44,7 +49,7 @@ export function toPairs(value: unknown, { name, style, explode }: Encoding & { n
   if (style === "deepObject") return escaped(deepPairs(name, value));
   if (style === "json" || (style !== "field" && !explode)) return [[escape(name), joined(value, style, escape)]];
   return escaped(
-    isObject(value) && style !== "field" ? Object.entries(value) : [value].flat().map((item) => [name, item]),
+    hasMembers(value) && style !== "field" ? Object.entries(value) : [value].flat().map((item) => [name, item]),
   );
 }
 
@@ -53,6 +58,6 @@ export function toText(value: unknown, encoding: Encoding & { name: string }, es
   const { style, explode } = encoding;
   const pairs = toPairs(value, encoding, escape);
   if (style === "matrix") return pairs.map(([name, text]) => (text ? `;${name}=${text}` : `;${name}`)).join("");
-  const items = pairs.map((pair) => (explode && isObject(value) ? pair.join("=") : pair[1]));
+  const items = pairs.map((pair) => (explode && hasMembers(value) ? pair.join("=") : pair[1]));
   return style === "label" ? `.${items.join(".")}` : items.join(",");
 }
