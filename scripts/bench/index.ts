@@ -8,10 +8,12 @@ import { medians } from "./measure.ts";
 import { type BenchModel, startModel } from "./model.ts";
 import { runAgent } from "./run-agent.ts";
 import { type Cell, formatFigure, printTable } from "./table.ts";
+import { benchTasks } from "./tasks/index.ts";
 
 const USAGE = `Measures phi beside its peers, against a scripted model that answers at once.
 
 Usage: bun run bench [options]
+       bun run bench tasks [options]   With a real model; see its own --help
 
   --jobs a,b     ${Object.keys(JOBS).join(", ")} (default: all)
   --agents a,b   phi, ${Object.keys(PEERS).join(", ")} (default: all)
@@ -66,6 +68,7 @@ async function evict(path: string): Promise<void> {
 }
 
 async function main(): Promise<void> {
+  if (process.argv[2] === "tasks") return benchTasks(process.argv.slice(3));
   const text = { type: "string" } as const;
   const { values } = parseArgs({
     options: { jobs: text, agents: text, runs: text, binary: { ...text, multiple: true }, help: { type: "boolean" } },
