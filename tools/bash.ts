@@ -1,30 +1,44 @@
 import * as z from "zod";
 import { textBlock } from "../src/core/messages.ts";
 import { defineTool, type DisplayDetails } from "../src/core/tool.ts";
+import type { JsonObject } from "../src/util/types.ts";
+import { codeBeforePipe } from "../src/workspace/pipelines.ts";
+import { withAliases } from "./habits.ts";
 
 const MAX_TIMEOUT_SECONDS = 3600;
+
+/** Other agents take a timeout in milliseconds, or the shell's own arguments as a list. */
+function repair(given: JsonObject): JsonObject {
+  const args = withAliases(given, { command: ["cmd", "script"], timeout: ["timeout_seconds"] });
+  const { command, timeout } = args;
+  const [shell, flag, script, ...rest] = Array.isArray(command) ? (command as unknown[]) : [];
+  if (shell === "bash" && (flag === "-c" || flag === "-lc") && rest.length === 0) args.command = script;
+  if (Number(timeout) > MAX_TIMEOUT_SECONDS && Number(timeout) % 1000 === 0) args.timeout = Number(timeout) / 1000;
+  return args;
+}
 
 export const bash = defineTool({
   name: "bash",
   description:
     "Run a shell command and get its output and exit code. Each call is a new shell in the working directory, " +
-    "with no stdin or terminal. Long output is cut in the middle and saved to a file. " +
-    "Start a server with `cmd >log 2>&1 &`; it lives until the run ends.",
+    "with no stdin. Long output is cut and saved to a file. Start a server with `cmd >log 2>&1 &`.",
   input: z.object({
     command: z.string().min(1),
     timeout: z.number().positive().max(MAX_TIMEOUT_SECONDS).default(120).describe("Seconds"),
   }),
+  repair,
   access: ({ command }) => ({ kind: "command", command }),
   detail: ({ command }) => command,
   async run({ command, timeout }, context) {
-    const { exitCode, output, interrupted, notes } = await context.workspace.exec({
+    const { interrupted, notes, ...ran } = await context.workspace.exec({
       command,
       timeoutMs: timeout * 1000,
       signal: context.signal,
       onOutput: (text) => context.update(text),
     });
+    const { output, exitCode = ran.exitCode } = codeBeforePipe(ran.output);
     const endings = {
-      exit: `[Exit code ${exitCode}]`,
+      exit: `[Exit code ${exitCode}${exitCode === ran.exitCode ? "" : ", from before the pipe"}]`,
       abort: "[Cancelled]",
       timeout: `[Timed out after ${timeout}s. Raise timeout, or run the command in the background.]`,
     };

@@ -1,9 +1,14 @@
 import { closeSync, openSync, writeSync } from "node:fs";
 import { join } from "node:path";
-import { joinEnds, MAX_RESULT_BYTES, MAX_SPILL_BYTES } from "../util/text.ts";
+import { asOnTerminal } from "../util/terminal-text.ts";
+import { joinEnds, MAX_SPILL_BYTES } from "../util/text.ts";
 
-/** Leaves room in a tool result for the exit code and notes. */
-export const MAX_OUTPUT_BYTES = MAX_RESULT_BYTES - 2048;
+/** Every later turn pays for it again, and the rest is in a file. */
+export const MAX_OUTPUT_BYTES = 24_000 - 1024;
+/** A failure's summary is at the end, so that gets the rest. */
+const SHOWN_HEAD_BYTES = 4096;
+/** Of each end. It is more than is shown, since colours and progress bars shrink. */
+const KEPT_BYTES = 128 * 1024;
 const MAX_UPDATE_BYTES = 4096;
 
 /** Undecodable bytes, and the control characters that a terminal program has no use for. */
@@ -15,8 +20,9 @@ const MIN_BINARY_CHARACTERS = 32;
 /** A command's output in bounded memory: both ends are kept, and the start of a long one is saved to a file. */
 export class OutputCapture implements Disposable {
   readonly #tempDir: () => string;
-  readonly #head = Buffer.allocUnsafeSlow(MAX_OUTPUT_BYTES);
-  readonly #tail = Buffer.allocUnsafeSlow(MAX_OUTPUT_BYTES / 2);
+  readonly #head = Buffer.allocUnsafeSlow(KEPT_BYTES);
+  /** What came after the head. Twice the size that is kept, so that a flood seldom has to move it. */
+  #tail?: Buffer;
   readonly #updates = new TextDecoder();
   #tailLength = 0;
   #totalBytes = 0;
@@ -30,14 +36,20 @@ export class OutputCapture implements Disposable {
 
   add(chunk: Uint8Array): void {
     if (this.#totalBytes + chunk.length > MAX_OUTPUT_BYTES) this.#save(chunk);
-    const room = MAX_OUTPUT_BYTES - this.#totalBytes;
+    const room = Math.max(KEPT_BYTES - this.#totalBytes, 0);
     if (room > 0) this.#head.set(chunk.subarray(0, room), this.#totalBytes);
-
-    const fresh = chunk.subarray(-this.#tail.length);
-    const kept = Math.min(this.#tailLength, this.#tail.length - fresh.length);
-    this.#tail.copyWithin(0, this.#tailLength - kept, this.#tailLength).set(fresh, kept);
-    this.#tailLength = kept + fresh.length;
     this.#totalBytes += chunk.length;
+    if (chunk.length <= room) return;
+
+    const tail = (this.#tail ??= Buffer.allocUnsafeSlow(2 * KEPT_BYTES));
+    const fresh = chunk.subarray(room).subarray(-tail.length);
+    if (this.#tailLength + fresh.length > tail.length) {
+      const kept = Math.max(KEPT_BYTES - fresh.length, 0);
+      tail.copyWithin(0, this.#tailLength - kept, this.#tailLength);
+      this.#tailLength = kept;
+    }
+    tail.set(fresh, this.#tailLength);
+    this.#tailLength += fresh.length;
   }
 
   /** What came since the last update, or the end of that after a mark, by which masking knows of the cut. */
@@ -50,33 +62,43 @@ export class OutputCapture implements Disposable {
     return (length < fresh ? `\n[... ${fresh - length} bytes skipped ...]\n` : "") + showNuls(text);
   }
 
-  /** Well-formed text of at most `MAX_OUTPUT_BYTES`. */
+  /** Well-formed text of at most `MAX_OUTPUT_BYTES`, as a terminal would show it. */
   text(): string {
-    let text = this.#totalBytes > MAX_OUTPUT_BYTES ? this.#ends(this.#tail.length) : this.#first().toString();
-    if (isBinary(text)) return `[${this.#totalBytes} bytes of binary output. To see them, pipe through od or strings.]`;
-    // The marker takes room too, and a byte that is not text grows to three.
-    for (let keep = this.#tailLength - 512; ; keep = Math.floor(keep * 0.8)) {
-      text = showNuls(text);
-      if (Buffer.byteLength(text) <= MAX_OUTPUT_BYTES) return text;
-      text = this.#ends(Math.min(keep, Math.floor(this.#totalBytes / 2)));
+    const skipped = Math.max(this.#totalBytes - KEPT_BYTES - this.#tailLength, 0);
+    const parts = skipped > 0 ? [this.#first(), this.#last(this.#tailLength)] : [this.#last(this.#totalBytes)];
+    const texts = parts.map((part) => part.toString());
+    if (isBinary(texts.join(""))) {
+      return `[${this.#totalBytes} bytes of binary output. To see them, pipe through od or strings.]`;
     }
+    const [start = "", end = start] = texts.map((text) => showNuls(asOnTerminal(text)));
+    if (skipped === 0 && Buffer.byteLength(start) <= MAX_OUTPUT_BYTES) return start;
+
+    const head = Buffer.from(start).subarray(0, SHOWN_HEAD_BYTES);
+    // The marker takes room too.
+    const tail = Buffer.from(end).subarray(SHOWN_HEAD_BYTES + 512 - MAX_OUTPUT_BYTES);
+    return joinEnds({
+      head,
+      tail,
+      totalBytes: Math.max(this.#totalBytes, head.length + tail.length),
+      spill: this.#spill,
+    });
   }
 
   [Symbol.dispose](): void {
     if (this.#spill) closeSync(this.#spill.fd);
   }
 
-  #first(length: number = this.#totalBytes): Buffer {
-    return this.#head.subarray(0, length);
+  #first(): Buffer {
+    return this.#head.subarray(0, this.#totalBytes);
   }
 
+  /** At most what has been kept with no gap. */
   #last(length: number): Buffer {
-    return this.#tail.subarray(this.#tailLength - length, this.#tailLength);
-  }
-
-  #ends(length: number): string {
-    const ends = { head: this.#first(length), tail: this.#last(length) };
-    return joinEnds({ ...ends, totalBytes: this.#totalBytes, spill: this.#spill });
+    const tail = this.#tail?.subarray(Math.max(this.#tailLength - length, 0), this.#tailLength);
+    if (tail?.length === length) return tail;
+    const head = this.#first();
+    const rest = head.subarray(head.length - (length - (tail?.length ?? 0)));
+    return tail ? Buffer.concat([rest, tail]) : rest;
   }
 
   #save(chunk: Uint8Array): void {

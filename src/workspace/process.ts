@@ -6,6 +6,7 @@ import type { Env } from "../util/types.ts";
 import type { MountNamespace } from "./namespace.ts";
 import { OutputCapture } from "./output.ts";
 import { OutputPipe } from "./pipe.ts";
+import { withOpenPipeline } from "./pipelines.ts";
 import { endFamily, groupExists, MARK_VARIABLE } from "./survivors.ts";
 
 /** Spent only while something else still holds the pipe, such as the `tee` of `exec > >(tee log)`. */
@@ -22,6 +23,8 @@ const UNATTENDED: Env = {
   GIT_EDITOR: "true",
   GIT_TERMINAL_PROMPT: "0",
   DEBIAN_FRONTEND: "noninteractive",
+  // Or Python holds its output back from a pipe, and a timeout loses it.
+  PYTHONUNBUFFERED: "1",
   BASH_ENV: undefined,
   BASHOPTS: undefined,
   SHELLOPTS: undefined,
@@ -40,6 +43,7 @@ export interface ShellOptions {
 export class Shell {
   readonly #options: ShellOptions;
   readonly #argv: readonly string[];
+  readonly #isBash: boolean;
   readonly #env: Env;
   readonly #mark = `${Math.random().toString(36).slice(2)}.`;
   readonly #leaders = new Set<number>();
@@ -48,6 +52,7 @@ export class Shell {
   constructor(options: ShellOptions) {
     const bash = Bun.which("bash", { PATH: options.env.PATH ?? "/usr/bin:/bin" });
     this.#options = options;
+    this.#isBash = bash !== null;
     // Even with -c, bash reads ~/.bashrc when it believes that sshd started it.
     const shell = bash ? [bash, "--norc", "-c"] : ["/bin/sh", "-c"];
     this.#argv = [...(options.namespace?.launcher(options.cwd) ?? []), ...shell];
@@ -96,7 +101,7 @@ export class Shell {
     const cwd = this.#options.namespace ? "/" : this.#options.cwd;
     try {
       const env = { ...this.#env, [MARK_VARIABLE]: mark };
-      const argv = [...this.#argv, command];
+      const argv = [...this.#argv, this.#isBash ? withOpenPipeline(command) : command];
       return pipe.connect((fd) => Bun.spawn(argv, { cwd, env, detached: true, stdio: ["ignore", fd, fd] }));
     } catch (error) {
       throw new PhiError("exec", `Cannot run the command: ${spawnProblem(error, cwd)}.`, { cause: error });
