@@ -1,9 +1,12 @@
 import * as z from "zod";
-import { textBlock } from "../src/core/messages.ts";
 import { defineTool } from "../src/core/tool.ts";
-import { formatBytes, plural } from "../src/util/text.ts";
+import { PATH_ALIASES, withAliases } from "./habits.ts";
 
-const MAX_FILE_BYTES = 64 * 1024 * 1024;
+const ALIASES = {
+  path: PATH_ALIASES,
+  old_text: ["old_string", "oldString", "old_str", "old", "search"],
+  new_text: ["new_string", "newString", "new_str", "new", "replace", "replacement"],
+};
 
 export const edit = defineTool({
   name: "edit",
@@ -12,25 +15,14 @@ export const edit = defineTool({
     "is set. Leave out the line numbers that read adds.",
   input: z.object({
     path: z.string().min(1),
-    old_text: z.string().min(1),
+    old_text: z.string().min(1, "it is empty. To add text, give a line that is there, and repeat it in new_text"),
     new_text: z.string(),
     replace_all: z.boolean().optional(),
   }),
+  repair: (args) => withAliases(args, ALIASES),
   access: ({ path }) => ({ kind: "write", path }),
   detail: ({ path }) => path,
-  async run({ path, old_text: oldText, new_text: newText, replace_all: all = false }, { workspace }) {
-    if (oldText === newText) throw new Error("old_text and new_text are the same, so nothing would change.");
-    const [{ replaceText }, { diffDetails }] = await Promise.all([import("./replace.ts"), import("./diff.ts")]);
-    const file = await workspace.read(path);
-    if (file.size > MAX_FILE_BYTES) {
-      throw new Error(`${path} is larger than ${formatBytes(MAX_FILE_BYTES)}. Change it with a command such as sed.`);
-    }
-    const before = Buffer.from(await file.arrayBuffer());
-    const { after, count, line } = replaceText(before, { path, oldText, newText, all });
-    await workspace.write(path, after);
-    return {
-      content: [textBlock(`Replaced ${plural(count, "occurrence")} in ${path}, starting at line ${line}`)],
-      details: await diffDetails(path, new Blob([before]), new Blob([after])),
-    };
+  async run({ path, old_text: oldText, new_text: newText, replace_all: all = false }, context) {
+    return (await import("./edit-file.ts")).editFile({ path, oldText, newText, all }, context);
   },
 });

@@ -1,3 +1,5 @@
+import { isUtf8 } from "node:buffer";
+import { NOT_UTF8_NOTE } from "../src/util/encoding.ts";
 import { formatBytes, plural } from "../src/util/text.ts";
 import { countOf, numbered, Page } from "./lines.ts";
 
@@ -18,7 +20,7 @@ export interface ExcerptRequest {
 export async function excerpt(file: Blob, { path, offset, limit, signal }: ExcerptRequest): Promise<string> {
   if ((await file.slice(0, SNIFFED_BYTES).bytes()).includes(0)) {
     throw new Error(
-      `${path} (${formatBytes(file.size)}) is binary or UTF-16, not UTF-8 text. ` +
+      `${path} (${formatBytes(file.size)}) is binary, or UTF-16 with no BOM. ` +
         "Inspect it with a command such as file, od or iconv.",
     );
   }
@@ -56,11 +58,13 @@ export async function excerpt(file: Blob, { path, offset, limit, signal }: Excer
   const last = offset + page.lines.length - 1;
   const header = page.lines.length === total ? `[${plural(total, "line")}]` : `[Lines ${offset}-${last} of ${total}]`;
   const footer = last < total ? [`[Continue with offset=${last + 1}]`] : [];
-  return [header, ...page.lines, ...footer].join("\n");
+  return [header, ...page.lines, ...footer, ...(line.undecodable ? [NOT_UTF8_NOTE] : [])].join("\n");
 }
 
 /** A line that may span chunks, of which only the start is kept. */
 class PartialLine {
+  /** Whether a line that was taken had bytes that are not UTF-8. */
+  undecodable = false;
   readonly #start = Buffer.alloc(MAX_LINE_BYTES);
   #length = 0;
 
@@ -76,6 +80,7 @@ class PartialLine {
     // In stream mode the decoder holds back a character that the cut left unfinished.
     const decoder = new TextDecoder("utf-8", { ignoreBOM: !isFirst });
     const text = decoder.decode(this.#start.subarray(0, length), { stream: cut }).replaceAll("\0", "␀");
+    this.undecodable ||= !cut && text.includes("\ufffd") && !isUtf8(this.#start.subarray(0, length));
     return cut ? `${text}[... line cut; it has ${length} bytes. Use bash to see the rest]` : text.replace(/\r$/, "");
   }
 }

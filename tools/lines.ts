@@ -3,6 +3,9 @@ import { MAX_RESULT_BYTES } from "../src/util/text.ts";
 /** Leaves room in a result for a header and a closing note. */
 export const MAX_BODY_BYTES = MAX_RESULT_BYTES - 1024;
 
+/** The largest file that is held in memory whole, to be changed or decoded. */
+export const MAX_EDITED_BYTES = 64 * 1024 * 1024;
+
 export function numbered(line: number, text: string): string {
   return `${String(line).padStart(4)} | ${text}`;
 }

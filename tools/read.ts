@@ -1,25 +1,30 @@
 import * as z from "zod";
-import { textBlock } from "../src/core/messages.ts";
 import { defineTool } from "../src/core/tool.ts";
+import type { JsonObject } from "../src/util/types.ts";
+import { PATH_ALIASES, withAliases } from "./habits.ts";
+
+/** Other agents count lines from 0, or take a first and a last one. */
+function repair(given: JsonObject): JsonObject {
+  const aliases = { path: PATH_ALIASES, offset: ["start_line", "startLine"], end_line: ["endLine"] };
+  const { end_line: last, ...args } = withAliases(given, aliases);
+  if (args.offset === 0 || args.offset === "0") args.offset = 1;
+  if (last != null) args.limit ??= Number(last) - Number(args.offset ?? 1) + 1;
+  return args;
+}
 
 export const read = defineTool({
   name: "read",
-  description:
-    "Read a text file with line numbers, or look at an image. A long file stops at about 64 KB and names the " +
-    "offset to go on from.",
+  description: "Read a text file, with line numbers, or an image, PDF or notebook. A long file comes in parts.",
   readOnly: true,
   input: z.object({
     path: z.string().min(1),
     offset: z.int().min(1).optional().describe("First line, from 1"),
     limit: z.int().min(1).optional().describe("Number of lines"),
   }),
+  repair,
   access: ({ path }) => ({ kind: "read", path }),
   detail: ({ path }) => path,
-  async run({ path, offset = 1, limit = Infinity }, { workspace, signal }) {
-    const [{ imageBlock }, { excerpt }] = await Promise.all([import("./image.ts"), import("./excerpt.ts")]);
-    const file = await workspace.read(path);
-    const image = await imageBlock(file);
-    if (image) return { content: [textBlock(`[Image ${path}]`), image] };
-    return excerpt(file, { path, offset, limit, signal });
+  async run({ path, offset = 1, limit = Infinity }, context) {
+    return (await import("./read-file.ts")).readFile({ path, offset, limit }, context);
   },
 });

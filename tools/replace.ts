@@ -2,6 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { distance } from "fastest-levenshtein";
 import { clip, decodeText } from "../src/util/text.ts";
 import { countOf, numbered } from "./lines.ts";
+import { spelledOut } from "./missing-file.ts";
 
 const MAX_MATCHES = 100_000;
 const MAX_LISTED_MATCHES = 10;
@@ -11,6 +12,8 @@ const MAX_SHOWN_LENGTH = 300;
 const MAX_COMPARED_LINES = 50_000;
 const MAX_COMPARED_LENGTH = 120;
 const MIN_RESEMBLANCE = 0.5;
+/** Odd spaces, zero-width characters and accents that are stored apart from their letter. */
+const INVISIBLE = /(?! )[\p{Z}\p{Cf}\u0300-\u036f]/u;
 
 export interface Replacement {
   /** Names the file in errors. */
@@ -32,7 +35,7 @@ export interface Replaced {
  * byte, so whatever lies outside a match survives as it is: a BOM, other line endings, bytes that are not UTF-8.
  */
 export function replaceText(before: Buffer, { path, oldText, newText, all }: Replacement): Replaced {
-  if (before.includes(0)) throw new Error(`${path} is binary or UTF-16, not UTF-8 text. Change it with a command.`);
+  if (before.includes(0)) throw new Error(`${path} is binary, or UTF-16 with no BOM. Change it with a command.`);
   if (asBytes(newText) !== newText && !isUtf8(before)) {
     throw new Error(
       `${path} is not UTF-8, and new_text would mix encodings. Keep to ASCII, or convert the file with iconv.`,
@@ -42,7 +45,7 @@ export function replaceText(before: Buffer, { path, oldText, newText, all }: Rep
   const content = withLf(original);
   const wanted = withLf(asBytes(oldText));
   const replacement = withLf(asBytes(newText));
-  if (wanted === replacement) throw new Error("edit keeps line endings. To convert them, use write or a command.");
+  if (wanted === replacement) throw new Error("edit keeps line endings. To convert them, use a command.");
 
   // Without `all`, matches that overlap are ambiguous too.
   const starts = findAll(content, wanted, all ? wanted.length : 1);
@@ -111,6 +114,10 @@ function positionMapper(original: string): (position: number) => number {
 /** Shows the place that most resembles `oldText`, so that the next attempt can copy from it. */
 function nearestLines(content: string, oldText: string): string {
   if (content.includes("\r") && !content.includes("\n")) return "Its lines end in a lone CR, so change one at a time.";
+  if (/^ *\d+ \| /.test(oldText)) return 'Leave out the line numbers that read adds, as in "   1 | ".';
+  if (oldText.includes("\ufffd")) {
+    return "It is not UTF-8, so choose old_text with none of the characters shown as \ufffd.";
+  }
   const lines = content.split(/\r?\n/, MAX_COMPARED_LINES);
   const wanted = oldText.trim().split("\n", MAX_SHOWN_LINES).map(essence);
   const have = lines.map(essence);
@@ -129,7 +136,10 @@ function nearestLines(content: string, oldText: string): string {
   const shown = lines.slice(from, best.start + wanted.length + 1);
   const cut = (line: string): string => (line.length > MAX_SHOWN_LENGTH ? `${clip(line, MAX_SHOWN_LENGTH)}…` : line);
   const listing = shown.map((line, i) => numbered(from + i + 1, cut(line))).join("\n");
-  return `Copy it exactly, with the file's tabs, spaces and quotes. The nearest lines are:\n${listing}`;
+  const odd = shown.findIndex((line) => INVISIBLE.test(line));
+  const spelled =
+    odd < 0 ? "" : `\nLine ${from + odd + 1} has characters that cannot be seen: ${spelledOut(cut(shown[odd] ?? ""))}`;
+  return `Copy it exactly, with the file's tabs, spaces and quotes. The nearest lines are:\n${listing}${spelled}`;
 }
 
 /** A line without what a model most often gets wrong. */
@@ -137,7 +147,8 @@ function essence(line: string): string {
   return line
     .trim()
     .slice(0, MAX_COMPARED_LENGTH)
-    .replace(/\s+/g, "")
+    .normalize()
+    .replace(/[\s\p{Cf}]+/gu, "")
     .replace(/[‘’“”"]/g, "'");
 }
 

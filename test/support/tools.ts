@@ -12,7 +12,13 @@ export function workbench(files = {}, env = {}) {
   async function call(name, args = {}, context = {}) {
     const tool = defaultTools().find((each) => each.name === name);
     const { signal } = new AbortController();
-    const result = await tool.run(tool.parse(args), { workspace, signal, update() {}, ...context });
+    const result = await tool.run(tool.parse(args), {
+      workspace,
+      signal,
+      run: { history: [] },
+      update() {},
+      ...context,
+    });
     return typeof result === "string" ? { text: result } : { ...result, text: textOf(result) };
   }
 
@@ -43,4 +49,22 @@ export function png(width, height, fill = (_row) => {}) {
     chunk("IDAT", deflateSync(Buffer.concat(rows), { level: 1 })),
     chunk("IEND", Buffer.alloc(0)),
   ]);
+}
+
+/** A PDF with one line of text on each page. Readers find its objects without a cross-reference table. */
+export function pdf(...pages) {
+  const font = "/Resources << /Font << /F << /Type /Font /Subtype /Type1 /BaseFont /Helvetica >> >> >>";
+  const objects = [
+    "<< /Type /Catalog /Pages 2 0 R >>",
+    `<< /Type /Pages /Count ${pages.length} /Kids [${pages.map((_, i) => `${3 + 2 * i} 0 R`).join(" ")}] >>`,
+    ...pages.flatMap((text, i) => {
+      const stream = `BT /F 12 Tf 20 100 Td (${text}) Tj ET`;
+      return [
+        `<< /Type /Page /Parent 2 0 R /MediaBox [0 0 600 200] /Contents ${4 + 2 * i} 0 R ${font} >>`,
+        `<< /Length ${stream.length} >>\nstream\n${stream}\nendstream`,
+      ];
+    }),
+  ];
+  const body = objects.map((object, i) => `${i + 1} 0 obj\n${object}\nendobj\n`).join("");
+  return `%PDF-1.4\n${body}trailer\n<< /Root 1 0 R >>\n%%EOF\n`;
 }

@@ -29,10 +29,10 @@ test.each([
   ["alpha\n", "something else", "Nothing like it"],
   ["a\rb\r", "a\nb", "lone CR"],
   ["new", "new", "are the same"],
-  [Buffer.from("\ufeffa", "utf16le"), "a", "UTF-16"],
+  [Buffer.from("a", "utf16le"), "a", "UTF-16"],
   ["0\n1\nif (x) {\n\tsay(“hi”);  \n}\n", 'if (x) {\n    say("hi");\n}', "   3 | if (x) {\n   4 | \tsay(“hi”);  \n"],
   ["a\nb\nconst total = price * count;\n", "const total = price * amount;", "   3 | const total = price * count;"],
-  ["a\nb\nconst total = 1;\n", "   3 | const total = 1;", "   3 | const total = 1;"],
+  ["a\nb\nconst total = 1;\n", "   3 | const total = 1;", "Leave out the line numbers"],
 ])("in %j, %j is refused", async (before, old_text, message) => {
   await using bench = workbench({ file: before });
   await expect(bench.call("edit", { path: "file", old_text, new_text: "new" })).rejects.toThrow(message);
@@ -47,7 +47,7 @@ test("encodings are not mixed", async () => {
 test("edit and write give a diff that applies", async () => {
   await using bench = workbench();
   const created = await bench.call("write", { path: "new/file", content: "é\nb\né\n" });
-  expect(created.text).toBe("Wrote 8 bytes to new/file");
+  expect(created.text).toBe("Wrote 3 lines to new/file");
   expect(applyPatch("", created.details.diff)).toBe("é\nb\né\n");
   const edited = await bench.call("edit", { path: "new/file", old_text: "é", new_text: "c", replace_all: true });
   expect(edited.text).toBe("Replaced 2 occurrences in new/file, starting at line 1");

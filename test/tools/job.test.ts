@@ -137,6 +137,6 @@ test("the tools work with neither bash nor ripgrep on the PATH", async () => {
     ["read", { path: "wide.png" }],
   ];
   const { texts, results } = await runCalls(box, calls, { env: { PATH: box.path("no-programs") } });
-  expect(texts.slice(0, 3)).toEqual(["/bin/sh\n[Exit code 0]", "src/a.txt:1:needle", "src/a.txt\n[1 file to depth 3]"]);
+  expect(texts.slice(0, 3)).toEqual(["/bin/sh\n[Exit code 0]", "src/a.txt\n1:needle", "src/a.txt\n[1 file]"]);
   expect(results[3].images).toMatchObject([{ mimeType: "image/png" }]);
 });
