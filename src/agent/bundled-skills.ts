@@ -5,7 +5,7 @@ import reviewDiff from "../../skills/review-diff/SKILL.md" with { type: "file" }
 import writeCommitMessage from "../../skills/write-commit-message/SKILL.md" with { type: "file" };
 import type { UserMessage } from "../core/messages.ts";
 import { readUserText } from "../util/files.ts";
-import type { Skill } from "./skill-file.ts";
+import { type Skill, splitFrontMatter } from "./skill-file.ts";
 
 /** A longer prompt brings its own instructions. */
 const MAX_PROMPT_LENGTH = 400;
@@ -43,6 +43,6 @@ export function fittingSkill(prompt: UserMessage, skills: readonly Skill[] = BUN
   const task = prompt.content.findLast((block) => block.type === "text")?.text.trim() ?? "";
   const skill = task.length <= MAX_PROMPT_LENGTH && skills.find((each) => FITS.get(each)?.test(task));
   if (!skill) return "";
-  const body = readUserText(skill.location).replace(/^---[^]*?\n---\s*/, "");
-  return `<advice>\nphi's general advice for such a task. The task and the project's instructions come first.\n\n${body}</advice>`;
+  const { body } = splitFrontMatter(readUserText(skill.location));
+  return `<advice>\nphi's general advice for such a task. The task and the project's instructions come first.\n\n${body}\n</advice>`;
 }

@@ -6,7 +6,7 @@ import { isObject, type JsonObject, parseExactJson } from "../util/types.ts";
 
 /** How the open models' chat templates start a call. Only a marker with a call's start behind it counts. */
 const MARKER =
-  /<(?:[\w-]+:)?(?:tool_call|function_call|tool_use)s?>\s*(?:[[{<`]|[\w.-]+\s*[<({]|$)|<function=[\w.-]+>|<(?:\w+:)?invoke name=|\[TOOL_CALLS]\s*[[\w]|<[|｜](?:tool[_▁]calls?[\w▁]*|python_tag)[|｜]>|\bto=functions\.\w/;
+  /<(?:[\w-]+:)?(?:tool_call|function_call|tool_use)s?>\s*(?:[[{<`]|[\w.-]+\s*[<({]|$)|<function=[\w.-]+>|<(?:\w+:)?invoke name=|\[TOOL_CALLS]\s*[[\w]|<[|｜](?:tool[_▁]calls?[\w▁]*|python_tag)[|｜]>|(?:<\|channel\|>\w+ )?\bto=functions\.\w/;
 const WRAPPER = /<\/?(?:[\w-]+:)?(?:tool_call|function_call|tool_use)s?>|\[TOOL_CALLS]|<\|python_tag\|>/g;
 const XML_CALL =
   /<function=([\w.-]+)>([^]*?)<\/function>|<(?:\w+:)?invoke name="([\w.-]+)">([^]*?)<\/(?:\w+:)?invoke>/g;

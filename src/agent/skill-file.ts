@@ -1,5 +1,5 @@
 import { basename, dirname } from "node:path";
-import { UsageError } from "../util/errors.ts";
+import { orUndefined, UsageError } from "../util/errors.ts";
 import { readUserText } from "../util/files.ts";
 import { oneLine } from "../util/text.ts";
 import { isObject, type JsonObject } from "../util/types.ts";
@@ -50,7 +50,9 @@ export function splitFrontMatter(text: string): { yaml?: string; body: string } 
 export function frontMatterOf(text: string, location: string): JsonObject {
   const { yaml } = splitFrontMatter(text);
   if (yaml === undefined) throw new UsageError(`${location} does not start with front matter between "---" lines.`);
-  const parsed = parseYaml(mapEntries(yaml, quotePlainValue), location, { lenient: true });
+  const quoted = mapEntries(yaml, quotePlainValue);
+  // Bun's parser is many times faster, which tells with hundreds of skills. The other says where a mistake is.
+  const parsed = orUndefined(() => Bun.YAML.parse(quoted)) ?? parseYaml(quoted, location, { lenient: true });
   return isObject(parsed) ? parsed : {};
 }
 

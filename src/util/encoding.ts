@@ -5,6 +5,10 @@ export type MarkedEncoding = "utf-8" | "utf-16le" | "utf-16be";
 
 export const BOM = "\ufeff";
 
+/** Tells a model why text that it is shown is garbled. */
+export const NOT_UTF8_NOTE =
+  "[This is not UTF-8, so some characters show as \ufffd. It may be Shift-JIS, GBK or Latin-1, which iconv converts.]";
+
 export function encodingByBom([first, second, third]: Uint8Array): MarkedEncoding | undefined {
   if (first === 0xff && second === 0xfe) return "utf-16le";
   if (first === 0xfe && second === 0xff) return "utf-16be";

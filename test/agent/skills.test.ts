@@ -162,3 +162,9 @@ test("a skill can keep itself from the model with True", async () => {
   await agent.ask();
   expect([skills.length, agent.requests[0].system.includes("<skill>")]).toEqual([1, false]);
 });
+
+test("skills may be sorted into folders, but a skill's own folders hold none", () => {
+  const at = (path) => `project/.agents/skills/${path}/SKILL.md`;
+  const files = { [at("docs/changelog")]: skill("changelog"), [at("docs/changelog/example")]: skill("example") };
+  expect(load(files)).toMatchObject({ skills: [{ name: "changelog" }], warnings: [] });
+});

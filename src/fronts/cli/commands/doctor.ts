@@ -1,11 +1,13 @@
 import { statSync } from "node:fs";
 import { BACKENDS } from "../../../../providers/backends.ts";
 import { builtIn, firstSet } from "../../../../providers/model.ts";
+import { InstructionLoader } from "../../../agent/instructions.ts";
 import { command, JSON_FLAG } from "../../../command/command.ts";
 import type { JobEnvironment } from "../../../job/feature.ts";
 import { chooseModel } from "../../../job/model.ts";
 import { formatTable } from "../../../render/table.ts";
 import { type Finding, gitFindings, sandboxFindings, secretFindings } from "../../../safety/diagnosis.ts";
+import { createSafety } from "../../../safety/index.ts";
 import { denyAll } from "../../../safety/permissions/approvals.ts";
 import { CONFIG_SETTINGS } from "../../../settings/core.ts";
 import type { Settings, SettingsLayer } from "../../../settings/index.ts";
@@ -61,6 +63,17 @@ async function modelFindings(settings: Settings, environment: JobEnvironment): P
   return [{ status: "ok", detail: `${model.provider}/${model.id}` }];
 }
 
+async function instructionFindings(settings: Settings, { env }: JobEnvironment): Promise<Finding[]> {
+  const { workspace } = createSafety({ ...settings, env });
+  await using _open = { [Symbol.asyncDispose]: async () => workspace.dispose() };
+  const files = await new InstructionLoader(workspace).atStart();
+  if (files.length === 0) return [{ status: "ok", detail: "No AGENTS.md or the like" }];
+  return files.map(({ name, text, reason, problem }) => ({
+    status: problem ? "warning" : "ok",
+    detail: text ? `Loaded ${name}` : `Left out ${name}. ${reason}`,
+  }));
+}
+
 function homeFindings({ env }: JobEnvironment): Finding[] {
   const home = phiHome(env);
   const stats = statSync(home, { throwIfNoEntry: false });
@@ -88,6 +101,7 @@ async function examine(flags: SettingsLayer, environment: JobEnvironment): Promi
     check("sandbox", () => sandboxFindings(place, settings.mode)),
     check("secrets", () => secretFindings(place, settings.passEnv)),
     check("git", () => gitFindings(place)),
+    check("instructions", () => (flags.isolated ? [] : instructionFindings(settings, environment))),
     check("home", () => homeFindings(environment)),
   ]);
   return [...config, ...others.flat()];
