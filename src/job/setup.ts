@@ -13,7 +13,9 @@ export async function runSetup(command: string, place: Partial<SafetyOptions>, j
   const unset = settings.setupEnv.find((name) => environment.env[name] === undefined);
   if (unset) throw new UsageError(`--setup-env names ${unset}, which is not set.`);
   const passEnv = [...settings.passEnv, ...settings.setupEnv];
-  const safety = job.safetyFor({ ...place, mode, network: true, passEnv });
+  // Hosts that were named are all that it needs.
+  const network = settings.network || settings.allowHosts.length === 0;
+  const safety = job.safetyFor({ ...place, mode, network, passEnv });
   const { workspace } = safety;
   resources.defer(() => workspace.dispose());
   environment.notice({ level: "info", message: safety.mask(`Setting up: ${command}`) });

@@ -7,7 +7,7 @@ import { localWorkspace } from "../workspace/local.ts";
 import { filesystemPolicy, isCredential, type WorkspaceRoot } from "./permissions/filesystem-policy.ts";
 import { closeHome } from "./permissions/home.ts";
 import type { Mode } from "./permissions/permission-rules.ts";
-import type { SandboxBackend } from "./sandbox/backends.ts";
+import type { SandboxProcess } from "./sandbox/connection.ts";
 import { LANDLOCK_SINCE } from "./sandbox/landlock.ts";
 import { Sandbox } from "./sandbox/sandbox.ts";
 import { filterEnv } from "./secrets/environment.ts";
@@ -21,25 +21,19 @@ export interface Finding {
 
 const GET_BUBBLEWRAP = "Install bubblewrap and let it make user namespaces";
 
-/** What an older Landlock lacks, by the ability that mends it. */
-const LANDLOCK_GAPS: [since: number, gap: string][] = [
-  [LANDLOCK_SINCE.renames, "moving a file between folders fails with EXDEV (mended in Linux 5.19)"],
-  [LANDLOCK_SINCE.ports, "--allow-port is refused (6.7)"],
-  [LANDLOCK_SINCE.signals, "commands can signal your other processes (6.12)"],
-];
-
-function limitsOf({ kind, maxAbi = Infinity }: SandboxBackend): Finding[] {
+function limitsOf({ backend: { kind, maxAbi = Infinity }, supervised }: SandboxProcess): Finding[] {
   if (kind === "sandbox-exec") return [{ status: "warning", detail: "sandbox-exec, which is untried" }];
+  if (kind === "bubblewrap") {
+    const detail =
+      "bubblewrap, but phi may not supervise system calls here, so hard-linked files are not guarded and Unix sockets need Linux 7.1";
+    return [supervised ? { status: "ok", detail: "bubblewrap" } : { status: "warning", detail }];
+  }
   const abi = Math.min(landlockAbi(), maxAbi);
-  const sockets = abi < LANDLOCK_SINCE.unixSockets ? "; commands cannot connect to Unix sockets before Linux 7.1" : "";
-  if (kind === "bubblewrap") return [{ status: "ok", detail: `bubblewrap${sockets}` }];
-  const gaps = [
-    "tests cannot listen on localhost without --allow-port",
-    ...LANDLOCK_GAPS.flatMap(([since, gap]) => (abi < since ? gap : [])),
-  ];
+  const renames = abi < LANDLOCK_SINCE.renames ? ", and moving a file between folders fails before Linux 5.19" : "";
+  const detail = `Under Landlock, jobs share this machine's ports and cannot send UDP${renames}`;
   return [
-    { status: "ok", detail: `Landlock, version ${abi}${sockets}` },
-    { status: "warning", detail: `Under Landlock, ${gaps.join("; ")}`, fix: GET_BUBBLEWRAP },
+    { status: "ok", detail: `Landlock, version ${abi}` },
+    { status: "warning", detail, fix: GET_BUBBLEWRAP },
   ];
 }
 
@@ -52,12 +46,11 @@ export async function sandboxFindings(place: WorkspaceRoot, mode: Mode): Promise
   const sandbox = new Sandbox({
     ...place,
     filesystem: () => closeHome(filesystemPolicy(place), place),
-    ports: [],
     base,
     onNote() {},
   });
   try {
-    return limitsOf((await sandbox.connect({ writes: true, network: false })).backend);
+    return limitsOf(await sandbox.connect({ writes: true, network: false }));
   } catch (error) {
     return [{ status: "problem", detail: messageOf(error), fix: `${GET_BUBBLEWRAP}, or use a kernel with Landlock` }];
   } finally {

@@ -10,6 +10,12 @@ export const SAFETY_SETTINGS = settingGroup("Safety", EVERYWHERE, {
     default: "workspace",
   }),
   network: toggle({ help: "Let commands reach the network", task: "replace" }),
+  allowHosts: list(text, {
+    flag: "allow-host",
+    value: "NAME",
+    help: "Let commands reach a host, such as pypi.org or *.example.com",
+    task: "subset",
+  }),
   allowPorts: list(text, {
     flag: "allow-port",
     value: "N[-M]",

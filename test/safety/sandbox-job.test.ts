@@ -1,6 +1,5 @@
 import { expect, test } from "bun:test";
 import { copyFileSync, existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
-import { landlockAbi } from "../../src/workspace/kernel.ts";
 import { API_KEY, call, modelServer, say } from "../support/model-server/index.ts";
 import { PHI, project } from "../support/phi.ts";
 import { bash, hasKind, js, listener, PLANTED, runSteps, underEach } from "../support/safety.ts";
@@ -77,15 +76,15 @@ underEach(["bubblewrap", "bubblewrap:4", "landlock", "landlock:4", "landlock:1"]
     expect(results[2]).toStartWith("failed");
   });
 
-  test("--allow-port opens that port alone, or says why it cannot", async () => {
+  test("--allow-port opens that port alone", async () => {
     using box = checkout();
     using open = listener();
     using closed = listener();
     const steps = [bash(dial(open.port)), bash(dial(closed.port))];
-    const { results, stderr } = await runSteps(box, steps, ["--allow-port", `${open.port}`]);
+    const { results } = await runSteps(box, steps, ["--allow-port", `${open.port}`]);
     expect(closed.seen.connections).toBe(0);
-    expect(results[0]).toContain(kind === "landlock:1" ? "needs Linux 6.7" : "reached\n");
-    expect(stderr.includes("by port alone")).toBe(kind === "landlock" || kind === "landlock:4");
+    expect(results[0]).toContain("reached\n");
+    expect(results[1]).toContain(`--allow-port ${closed.port}`);
   });
 });
 
@@ -206,12 +205,6 @@ underEach(["bubblewrap", "landlock"], (kind) => {
     expect(existsSync(other.path(".git/x"))).toBe(false);
   });
 
-  test.skipIf(landlockAbi() < 9)("commands can talk over a Unix socket of their own", async () => {
-    using box = checkout();
-    const talk = `using s = Bun.serve({ unix: "s.sock", fetch: () => new Response("own") }); console.log(await (await fetch("http://localhost", { unix: "s.sock" })).text())`;
-    expect((await runSteps(box, [bash(js(talk))])).results[0]).toBe("own\n[Exit code 0]");
-  });
-
   test("a search leaves no program in TMPDIR for a command to swap", async () => {
     using box = checkout({ "a.txt": "needle\n", "tmp/.keep": "" });
     const grep = call("grep", { pattern: "needle" });
@@ -318,12 +311,6 @@ underEach(["bubblewrap"], () => {
     expect(other.read("a")).toBe("x\n");
   });
 
-  test("a test that listens on localhost needs no flag", async () => {
-    using box = project();
-    const serve = `using s = Bun.serve({ port: 0, fetch: () => new Response("served") }); console.log(await (await fetch(s.url)).text())`;
-    expect((await runSteps(box, [bash(js(serve))])).results[0]).toBe("served\n[Exit code 0]");
-  });
-
   test("an allowed port carries large bodies both ways", async () => {
     using box = project();
     using echo = Bun.serve({
@@ -349,16 +336,6 @@ underEach(["bubblewrap"], () => {
       expect([existsSync(box.path("here")), existsSync(box.home.path("there"))]).toEqual([true, false]);
     },
   );
-});
-
-underEach(["landlock:4"], (kind) => {
-  test("on an older kernel a command can listen on a Unix socket, and is told why it cannot connect", async () => {
-    using box = project({}, { PHI_SANDBOX: kind });
-    const listen = js(`Bun.listen({ unix: "s.sock", socket: { data() {} } }).stop(); console.log("listened")`);
-    const { results } = await runSteps(box, [bash(listen), bash("echo 'connect EAFNOSUPPORT s.sock'")]);
-    expect(results[0]).toBe("listened\n[Exit code 0]");
-    expect(results[1]).toContain("--mode full");
-  });
 });
 
 underEach(["landlock"], (kind) => {

@@ -3,8 +3,9 @@ import { VERSION } from "../../util/version.ts";
 
 const [first = "", ...rest] = process.argv.slice(2);
 
-// The hidden commands are phi's own child processes, which need nothing of the command line.
+// The hidden commands are phi's own child processes and threads, which need nothing of the command line.
 if (first === "__sandbox") await (await import("../../safety/sandbox/helper.ts")).main(rest);
+else if (first === "__supervisor" && !Bun.isMainThread) await import("../../safety/sandbox/supervisor/thread.ts");
 else if (["--version", "-v", "version"].includes(first)) console.log(VERSION);
 else {
   const { FEATURES } = await import("../../features/index.ts");

@@ -1,35 +1,38 @@
+import { smallText } from "../../util/paths.ts";
 import { landlockAbi, requireCall, systemCall } from "../../workspace/kernel.ts";
 import type { SandboxBackend } from "./backends.ts";
+import { dropCapabilities } from "./capabilities.ts";
+import { type Filter, rulesOf } from "./filter.ts";
 import { applyLandlock, LANDLOCK_SINCE } from "./landlock.ts";
 import type { Profile } from "./profile.ts";
-import { applySeccomp } from "./seccomp.ts";
+import { applySeccomp, applySupervisedSeccomp } from "./seccomp.ts";
+import { canCopyDescriptors } from "./supervisor/descriptors.ts";
+import type { Supervisor } from "./supervisor/index.ts";
 
 const [PR_SET_DUMPABLE, PR_SET_NAME, PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS] = [4, 15, 36, 38];
-const CAPABILITIES_VERSION = 0x2008_0522;
-/** CAP_DAC_OVERRIDE and CAP_FOWNER: in a container, root often works on a checkout that another user owns. */
-const KEPT_CAPABILITIES = (1 << 1) | (1 << 3);
 
-/** With the others, root could read any process's environment, and undo the mounts. */
-function dropCapabilities(): void {
-  const header = Uint32Array.of(CAPABILITIES_VERSION, 0);
-  const sets = new Uint32Array(6);
-  requireCall("capget", header, sets);
-  const kept = (sets[1] ?? 0) & KEPT_CAPABILITIES;
-  requireCall("capset", header, Uint32Array.of(kept, kept, 0, 0, 0, 0));
+/** From 2 up, Yama keeps even a parent from reading a process's memory. */
+function mayReadChildren(): boolean {
+  return !(Number(smallText("/proc/sys/kernel/yama/ptrace_scope")) >= 2);
 }
 
 /**
- * Confines the helper on Linux. It holds for the calling thread and what that starts, not for Bun's other threads, so
- * the helper must open files synchronously.
+ * Confines the helper on Linux, and says whether the supervisor could take up its work. The confinement holds for the
+ * calling thread and what that starts, not for Bun's other threads, so the helper must open files synchronously.
  */
-export function confine({ kind, maxAbi = Infinity }: SandboxBackend, { rules, network, ports }: Profile): void {
+export function confine(
+  { kind, maxAbi = Infinity }: SandboxBackend,
+  profile: Profile,
+  supervisor: Supervisor,
+): boolean {
   const abi = Math.min(landlockAbi(), maxAbi);
   const alone = kind === "landlock";
-  const byPort = alone && !network && ports.length > 0;
-  if (byPort && abi < LANDLOCK_SINCE.ports) {
-    throw new Error("--allow-port needs Linux 6.7 or bubblewrap. Install bubblewrap, or pass --network");
-  }
-  const unixSockets = abi >= LANDLOCK_SINCE.unixSockets;
+  const filter: Filter = {
+    abi,
+    alone,
+    network: profile.network ? "open" : alone ? "shared" : "private",
+    copiesDescriptors: canCopyDescriptors(),
+  };
 
   // Or it would be named after the descriptor that it was started from.
   systemCall("prctl", PR_SET_NAME, Buffer.from("phi-sandbox\0"));
@@ -37,13 +40,12 @@ export function confine({ kind, maxAbi = Infinity }: SandboxBackend, { rules, ne
   requireCall("prctl", PR_SET_DUMPABLE, 0);
   requireCall("prctl", PR_SET_CHILD_SUBREAPER, 1);
   requireCall("prctl", PR_SET_NO_NEW_PRIVS, 1);
-  if (alone || unixSockets) applyLandlock({ abi, rules: alone ? rules : undefined, ports: byPort ? ports : undefined });
+  if (alone || abi >= LANDLOCK_SINCE.unixSockets) applyLandlock({ abi, rules: alone ? profile.rules : undefined });
   dropCapabilities();
-  applySeccomp({
-    internet: network || !alone ? "all" : byPort ? "tcp" : "none",
-    unixSockets,
-    truncation: !alone || abi >= LANDLOCK_SINCE.truncation,
-    // So that a careless `pkill` ends neither the helper nor phi.
-    unkillable: alone ? [process.pid, -process.pid, process.ppid, -1] : [],
-  });
+
+  const listener = mayReadChildren() ? applySupervisedSeccomp(rulesOf(filter, { supervised: true })) : undefined;
+  if (listener !== undefined) supervisor.start({ ...filter, listener, rules: profile.rules, ports: profile.ports });
+  else if (alone) throw new Error("phi may not supervise system calls here, which it must do under Landlock");
+  else applySeccomp(rulesOf(filter, { supervised: false }));
+  return listener !== undefined;
 }

@@ -1,16 +1,17 @@
 import { openSync } from "node:fs";
+import type { Server } from "node:net";
 import { join } from "node:path";
 import { LONGEST_TIMER_MS, onAbort, once } from "../../util/async.ts";
 import { PhiError } from "../../util/errors.ts";
 import { IS_COMPILED, selfCommand } from "../../util/self.ts";
 import { oneLine } from "../../util/text.ts";
 import type { MountNamespace } from "../../workspace/namespace.ts";
+import type { Gateway } from "../network/gateway.ts";
 import type { SandboxBackend } from "./backends.ts";
 import { launcherOf } from "./launch.ts";
 import { PrivateTmp } from "./private-tmp.ts";
 import type { Profile } from "./profile.ts";
 import type { FromHelper, HelperCall, HelperCalls, ToHelper } from "./protocol.ts";
-import type { Relay } from "./relay.ts";
 
 /** How long the helper may take over ending something, before it is killed. */
 const GRACE_MS = 5000;
@@ -33,6 +34,12 @@ interface Waiting extends PromiseWithResolvers<unknown> {
   onOutput?: (output: never) => void;
 }
 
+interface Surroundings {
+  namespace?: MountNamespace;
+  /** Present if commands may reach some ports or hosts. It is closed with the helper. */
+  gateway?: Gateway;
+}
+
 /** Phi's end of one helper process. Nothing that the helper says is trusted to widen anything. */
 export class SandboxProcess {
   readonly backend: SandboxBackend;
@@ -40,12 +47,15 @@ export class SandboxProcess {
   readonly tmp?: PrivateTmp;
   readonly #child: Bun.Subprocess<"ignore", "ignore", "pipe">;
   readonly #waiting = new Map<number, Waiting>();
+  readonly #gateway?: Gateway;
+  #supervised = false;
   #calls = 0;
   #busy = false;
-  #relay?: Relay;
+  #listening?: Promise<void>;
   #portsTimer?: Timer;
 
-  private constructor(backend: SandboxBackend, profile: Profile, namespace?: MountNamespace) {
+  private constructor(backend: SandboxBackend, profile: Profile, { namespace, gateway }: Surroundings) {
+    this.#gateway = gateway;
     this.backend = backend;
     this.profile = profile;
     this.tmp = backend.kind === "bubblewrap" ? PrivateTmp.of(profile) : undefined;
@@ -59,18 +69,18 @@ export class SandboxProcess {
         env: { BUN_RUNTIME_TRANSPILER_CACHE_PATH: "0" },
         detached: true,
         stdio: ["ignore", "ignore", "pipe", binary ?? "ignore"],
-        ipc: (message: FromHelper) => this.#receive(message),
+        ipc: (message: FromHelper, _child, handle?: unknown) => this.#receive(message, handle),
       },
     );
     void this.#child.exited.then((exitCode) => this.#ended(exitCode));
   }
 
-  static async open(backend: SandboxBackend, profile: Profile, namespace?: MountNamespace): Promise<SandboxProcess> {
-    const helper = new SandboxProcess(backend, profile, namespace);
+  static async open(backend: SandboxBackend, profile: Profile, around: Surroundings): Promise<SandboxProcess> {
+    const helper = new SandboxProcess(backend, profile, around);
     try {
       const started = helper.call("start", { backend, profile }, { timeoutMs: START_MS });
       helper.tmp?.linkAll();
-      await started;
+      helper.#supervised = (await started).supervised;
       return helper;
     } catch (error) {
       await helper.close();
@@ -80,6 +90,11 @@ export class SandboxProcess {
 
   get isOpen(): boolean {
     return this.#child.exitCode === null && this.#child.signalCode === null;
+  }
+
+  /** Whether the sandbox sees what it refuses. */
+  get supervised(): boolean {
+    return this.#supervised;
   }
 
   /** Whether a process may be running in the sandbox. */
@@ -114,17 +129,16 @@ export class SandboxProcess {
     }
   }
 
-  /** Under bubblewrap, leads the allowed ports to their services, also those that start later. */
-  async relayPorts(): Promise<void> {
-    const { ports, network } = this.profile;
-    if (this.backend.kind !== "bubblewrap" || network || ports.length === 0) return;
-    const { Relay, servedPorts } = await import("./relay.ts");
-    this.#relay ??= new Relay((message) => this.#send(message), ports);
+  /** Under bubblewrap, leads the proxy's port and the allowed ones out, also to services that start later. */
+  async openPorts(): Promise<void> {
+    if (!this.#gateway) return;
     this.#portsTimer ??= setInterval(
-      () => void (this.busy && this.relayPorts().catch(() => {})),
+      () => void (this.busy && this.openPorts().catch(() => {})),
       PORTS_EVERY_MS,
     ).unref();
-    await this.call("relay", { ports: servedPorts(ports) });
+    const ports = this.#gateway.portsToOpen();
+    if (ports.length > 0) this.#listening = this.call("listen", { ports });
+    await this.#listening;
   }
 
   async endProcesses(): Promise<void> {
@@ -152,8 +166,8 @@ export class SandboxProcess {
     }
   }
 
-  #receive(message: FromHelper): void {
-    if (message.type === "relay") return this.#relay?.receive(message);
+  #receive(message: FromHelper, handle: unknown): void {
+    if (message.type === "listener") return this.#gateway?.adopt(message.port, handle as Server);
     const waiting = this.#waiting.get(message.id);
     if (message.type === "output") return waiting?.onOutput?.(message.output as never);
     this.#busy = message.busy;
@@ -163,7 +177,7 @@ export class SandboxProcess {
 
   async #ended(exitCode: number): Promise<void> {
     clearInterval(this.#portsTimer);
-    this.#relay?.close();
+    this.#gateway?.close();
     if (this.#waiting.size === 0) return;
     const reason = oneLine(await this.#child.stderr.text(), 300) || `its process ended with status ${exitCode}`;
     for (const { reject } of this.#waiting.values()) reject(new PhiError("sandbox", `The sandbox ended: ${reason}`));

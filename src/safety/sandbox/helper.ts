@@ -4,14 +4,17 @@ import { errorInfo, PhiError } from "../../util/errors.ts";
 import { formatBytes } from "../../util/text.ts";
 import type { Awaitable, Env } from "../../util/types.ts";
 import { Shell } from "../../workspace/process.ts";
-import { javaEnv, scratchEnv, storeEnv } from "./caches.ts";
+import { javaEnv, scratchEnv } from "./caches.ts";
 import { confine } from "./confine.ts";
 import { hasChildren, keepReaping, killOrphans, reapAll } from "./orphans.ts";
+import { PnpmRecord } from "./pnpm-record.ts";
 import type { Profile } from "./profile.ts";
 import type { FromHelper, HelperCall, HelperCalls, ToHelper } from "./protocol.ts";
-import type { Relay } from "./relay.ts";
+import { storeEnv } from "./stores.ts";
+import { Supervisor } from "./supervisor/index.ts";
 
 const MAX_READ_BYTES = 64 * 1024 * 1024;
+const LOOPBACKS = ["127.0.0.1", "::1"];
 const ON_LINUX = process.platform === "linux";
 
 interface Call {
@@ -27,26 +30,38 @@ function send(message: FromHelper): void {
   if (process.connected) process.send?.(message);
 }
 
+/** A failure is no error: the machine may have no IPv6, or a command may have taken the port. */
+async function handOverListener(port: number, host: string): Promise<void> {
+  const server = (await import("node:net")).createServer();
+  await new Promise((resolve) => {
+    const message: FromHelper = { type: "listener", port };
+    server.on("error", resolve).listen(port, host, () => process.send?.(message, server, undefined, resolve));
+  });
+  server.close();
+}
+
 /** The confined process that runs all of a job's commands. It ends, and they with it, when phi's channel closes. */
 export async function main(_args: string[]): Promise<void> {
+  const supervisor = ON_LINUX ? new Supervisor() : undefined;
   const calls = new Map<number, AbortController>();
   /** By the package stores that they use. */
   const shells = new Map<string, Shell>();
   let profile: Profile;
   let commonEnv: Env;
-  let relay: Relay | undefined;
+  let pnpmRecord: PnpmRecord;
 
   function shellFor(command: string): Shell {
     const stores = storeEnv(profile, command);
     const { cwd, tempDir } = profile;
     const make = (): Shell => new Shell({ cwd, env: { ...commonEnv, ...stores }, tempDir: () => tempDir });
-    return shells.getOrInsertComputed(Object.keys(stores).join(), make);
+    return shells.getOrInsertComputed(JSON.stringify(stores), make);
   }
 
   async function endProcesses(): Promise<void> {
     if (ON_LINUX && !hasChildren()) return;
     await Promise.all(shells.values().map((one) => one.endProcesses()));
     if (ON_LINUX) await killOrphans();
+    pnpmRecord.restore();
   }
 
   const handlers: Handlers = {
@@ -55,11 +70,17 @@ export async function main(_args: string[]): Promise<void> {
       // Java announces its options on stderr, so it gets none where /tmp is writable.
       const forJava = input.backend.kind === "landlock" && javaEnv(profile);
       commonEnv = { ...profile.env, ...scratchEnv(profile), ...forJava };
-      if (!ON_LINUX) return;
-      confine(input.backend, profile);
+      pnpmRecord = new PnpmRecord(profile);
+      if (!supervisor) return { supervised: false };
       keepReaping();
+      return { supervised: confine(input.backend, profile, supervisor) };
     },
-    exec: (request, call) => shellFor(request.command).exec({ ...request, ...call }),
+    async exec(request, call) {
+      const shell = shellFor(request.command);
+      using _store = pnpmRecord.pointAtScratch(request.command);
+      const result = await shell.exec({ ...request, ...call });
+      return { ...result, refusals: supervisor?.takeRefusals() ?? [] };
+    },
     async read({ path }) {
       const { size } = (await import("../../workspace/files.ts")).openFile(profile.cwd, path);
       if (size <= MAX_READ_BYTES) return readFileSync(resolve(profile.cwd, path));
@@ -72,9 +93,8 @@ export async function main(_args: string[]): Promise<void> {
       (await import("../../workspace/files.ts")).writeFile(profile.cwd, path, content),
     search: async (request, call) =>
       (await import("../../workspace/ripgrep.ts")).ripgrep({ ...request, ...call }, profile),
-    async relay({ ports }) {
-      const { Relay } = await import("./relay.ts");
-      await (relay ??= new Relay(send)).listen(ports);
+    async listen({ ports }) {
+      await Promise.all(ports.flatMap((port) => LOOPBACKS.map((host) => handOverListener(port, host))));
     },
     endProcesses,
   };
@@ -97,8 +117,7 @@ export async function main(_args: string[]): Promise<void> {
   process.on("SIGUSR1", () => {});
   process.on("message", (message: ToHelper) => {
     if (message.type === "call") void answer(message);
-    else if (message.type === "abort") calls.get(message.id)?.abort();
-    else relay?.receive(message);
+    else calls.get(message.id)?.abort();
   });
   await new Promise((resolve) => process.once("disconnect", resolve));
   await endProcesses();

@@ -2,12 +2,11 @@ import { closeSync, constants, fstatSync, openSync } from "node:fs";
 import { join } from "node:path";
 import { orUndefined } from "../../util/errors.ts";
 import { isWithin, namesIn } from "../../util/paths.ts";
-import { requireCall, systemCall } from "../../workspace/kernel.ts";
+import { O_PATH, requireCall, systemCall } from "../../workspace/kernel.ts";
 import type { PathRule } from "../permissions/filesystem-policy.ts";
-import type { PortRange } from "./profile.ts";
 
 /** The version of Landlock that brought each ability. */
-export const LANDLOCK_SINCE = { renames: 2, truncation: 3, ports: 4, signals: 6, unixSockets: 9 } as const;
+export const LANDLOCK_SINCE = { renames: 2, truncation: 3, signals: 6, unixSockets: 9 } as const;
 
 const [EXECUTE, WRITE_FILE, READ_FILE, READ_DIR] = [1 << 0, 1 << 1, 1 << 2, 1 << 3];
 const [MAKE_CHAR, MAKE_BLOCK, REFER, TRUNCATE, RESOLVE_UNIX] = [1 << 6, 1 << 11, 1 << 13, 1 << 14, 1 << 16];
@@ -15,10 +14,8 @@ const FIRST_RIGHTS = REFER - 1;
 const FILE_RIGHTS = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE;
 const READ = EXECUTE | READ_FILE | READ_DIR;
 const WRITE = (FIRST_RIGHTS | REFER | TRUNCATE) & ~(MAKE_CHAR | MAKE_BLOCK);
-const CONNECT_TCP = 1 << 1;
 const SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS = 0b11;
-const [RULE_PATH, RULE_PORT] = [1, 2];
-const O_PATH = 0o10000000;
+const RULE_PATH = 1;
 
 const RIGHTS = { none: 0, read: READ, write: WRITE };
 
@@ -26,8 +23,6 @@ export interface LandlockRules {
   abi: number;
   /** Absent if mounts already guard the files. */
   rules?: readonly PathRule[];
-  /** Absent to leave TCP alone. */
-  ports?: readonly PortRange[];
 }
 
 interface Grant {
@@ -74,21 +69,16 @@ function addGrant(ruleset: number, { path, rights }: Grant): void {
 }
 
 /** Confines this thread and all that it starts. */
-export function applyLandlock({ abi, rules, ports }: LandlockRules): void {
+export function applyLandlock({ abi, rules }: LandlockRules): void {
   const from = (version: number, bits: number): number => (abi >= version ? bits : 0);
   const files = rules ? FIRST_RIGHTS | from(LANDLOCK_SINCE.truncation, TRUNCATE) : 0;
   const handled = files | from(LANDLOCK_SINCE.renames, REFER) | from(LANDLOCK_SINCE.unixSockets, RESOLVE_UNIX);
   const scoped = from(LANDLOCK_SINCE.signals, SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS);
-  const attributes = Uint32Array.of(handled, 0, ports ? CONNECT_TCP : 0, 0, scoped, 0);
+  const attributes = Uint32Array.of(handled, 0, 0, 0, scoped, 0);
   const ruleset = requireCall("landlock_create_ruleset", attributes, attributes.byteLength);
 
   for (const { path, rights } of rules ? grantsFor(rules) : [{ path: "/", rights: REFER }]) {
     addGrant(ruleset, { path, rights: rights & handled });
-  }
-  for (const [first, last] of ports ?? []) {
-    for (let port = first; port <= last; port++) {
-      requireCall("landlock_add_rule", ruleset, RULE_PORT, Uint32Array.of(CONNECT_TCP, 0, port, 0));
-    }
   }
   requireCall("landlock_restrict_self", ruleset);
   closeSync(ruleset);

@@ -1,5 +1,6 @@
 import { UsageError } from "../../util/errors.ts";
 import type { Env } from "../../util/types.ts";
+import type { HostPattern } from "../network/hosts.ts";
 import type { PathRule } from "../permissions/filesystem-policy.ts";
 
 export type SandboxKind = "bubblewrap" | "landlock" | "sandbox-exec";
@@ -16,6 +17,12 @@ export interface Profile {
   rules: PathRule[];
   network: boolean;
   ports: readonly PortRange[];
+  /** Reached through the proxy. */
+  hosts: readonly HostPattern[];
+}
+
+export function hasPort(ranges: readonly PortRange[], port: number): boolean {
+  return ranges.some(([first, last]) => first <= port && port <= last);
 }
 
 export function parsePorts(text: string): PortRange {

@@ -2,27 +2,28 @@ import type { ExecResult, SearchResult } from "../../core/workspace.ts";
 import type { ErrorInfo } from "../../util/errors.ts";
 import type { SandboxBackend } from "./backends.ts";
 import type { Profile } from "./profile.ts";
-import type { RelayMessage } from "./relay.ts";
+import type { Refusal } from "./refusal.ts";
 
 /** What phi can ask of the helper. */
 export interface HelperCalls {
-  start: { input: { backend: SandboxBackend; profile: Profile }; result: void };
-  exec: { input: { command: string; timeoutMs?: number }; result: ExecResult };
+  start: { input: { backend: SandboxBackend; profile: Profile }; result: { supervised: boolean } };
+  exec: { input: { command: string; timeoutMs?: number }; result: ExecResult & { refusals: Refusal[] } };
   read: { input: { path: string }; result: Uint8Array };
   write: { input: { path: string; content: string | Uint8Array }; result: void };
   search: { input: { path: string; args: readonly string[] }; result: SearchResult };
-  /** Makes these ports of the sandbox's own loopback lead to the machine's. */
-  relay: { input: { ports: number[] }; result: void };
+  /** Listens on these ports of the sandbox's own loopback, and sends phi each socket. */
+  listen: { input: { ports: number[] }; result: void };
   endProcesses: { input: object; result: void };
 }
 
 export type HelperCall = keyof HelperCalls;
 
 export type ToHelper =
-  { type: "call"; id: number; operation: HelperCall; input: object } | { type: "abort"; id: number } | RelayMessage;
+  { type: "call"; id: number; operation: HelperCall; input: object } | { type: "abort"; id: number };
 
 export type FromHelper =
   | { type: "output"; id: number; output: string | Uint8Array }
   /** `busy` says that processes are still running in the sandbox. */
   | { type: "done"; id: number; result?: unknown; error?: ErrorInfo; busy: boolean }
-  | RelayMessage;
+  /** Comes with the socket. */
+  | { type: "listener"; port: number };

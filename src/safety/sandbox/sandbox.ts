@@ -6,7 +6,9 @@ import { anySignal } from "../../util/async.ts";
 import { messageOf, orUndefined, PhiError } from "../../util/errors.ts";
 import { phiHome } from "../../util/folders.ts";
 import { listPaths, realPath, statOf } from "../../util/paths.ts";
+import { CLOCK_TICK_MS } from "../../workspace/kernel.ts";
 import { StandIns } from "../credentials/stand-ins.ts";
+import type { HostPattern } from "../network/hosts.ts";
 import {
   type FilesystemPolicy,
   isWritable,
@@ -14,20 +16,20 @@ import {
   ruleAt,
   type WorkspaceRoot,
 } from "../permissions/filesystem-policy.ts";
-import { backendsFor } from "./backends.ts";
+import { backendsFor, type SandboxBackend } from "./backends.ts";
 import { SandboxProcess } from "./connection.ts";
 import { hintsFor, landlockLimits } from "./hints.ts";
 import { sweepNested } from "./nested.ts";
 import type { PortRange, Profile } from "./profile.ts";
 import { ProtectedPaths } from "./protected-paths.ts";
+import type { HelperCalls } from "./protocol.ts";
+import { type Refusal, Refusals } from "./refusal.ts";
 
 const RESTORED = (paths: string): string =>
   `Restored ${paths}: only with --mode full may a command change git's hooks and config, or phi's project files.`;
 /** A file that the user asked for there must not vanish unannounced. */
 const TMP_IS_PRIVATE =
   "What commands put in /tmp is private to this job and goes when it ends. With --add-dir /tmp it would stay.";
-/** File times lag the clock by up to this. */
-const CLOCK_TICK_MS = 10;
 
 export type Files = Pick<Workspace, "read" | "write" | "search">;
 
@@ -39,7 +41,8 @@ export interface Rights {
 
 export interface SandboxOptions extends WorkspaceRoot {
   filesystem: () => FilesystemPolicy;
-  ports: readonly PortRange[];
+  ports?: readonly PortRange[];
+  hosts?: readonly HostPattern[];
   /** Has the environment and the temporary folder for commands. */
   base: Workspace;
   /** Gets the notes that are added to results, and those that no result is left to carry. */
@@ -50,15 +53,24 @@ function rulesFor({ rules }: FilesystemPolicy, writes: boolean): PathRule[] {
   return rules.map((rule) => (isWritable(rule) && !writes ? { ...rule, access: "read" } : rule));
 }
 
+/** A connection to a port on which nothing listens would have failed anyway. */
+async function withoutIdlePorts(refusals: Refusal[]): Promise<Refusal[]> {
+  if (!refusals.some(({ kind }) => kind === "port")) return refusals;
+  const { allListeners } = await import("./supervisor/listeners.ts");
+  const served = new Set(orUndefined(allListeners)?.map(({ port }) => port));
+  return refusals.filter((refusal) => refusal.kind !== "port" || served.has(refusal.port));
+}
+
 /** A job's confined helpers: one for each set of rights, started at the first command that needs it. */
 export class Sandbox {
   readonly #options: SandboxOptions;
   readonly #opening = new Map<string, Promise<SandboxProcess>>();
   readonly #open = new Set<SandboxProcess>();
   readonly #standIns: StandIns;
+  readonly #proxyRefusals = new Refusals();
+  readonly #told = new Set<string>();
   #protectedPaths?: ProtectedPaths;
   #running = 0;
-  #toldOfTmp = false;
   #writingSince?: number;
 
   constructor(options: SandboxOptions) {
@@ -79,7 +91,7 @@ export class Sandbox {
   async exec(request: ExecRequest, rights: Rights): Promise<ExecResult & { notes: string[]; approvable: boolean }> {
     const { command, timeoutMs } = request;
     const helper = await this.connect(rights);
-    await helper.relayPorts();
+    await helper.openPorts();
     helper.tmp?.linkNamedIn(command);
     await this.#standIns.hold(helper.profile, helper.backend.kind);
     // In a namespace's copy, no change reaches the original, and the copy keeps these paths out of its patch.
@@ -87,23 +99,28 @@ export class Sandbox {
       (this.#protectedPaths ??= this.#protectedPathsFor(helper)).hold();
     }
     if (rights.writes) this.#writingSince ??= Date.now() - CLOCK_TICK_MS;
-    let result: ExecResult;
+    let ended: HelperCalls["exec"]["result"];
     let restored: string[];
     this.#running++;
     try {
-      result = await helper.call("exec", { command, timeoutMs }, request);
+      ended = await helper.call("exec", { command, timeoutMs }, request);
     } finally {
       this.#running--;
       restored = await this.#settle();
     }
-    const { profile, tmp } = helper;
-    const { notes, approvable } = hintsFor(result.output, { ...profile, writes: rights.writes, hasTmp: !!tmp });
-    if (!this.#toldOfTmp && tmp?.holdsNamedIn(command)) {
-      this.#toldOfTmp = true;
-      notes.push(TMP_IS_PRIVATE);
+    const { refusals: seen, ...result } = ended;
+    const { profile, tmp, supervised } = helper;
+    const refusals = await withoutIdlePorts([...seen, ...this.#proxyRefusals.take()]);
+    const all = hintsFor(result, refusals, { ...profile, writes: rights.writes, hasTmp: !!tmp, supervised });
+    // A command that succeeds may well try the same each time, as in a check for updates.
+    const hints = all.filter(({ text }) => result.exitCode !== 0 || !this.#told.has(text));
+    if (!this.#told.has(TMP_IS_PRIVATE) && tmp?.holdsNamedIn(command)) hints.push({ text: TMP_IS_PRIVATE });
+    const notes = hints.map(({ text }) => text);
+    for (const note of notes) {
+      this.#told.add(note);
+      this.#options.onNote(note);
     }
-    for (const note of notes) this.#options.onNote(note);
-    return { ...result, notes: [...restored, ...notes], approvable };
+    return { ...result, notes: [...restored, ...notes], approvable: all.some(({ approvable }) => approvable) };
   }
 
   /** Where this machine has the file that commands know by an absolute path, if that is somewhere else. */
@@ -165,7 +182,7 @@ export class Sandbox {
   }
 
   async #start({ writes, network }: Rights): Promise<SandboxProcess> {
-    const { base, filesystem, ports, onNote } = this.#options;
+    const { base, filesystem, ports = [], hosts = [], onNote } = this.#options;
     const tempDir = base.tempDir();
     // Only what exists can be mounted over, and a command must not be the one to make phi's home.
     const home = realPath(phiHome(this.#options.env));
@@ -174,15 +191,11 @@ export class Sandbox {
       // Where one writable path lies in another, a command may since have replaced a folder between them by a link.
       .filter(({ path, access }) => access !== "write" || realPath(path) === path)
       .sort((a, b) => a.path.length - b.path.length);
-    const profile: Profile = { cwd: realPath(base.cwd), env: base.env, tempDir, rules, network, ports };
+    const profile: Profile = { cwd: realPath(base.cwd), env: base.env, tempDir, rules, network, ports, hosts };
     const problems: string[] = [];
     for (const backend of backendsFor(this.#options)) {
       try {
-        const helper = await SandboxProcess.open(
-          backend,
-          this.#standIns.applyTo(profile, backend.kind),
-          this.#options.namespace,
-        );
+        const helper = await this.#launch(backend, this.#standIns.applyTo(profile, backend.kind));
         if (backend.kind === "landlock") landlockLimits(profile).forEach(onNote);
         this.#open.add(helper);
         return helper;
@@ -194,6 +207,16 @@ export class Sandbox {
       "no_sandbox",
       `No sandbox could be started (${problems.join("; ") || "there is none"}). --mode full does without.`,
     );
+  }
+
+  async #launch(backend: SandboxBackend, profile: Profile): Promise<SandboxProcess> {
+    const { env, namespace } = this.#options;
+    const { network, ports, hosts } = profile;
+    if (network || ports.length + hosts.length === 0) return SandboxProcess.open(backend, profile, { namespace });
+    const { Gateway } = await import("../network/gateway.ts");
+    const onRefusal = (refusal: Refusal): void => this.#proxyRefusals.add(refusal);
+    const gateway = await Gateway.open(backend.kind, profile, { env, onRefusal });
+    return SandboxProcess.open(backend, gateway.profile, { namespace, gateway });
   }
 
   #protectedPathsFor({ backend, profile }: SandboxProcess): ProtectedPaths {

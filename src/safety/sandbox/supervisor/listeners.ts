@@ -1,0 +1,57 @@
+import { readSync, writeSync } from "node:fs";
+import { KernelError, O_CLOEXEC, requireCall } from "../../../workspace/kernel.ts";
+import { AF_INET, AF_INET6, AF_NETLINK, hostOf, isWildcard, SOCK_DGRAM } from "./addresses.ts";
+import { Descriptor } from "./call.ts";
+
+const [NETLINK_SOCK_DIAG, SOCK_DIAG_BY_FAMILY, DUMP_REQUEST] = [4, 20, 0x301];
+const [MESSAGE_ERROR, MESSAGE_DONE] = [2, 3];
+const [IPPROTO_TCP, TCP_LISTEN] = [6, 10];
+const [HEADER_BYTES, REQUEST_BYTES] = [16, 72];
+/** In a `struct inet_diag_msg`. */
+const [PORT_OFFSET, HOST_OFFSET, INODE_OFFSET] = [4, 8, 68];
+
+const reply = Buffer.allocUnsafeSlow(32_768);
+
+export interface Listener {
+  host: string;
+  port: number;
+  inode: number;
+}
+
+function* dump({ fd }: Descriptor, family: number): Generator<Listener> {
+  const request = Buffer.alloc(REQUEST_BYTES);
+  const words = [
+    REQUEST_BYTES,
+    SOCK_DIAG_BY_FAMILY | (DUMP_REQUEST << 16),
+    0,
+    0,
+    family | (IPPROTO_TCP << 8),
+    1 << TCP_LISTEN,
+  ];
+  words.forEach((word, index) => request.writeUInt32LE(word, 4 * index));
+  writeSync(fd, request);
+  for (;;) {
+    const length = readSync(fd, reply);
+    for (let at = 0; at < length; at += reply.readUInt32LE(at)) {
+      const [type, body] = [reply.readUInt16LE(at + 4), reply.subarray(at + HEADER_BYTES)];
+      if (type === MESSAGE_ERROR || type === MESSAGE_DONE) {
+        if (body.readInt32LE() < 0) throw new KernelError(-body.readInt32LE(), "the kernel does not list its sockets");
+        return;
+      }
+      const host = hostOf(body.subarray(HOST_OFFSET, HOST_OFFSET + (family === AF_INET ? 4 : 16)));
+      yield { host, port: body.readUInt16BE(PORT_OFFSET), inode: body.readUInt32LE(INODE_OFFSET) };
+    }
+  }
+}
+
+/** The TCP sockets that listen in this network namespace. `/proc/net/tcp` would take a hundred times as long. */
+export function allListeners(): Listener[] {
+  using netlink = new Descriptor(requireCall("socket", AF_NETLINK, SOCK_DGRAM | O_CLOEXEC, NETLINK_SOCK_DIAG));
+  return [...dump(netlink, AF_INET), ...dump(netlink, AF_INET6)];
+}
+
+/** Those that a connection to this address could reach. */
+export function listenersAt({ host, port }: { host: string; port: number }): Listener[] {
+  const overlaps = (other: string): boolean => other === host || isWildcard(other) || isWildcard(host);
+  return allListeners().filter((listener) => listener.port === port && overlaps(listener.host));
+}
