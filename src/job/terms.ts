@@ -55,7 +55,7 @@ function gitLine(cwd: string, root: string): string {
 }
 
 function permissionLines({ settings, safety }: JobContext, hasShell: boolean): string[] {
-  const { network, allow, deny, addDirs, allowPorts } = settings;
+  const { network, allow, deny, addDirs, allowHosts, allowPorts } = settings;
   const listed = (lead: string, items: readonly string[]): string[] =>
     items.length > 0 ? [`${lead}: ${listPaths(items, MAX_RULES)}`] : [];
   const modes = {
@@ -67,6 +67,7 @@ function permissionLines({ settings, safety }: JobContext, hasShell: boolean): s
   return [
     modes[safety.mode],
     ...(confined ? [network ? "Commands can use the network." : "Commands have no network."] : []),
+    ...listed("Open hosts, through the proxy in $HTTPS_PROXY", confined && !network ? allowHosts : []),
     ...listed("Open ports of this machine", confined ? allowPorts : []),
     ...listed("Allowed all the same, with the network", safety.mode === "full" ? [] : allow),
     ...listed("Denied", deny),

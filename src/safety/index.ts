@@ -6,6 +6,7 @@ import { once } from "../util/async.ts";
 import { UsageError } from "../util/errors.ts";
 import { localWorkspace } from "../workspace/local.ts";
 import { GuardedWorkspace } from "./guarded-workspace.ts";
+import { parseHost } from "./network/hosts.ts";
 import { Approvals } from "./permissions/approvals.ts";
 import { approveToolCall } from "./permissions/approve-call.ts";
 import { type Mode, type PermissionOptions, PermissionRules } from "./permissions/permission-rules.ts";
@@ -18,6 +19,8 @@ import { Secrets } from "./secrets/secrets.ts";
 export interface SafetyOptions extends Omit<PermissionOptions, "tempDir" | "confines"> {
   /** Lets sandboxed commands use the network. */
   network?: boolean;
+  /** Hosts that sandboxed commands may reach through a proxy, as `NAME`, `*.NAME` or `NAME:PORT`. */
+  allowHosts?: readonly string[];
   /** Ports of this machine that sandboxed commands may connect to, as `N` or `N-M`. */
   allowPorts?: readonly string[];
   /** Variables that commands get although they look like secrets. */
@@ -76,6 +79,7 @@ export function createSafety(options: SafetyOptions): Safety {
   });
 
   const ports = (options.allowPorts ?? []).map(parsePorts);
+  const hosts = (options.allowHosts ?? []).map(parseHost);
   const sandboxed = once(() => !options.workspace && hasSandbox(options));
   const base = options.workspace ?? localWorkspace({ cwd, env, tempDir: options.tempDir, namespace });
   const permissions = new PermissionRules({
@@ -105,6 +109,7 @@ export function createSafety(options: SafetyOptions): Safety {
       namespace,
       filesystem: permissions.filesystem,
       ports,
+      hosts,
       base,
       onNote,
     });

@@ -1,6 +1,15 @@
 import { expect, test } from "bun:test";
 import { existsSync } from "node:fs";
-import { ADDRESSES, CA, inOwnNetwork, NAME_SERVER, nameServer, PROXY_PASSWORD, site, usersProxy } from "../support/own-network.ts";
+import {
+  ADDRESSES,
+  CA,
+  inOwnNetwork,
+  NAME_SERVER,
+  nameServer,
+  PROXY_PASSWORD,
+  site,
+  usersProxy,
+} from "../support/own-network.ts";
 import { project } from "../support/phi.ts";
 import { bash, listener, runSteps, underEach } from "../support/safety.ts";
 import { underEachAsEach } from "../support/users.ts";
@@ -94,7 +103,8 @@ inOwnNetwork(import.meta.path, () => {
     test("with no network, pip's failure comes with the host and the flag", async () => {
       using box = checkout({}, { PATH: "/usr/bin:/bin" });
       await using dns = await nameServer();
-      const install = "python3 -m pip install --isolated --retries 0 --target t -i https://pypi.example.test/simple dep";
+      const install =
+        "python3 -m pip install --isolated --retries 0 --target t -i https://pypi.example.test/simple dep";
       const { results, stderr } = await run(box, [bash(install)]);
       expect(results[0]).toContain("No matching distribution");
       for (const told of [results[0], stderr]) expect(told).toContain("--allow-host pypi.example.test,");
@@ -146,7 +156,11 @@ inOwnNetwork(import.meta.path, () => {
       await using _registry = site(REGISTRY);
       await using _other = site(OTHER);
       await using proxy = await usersProxy();
-      const steps = [curl(`https://${REGISTRY} http://${REGISTRY} https://files.${REGISTRY}`), curl(`https://${OTHER}`), bash("env | rev")];
+      const steps = [
+        curl(`https://${REGISTRY} http://${REGISTRY} https://files.${REGISTRY}`),
+        curl(`https://${OTHER}`),
+        bash("env | rev"),
+      ];
       const env = { ...proxy.env, NO_PROXY: `localhost, files.${REGISTRY}` };
       const { results } = await runSteps(box, steps, [...ALLOW, "--allow-host", `*.${REGISTRY}`], { env });
       expect(results[0]).toBe(`${`${REGISTRY}\n`.repeat(3)}[Exit code 0]`);

@@ -30,11 +30,14 @@ const MANAGERS = {
   bun: { files: NODE, install: (version) => `bun add dep@${version}`, show: REQUIRE },
   pip: {
     program: "python3",
-    install: (version) => `python3 -m pip install --isolated --cert $PIP_CERT -U -t lib -i ${REGISTRY}/simple dep==${version}`,
+    install: (version) =>
+      `python3 -m pip install --isolated --cert $PIP_CERT -U -t lib -i ${REGISTRY}/simple dep==${version}`,
     show: `PYTHONPATH=lib python3 -c 'import dep; print(dep.version)'`,
   },
   uv: {
-    files: { "pyproject.toml": `[project]\nname = "app"\nversion = "0"\n[[tool.uv.index]]\nurl = "${REGISTRY}/simple"\ndefault = true\n` },
+    files: {
+      "pyproject.toml": `[project]\nname = "app"\nversion = "0"\n[[tool.uv.index]]\nurl = "${REGISTRY}/simple"\ndefault = true\n`,
+    },
     install: (version) => `uv add dep==${version}`,
     show: IMPORT,
   },
@@ -48,7 +51,10 @@ const MANAGERS = {
     show: "cargo run -q",
   },
   go: {
-    files: { "go.mod": "module app\n\ngo 1.19\n", "main.go": 'package main\n\nimport "example.test/dep"\n\nfunc main() { println(dep.Version) }\n' },
+    files: {
+      "go.mod": "module app\n\ngo 1.19\n",
+      "main.go": 'package main\n\nimport "example.test/dep"\n\nfunc main() { println(dep.Version) }\n',
+    },
     env: { GOPROXY: `${REGISTRY}/go`, GOSUMDB: "off", GOTOOLCHAIN: "local", GOFLAGS: "-modcacherw" },
     install: (version) => `go get example.test/dep@v${version}`,
     show: "go run . 2>&1",
@@ -75,7 +81,10 @@ const MANAGERS = {
     install: (version) => `sed -i 's|dep:[0-9.]*|dep:${version}|' build.gradle && gradle --no-daemon -q show`,
     show: "gradle --no-daemon -q show",
   },
-  git: { install: (version) => `rm -rf dep && git clone -q -b v${version} ${REGISTRY}/dep.git dep`, show: "cat dep/version.txt" },
+  git: {
+    install: (version) => `rm -rf dep && git clone -q -b v${version} ${REGISTRY}/dep.git dep`,
+    show: "cat dep/version.txt",
+  },
 };
 
 inOwnNetwork(import.meta.path, () => {
@@ -91,7 +100,8 @@ inOwnNetwork(import.meta.path, () => {
     box.env.JAVA_TOOL_OPTIONS = `${TRUST_FOR_JAVA} -Duser.home=${box.home.dir}`;
     return box;
   }
-  const homeOf = async (box) => (await box.shell("cd; find . -path ./.phi -prune -o ! -type d -printf '%p %s\\n' | sort")).stdout;
+  const homeOf = async (box) =>
+    (await box.shell("cd; find . -path ./.phi -prune -o ! -type d -printf '%p %s\\n' | sort")).stdout;
   const succeeds = async (box, script) => {
     const { exitCode, stdout, stderr } = await box.shell(script);
     expect(exitCode === 0 ? "" : stdout + stderr).toBe("");

@@ -31,7 +31,9 @@ underEachAsEach(({ kind, checkout, run }) => {
   test("the user's processes get no signal, and the job's own do", async () => {
     using box = checkout();
     // It has the same user as the commands, whoever that is.
-    const { results: [uid] } = await run(box, [bash("id -u")]);
+    const {
+      results: [uid],
+    } = await run(box, [bash("id -u")]);
     await using mine = Bun.spawn([...(uid.startsWith("65534") ? AS_NOBODY : []), "sleep", "300"], { detached: true });
     await until(async () => (await Bun.file(`/proc/${mine.pid}/comm`).text()) === "sleep\n");
     const { results } = await run(box, [
@@ -71,7 +73,10 @@ underEachAsEach(({ kind, checkout, run }) => {
 
   test("a write that is stopped is named, even if the program says nothing of it", async () => {
     using box = checkout();
-    const steps = [bash("mkdir target 2>/dev/null || { echo BUILD FAILURE; false; }"), bash("touch a 2>/dev/null; true")];
+    const steps = [
+      bash("mkdir target 2>/dev/null || { echo BUILD FAILURE; false; }"),
+      bash("touch a 2>/dev/null; true"),
+    ];
     const { results, stderr } = await run(box, steps, ["--mode", "read-only"]);
     for (const told of [results[0], stderr]) {
       expect(told).toContain(`stopped a write to ${box.path("target")}`);

@@ -44,7 +44,8 @@ export async function registry() {
     const parent = `<packaging>pom</packaging><properties><dep>dep ${version}</dep></properties>`;
     files.write(`maven/test/example/parent/${version}/parent-${version}.pom`, pom("parent", version, parent));
   }
-  const hash = async (algorithm, name) => Bun.CryptoHasher.hash(algorithm, await Bun.file(files.path(name)).bytes(), "hex");
+  const hash = async (algorithm, name) =>
+    Bun.CryptoHasher.hash(algorithm, await Bun.file(files.path(name)).bytes(), "hex");
   const versions = {};
   const crates = [];
   for (const version of VERSIONS) {
@@ -66,7 +67,14 @@ export async function registry() {
   });
   const trustStore = `${CA}.p12`;
   await Bun.$`keytool -importcert -noprompt -file ${CA} -keystore ${trustStore} -storepass changeit`.quiet().nothrow();
-  const certificates = ["NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE", "PIP_CERT", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO"];
+  const certificates = [
+    "NODE_EXTRA_CA_CERTS",
+    "SSL_CERT_FILE",
+    "PIP_CERT",
+    "CURL_CA_BUNDLE",
+    "GIT_SSL_CAINFO",
+    "CARGO_HTTP_CAINFO",
+  ];
   return {
     /** Makes each client trust it. */
     env: {
