@@ -1,19 +1,20 @@
-import { rmSync } from "node:fs";
+import { rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { $ } from "bun";
 import packageJson from "../package.json";
 import { messageOf } from "../src/util/errors.ts";
 import { thirdPartyNotices } from "./release/notices.ts";
+import { sourceHash } from "./release/source-hash.ts";
 import { hostTarget, installTarget, TARGETS } from "./release/targets.ts";
 
 const USAGE = `Usage: bun run build [--verbose] [--all | TARGET... | --types]
 
-With no target, builds dist/phi for this machine. With targets, fills dist/release with their binaries, checksums and
+With no target, builds dist/phi for this machine, unless it is up to date. With targets, fills dist/release with their binaries, checksums and
 third-party notices. Targets: ${Object.keys(TARGETS).join(", ")}.
 
   --types    Write the library's declarations to dist/types
-  --verbose  Show the compiler's notes`;
+  --verbose  Show the compiler's notes; always builds`;
 
 const ROOT = join(import.meta.dir, "..");
 const RELEASE = join(ROOT, "dist/release");
@@ -37,6 +38,29 @@ async function compile(flags: string[], modules?: string): Promise<void> {
     .cwd(ROOT)
     .env({ ...process.env, NODE_PATH: modules })
     .quiet(!options.verbose);
+}
+
+/** The compiler prints nothing for a good while, so a terminal gets a count of the seconds, and a log a dot for each. */
+async function withProgress(label: string, work: () => Promise<void>): Promise<void> {
+  const started = performance.now();
+  const seconds = (): number => Math.round((performance.now() - started) / 1000);
+  const write = (text: string): void => void process.stderr.write(text);
+  const live = process.stderr.isTTY;
+  write(`${label} `);
+  using _ticks = setInterval(() => write(live ? `\r${label} ${seconds()}s ` : "."), 1000);
+  await work().finally(() => write(live ? `\r${label} ${seconds()}s\n` : ` ${seconds()}s\n`));
+}
+
+/** Does nothing if dist/phi is what the last build made of the same sources. */
+async function buildHere(): Promise<void> {
+  const [binary, stampFile] = [join(ROOT, "dist/phi"), Bun.file(join(ROOT, ".cache/build-stamp"))];
+  const sources = sourceHash(ROOT);
+  const stamp = (): string => `${sources} ${statSync(binary, { throwIfNoEntry: false })?.mtimeMs}`;
+  if (!options.verbose && (await stampFile.text().catch(() => "")) === stamp()) {
+    return void process.stderr.write("dist/phi is up to date.\n");
+  }
+  await withProgress("Compiling dist/phi to machine code", () => compile([...NATIVE, "--outfile=dist/phi"]));
+  await Bun.write(stampFile, stamp());
 }
 
 /** Returns the files that the binary was made from. */
@@ -64,6 +88,7 @@ async function buildRelease(names: string[]): Promise<void> {
   rmSync(RELEASE, { recursive: true, force: true });
   const inputs: string[] = [];
   for (const name of names) inputs.push(...(await buildTarget(name)));
+  await Bun.write(join(RELEASE, "LICENSE"), Bun.file(join(ROOT, "LICENSE")));
   await Bun.write(join(RELEASE, "THIRD-PARTY-NOTICES.txt"), thirdPartyNotices(ROOT, inputs));
 
   let sums = "";
@@ -94,7 +119,7 @@ try {
   if (options.help) console.log(USAGE);
   else if (options.types) await buildTypes();
   else if (options.all || positionals.length > 0) await buildRelease(options.all ? Object.keys(TARGETS) : positionals);
-  else await compile([...NATIVE, "--outfile=dist/phi"]);
+  else await buildHere();
 } catch (error) {
   console.error(error instanceof $.ShellError ? error.stderr.toString() : messageOf(error));
   process.exitCode = 1;

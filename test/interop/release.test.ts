@@ -3,6 +3,8 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { $ } from "bun";
 import { dependencies } from "../../package.json";
+import { bunLicense } from "../../scripts/release/notices.ts";
+import { TARGETS } from "../../scripts/release/targets.ts";
 import { call, modelServer, say } from "../support/model-server/index.ts";
 import { project } from "../support/phi.ts";
 
@@ -26,6 +28,20 @@ describe.if(process.platform === "linux" && process.arch === "x64")("a release",
     for (const part of ["\nfast-check ", "ripgrep-darwin"]) expect(notices).not.toContain(part);
   });
 
+  test("has terms for every library that Bun says it links, and the text of each licence that they refer to", () => {
+    const notices = readFileSync(join(RELEASE, "THIRD-PARTY-NOTICES.txt"), "utf8");
+    const linked = notices.slice(notices.indexOf("In Bun or ripgrep: "));
+    const named = [...bunLicense(ROOT).matchAll(/^\|[^|`]*\[`(.+?)`[^|]*/gm)].filter(
+      ([row]) => !row.includes("(on Windows)"),
+    );
+    expect(named.length).toBeGreaterThan(40);
+    expect(named.map(([, name]) => name).filter((name) => !linked.includes(name))).toEqual([]);
+    for (const [, name] of notices.matchAll(/See "(license-.+?)" below/g)) {
+      expect(linked).toContain(`ripgrep: ${name}\n`);
+    }
+    for (const part of ["GNU LIBRARY GENERAL PUBLIC LICENSE", "--- regex-automata-"]) expect(linked).toContain(part);
+  });
+
   // qemu has neither seccomp nor Landlock, so there is no sandbox.
   test.each([
     ["an x64 CPU without AVX", "qemu-x86_64 -cpu Nehalem", "phi-linux-x64"],
@@ -37,4 +53,14 @@ describe.if(process.platform === "linux" && process.arch === "x64")("a release",
     expect({ exitCode, stdout }).toEqual({ exitCode: 0, stdout: "Done.\n" });
     expect(server.requests[1].lastResult).toContain("42");
   });
+});
+
+test("phi's own workflows pass actionlint, and the release builds every target", async () => {
+  const { stdout, exitCode } = await $`actionlint .github/workflows/ci.yml .github/workflows/release.yml`
+    .cwd(ROOT)
+    .nothrow()
+    .quiet();
+  expect({ exitCode, problems: stdout.toString() }).toEqual({ exitCode: 0, problems: "" });
+  const { jobs } = Bun.YAML.parse(readFileSync(join(ROOT, ".github/workflows/release.yml"), "utf8"));
+  expect(jobs.build.strategy.matrix.include.map(({ target }) => target).sort()).toEqual(Object.keys(TARGETS).sort());
 });

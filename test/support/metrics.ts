@@ -1,8 +1,8 @@
-import { sessionMetrics } from "../../src/features/metrics/record.ts";
+import { type SessionFacts, sessionMetrics, type TurnMetrics } from "../../src/features/metrics/record.ts";
 
 const TIME = "2027-01-01T00:00:00.000Z";
 
-export function turn(overrides = {}) {
+export function turn(overrides: Partial<TurnMetrics> = {}): TurnMetrics {
   return {
     turn_number: 1,
     loop_id: "a.1",
@@ -36,9 +36,9 @@ export function turn(overrides = {}) {
   };
 }
 
-export function facts(overrides = {}) {
+export function facts(overrides: Partial<SessionFacts> = {}): SessionFacts {
   const time = overrides.created_at ?? TIME;
-  const usual = { session_id: "a", node_id: "", outcome: "completed", custom: {}, session_type: "default" };
+  const usual = { session_id: "a", node_id: "", outcome: "completed", custom: {}, session_type: "default" } as const;
   return { ...usual, created_at: time, updated_at: time, ...overrides };
 }
 

@@ -27,7 +27,11 @@ export function verdictText({ chosenOn, judgedOn, order, bestModel }: Recommenda
   };
   const verdict = `Chosen on ${plural(chosenOn, "task")}. On the other ${judgedOn}, it solves ${figures(order)}.`;
   if (orderName(order) === orderName(bestModel)) return verdict;
-  return `${verdict}\nThe best single model, ${orderName(bestModel)}, solves ${figures(bestModel)} there.`;
+  const doubt =
+    order.solveRate < bestModel.solveRate
+      ? " That is more, so compare on more tasks before you rely on the order."
+      : "";
+  return `${verdict}\nThe best single model, ${orderName(bestModel)}, solves ${figures(bestModel)} there.${doubt}`;
 }
 
 function scoreTable(title: string, scores: readonly Score[]): string {
