@@ -10,7 +10,8 @@ import type { AllSettings } from "../../settings/index.ts";
 import { loadSettings } from "../../settings/load.ts";
 import { DEMO_FILES, DEMO_PROMPT, DEMO_REPLIES, DEMO_VERIFY } from "./demo-project.ts";
 
-const INTRODUCTION = `The model in this demo is scripted; the tools and the verification are real. In a temporary project:
+const INTRODUCTION = `The model in this demo is scripted; the tools and the verification are real.
+The tests fail twice on purpose, to show how a failed check sends the model back to work. In a temporary project:
 
   phi run "${DEMO_PROMPT}" --verify "${DEMO_VERIFY}" --protect test.sh
 `;

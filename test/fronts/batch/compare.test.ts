@@ -1,4 +1,6 @@
 import { expect, test } from "bun:test";
+import { existsSync, readFileSync } from "node:fs";
+import { parse } from "csv-parse/sync";
 import * as fc from "fast-check";
 import { compareModels, wilsonInterval } from "../../../src/fronts/batch/compare/orders.ts";
 import { comparisonPage } from "../../../src/fronts/batch/compare/page.ts";
@@ -47,6 +49,28 @@ test("among models that are all alike, the recommended order is not credited wit
   const [best, heldOut] = [0, 1].map((column) => rates.reduce((sum, row) => sum + row[column], 0) / rates.length);
   expect(best).toBeGreaterThan(0.08);
   expect(Math.abs(heldOut)).toBeLessThan(0.03);
+});
+
+const TABLE = `${process.env.PHI_TEST_DATA}/data/swebench-outcomes.csv`;
+
+test.skipIf(!existsSync(TABLE))("on published outcomes, the order holds on other tasks (needs PHI_TEST_DATA)", () => {
+  const rows = parse(readFileSync(TABLE), { columns: true });
+  const byModel = Map.groupBy(rows, ({ model }) => model);
+  const costOf = ({ model, cost_usd }) => {
+    const known = cost_usd ? [{ cost_usd }] : byModel.get(model).filter((row) => row.cost_usd);
+    return known.map((row) => Number(row.cost_usd)).reduce((sum, cost) => sum + cost) / known.length;
+  };
+  const tasks = [...Map.groupBy(rows, ({ instance }) => instance)].map(([id, own]) => ({
+    id,
+    outcomes: own.map((row) => outcome(Number(row.resolved), costOf(row))),
+  }));
+  const { orders, recommended } = compareModels([...byModel.keys()], tasks);
+  expect(orders.find(({ models }) => models.join() === "DeepSeek-V4-Pro,MiniMax-M3,claude-opus-4-8")).toMatchObject({
+    solveRate: 0.902,
+    cost: expect.closeTo(0.296, 3),
+  });
+  expect(recommended.order.solveRate).toBeGreaterThanOrEqual(recommended.bestModel.solveRate);
+  expect(recommended.order.cost).toBeLessThan(recommended.bestModel.cost / 2);
 });
 
 test("a model with no price is in no order, and names stay text in the page", () => {
