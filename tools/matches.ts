@@ -30,7 +30,7 @@ async function around(path: string, at: number, rest: number, { workspace }: Too
   // Ripgrep counts the bytes of what it has decoded.
   const decoded = encoding ? new Blob([decodeFile(await file.bytes())]) : file;
   const [text = ""] = (await decoded.slice(at - LEAD_BYTES, at + rest).text()).split(/\r?\n/);
-  return `[... start of long line] ${text.replace(/^\ufffd+|\ufffd+$/g, "")} [...]`;
+  return `[... start of long line ...]\n${text.replace(/^\ufffd+|\ufffd+$/g, "")} [... rest of long line]`;
 }
 
 /** Each file's path, then `12:text` for a match, `13-text` for context and `--` for a gap. Says whether all were added. */

@@ -37,14 +37,12 @@ async function lossNote(path: string, before: Uint8Array, content: string, conte
   const replaced = `, in place of its ${plural(old.length, "line")}`;
   // A long file is read in parts, so one read has not shown it.
   if (lost.length === 0 || (before.length < MAX_BODY_BYTES / 2 && wasSeen(path, context))) return replaced;
-  const gone = `${replaced}. ${plural(lost.length, "line")} of those ${lost.length === 1 ? "is" : "are"} gone`;
-  if (lost.length <= MAX_SHOWN_LINES && lost.join("\n").length <= MAX_SHOWN_BYTES) {
-    return `${gone}. If that was not meant, put back:\n${lost.join("\n")}`;
-  }
   const { workspace } = context;
   const copy = join(workspace.tempDir(), `${crypto.randomUUID().slice(0, 8)}-${basename(path)}`);
   await workspace.write(copy, before);
-  return `${gone}. If that was not meant, the old content is in ${copy}`;
+  const fits = lost.length <= MAX_SHOWN_LINES && lost.join("\n").length <= MAX_SHOWN_BYTES;
+  const gone = `${replaced}. The old content is in ${copy}\nIf you did not mean to remove ${plural(lost.length, "line")}`;
+  return fits ? `${gone}, put back:\n${lost.join("\n")}` : `${gone}, restore them from there.`;
 }
 
 export async function writeText(path: string, content: string, context: ToolContext): Promise<ToolResult> {

@@ -97,5 +97,7 @@ test("attachments may be PDFs, notebooks or UTF-16, and a legacy encoding is nam
   using box = project(files, server.env());
   const { stdout } = await box.phi(["run", ...Object.keys(files).flatMap((name) => ["-f", name]), "go"]);
   expect(stdout).toBe("Done\n");
-  expect(server.requests[0].messages[0].text).toMatch(/From the PDF[^]*From the notebook[^]*From Notepad[^]*not UTF-8/);
+  expect(server.requests[0].messages[0].text).toMatch(
+    /Page 1 of 1]\nFrom the PDF[^]*From the notebook[^]*From Notepad[^]*not UTF-8/,
+  );
 });

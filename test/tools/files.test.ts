@@ -70,11 +70,17 @@ test("a write over a file that was not read says what is gone, or where it is ke
   const long = Array.from({ length: 99 }, (_, i) => `line ${i}\n`).join("");
   await using bench = workbench({ ".gitignore": "node_modules/\n.env\n", long });
   expect(await bench.text("write", { path: ".gitignore", content: "dist/" })).toMatch(
-    /^Wrote 1 line to .gitignore, in place of its 2 lines.*\nnode_modules\/\n\.env$/,
+    /^Wrote 1 line to .gitignore, in place of its 2 lines.*\n.*put back:\nnode_modules\/\n\.env$/,
   );
-  const [, copy] = /old content is in (\S+)$/.exec(await bench.text("write", { path: "long", content: "" }));
+  const [, copy] = /old content is in (\S+)/.exec(await bench.text("write", { path: "long", content: "" }));
   expect(readFileSync(copy, "utf8")).toBe(long);
   expect(await bench.text("write", { path: "new", content: "a\n" })).toBe("Wrote 1 line to new");
+});
+
+test("a PDF is read as its pages' text, and a damaged one is an error", async () => {
+  await using bench = workbench({ spec: pdf("Retries: 3", ""), "bad.pdf": "%PDF-1.4 and no more" });
+  expect(await bench.text("read", { path: "spec" })).toMatch(/Page 1 of 2]\n.*Retries: 3\n.*Page 2 of 2]\n.*scanned/);
+  await expect(bench.call("read", { path: "bad.pdf" })).rejects.toThrow("Cannot take the text from bad.pdf");
 });
 
 test("a notebook is read as its cells, and edited as it was shown", async () => {

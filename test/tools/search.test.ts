@@ -157,6 +157,6 @@ test.each([
 ])("grep shows a match that lies far into a long line of %s", async (_, encode) => {
   await using bench = workbench({ "app.min.js": encode(`first\n${"é;".repeat(9000)}needle()${"b;".repeat(9000)}\n`) });
   const text = await bench.text("grep", { pattern: "needle" });
-  expect(text).toMatch(/^app.min.js\n2:\[.*] [é;]+needle\(\)[b;]+ \[...]$/);
+  expect(text).toMatch(/^app.min.js\n2:\[.*]\n[é;]+needle\(\)[b;]+ \[.*]$/);
   expect(text.length).toBeLessThan(600);
 });
