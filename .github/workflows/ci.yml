@@ -19,6 +19,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
+          fetch-depth: 0 # One test builds the previous release.
           persist-credentials: false
       - uses: mamba-org/setup-micromamba@v2
       - name: Allow user namespaces, which Ubuntu keeps from bubblewrap
