@@ -3,6 +3,7 @@ import type { Settings } from "../../settings/index.ts";
 import { foldersFromRepositoryRoot, phiHome, userHome } from "../../util/folders.ts";
 import { namesIn } from "../../util/paths.ts";
 import type { Env } from "../../util/types.ts";
+import answer from "./bundled/answer.md" with { type: "file" };
 import fix from "./bundled/fix.md" with { type: "file" };
 import triage from "./bundled/triage.md" with { type: "file" };
 
@@ -14,7 +15,7 @@ export interface TaskLocation {
   bundled?: true;
 }
 
-const BUNDLED = Object.entries({ fix, triage }).map(([name, path]): TaskLocation => ({ name, path, bundled: true }));
+const BUNDLED = Object.entries({ answer, fix, triage }).map(([name, path]): TaskLocation => ({ name, path, bundled: true }));
 
 /** A file in a subfolder is `FOLDER:NAME`. */
 function tasksIn(folder: string, projectDir?: string): TaskLocation[] {

@@ -86,7 +86,7 @@ describe("/NAME", () => {
   test("phi tasks lists them, and prints one to copy", async () => {
     using box = project({ ...files, ".phi/tasks/broken.md": "---\na: [\n---\nGo" });
     const { stdout, stderr } = await box.phi(["tasks", "--json"]);
-    expect(JSON.parse(stdout).map(({ name }) => name)).toEqual(["fix", "git:log", "mine", "move", "triage"]);
+    expect(JSON.parse(stdout).map(({ name }) => name)).toEqual(["answer", "fix", "git:log", "mine", "move", "triage"]);
     expect(stderr).toContain("broken.md");
     expect((await box.phi(["tasks", "triage"])).stdout).toStartWith("---\ndescription: Label");
   });
