@@ -4,6 +4,13 @@ import { decodesExactly, NOT_UTF8_NOTE } from "../util/encoding.ts";
 import { messageOf, UsageError } from "../util/errors.ts";
 import { readUserInput, userText } from "../util/files.ts";
 
+declare module "../settings/index.ts" {
+  interface Settings {
+    /** The prompt's text, if it has the form `/NAME ARGS`. A plugin with a command of that name runs it instead. */
+    slashCommand?: string;
+  }
+}
+
 /** More than any model's window holds. */
 export const MAX_INPUT_BYTES = 20 * 1024 * 1024;
 

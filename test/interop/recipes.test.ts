@@ -55,13 +55,21 @@ describe("the action, run by act against Gitea", () => {
 
   /** Pushes the project to a new repository. */
   async function hosted(box, model) {
-    const { full_name: repo, clone_url: remote } = await gitea.api("POST /user/repos", { name: `app-${++repositories}` });
-    const push = (ref) => box.shell(`git push -q ${remote.replace("//", `//acme:${gitea.token}@`)} ${ref}`).then(expectSuccess);
+    const { full_name: repo, clone_url: remote } = await gitea.api("POST /user/repos", {
+      name: `app-${++repositories}`,
+    });
+    const push = (ref) =>
+      box.shell(`git push -q ${remote.replace("//", `//acme:${gitea.token}@`)} ${ref}`).then(expectSuccess);
     await push("main");
     await box.shell(`git remote add origin ${remote}`);
     const { ANTHROPIC_API_KEY: _key, ...modelEnv } = model.env();
     const env = {
-      ...{ GITHUB_SERVER_URL: release.url, GITHUB_API_URL: `${gitea.url}/api/v1`, GITHUB_REPOSITORY: repo, REMOTE: remote },
+      ...{
+        GITHUB_SERVER_URL: release.url,
+        GITHUB_API_URL: `${gitea.url}/api/v1`,
+        GITHUB_REPOSITORY: repo,
+        REMOTE: remote,
+      },
       ...modelEnv,
       ...OFFLINE_NPM,
     };
@@ -71,7 +79,7 @@ describe("the action, run by act against Gitea", () => {
       run: (workflow, event, payload, more = {}) =>
         act(box, workflow, { event, payload, token: gitea.token, ...more, env: { ...env, ...more.env } }),
       /** Gitea works out a pull request's commits in the background. */
-      async openPull() {
+      openPull: async () => {
         await push("topic");
         await until(() => api("POST /pulls", { title: "Topic", head: "topic", base: "main" }).catch(() => false));
       },
@@ -80,7 +88,11 @@ describe("the action, run by act against Gitea", () => {
 
   test("a review lands on the right lines, and a second push updates it", async () => {
     const second = answer(finding({ line: 21, title: "Still wrong" }), finding({ line: 1, title: "New" }));
-    await using model = modelServer([answer(finding({ suggestion: "fixed" }), finding({ line: 22, title: "Odd" })), second, second]);
+    await using model = modelServer([
+      answer(finding({ suggestion: "fixed" }), finding({ line: 22, title: "Odd" })),
+      second,
+      second,
+    ]);
     using box = await branch(model);
     const { repo, push, api, run, openPull } = await hosted(box, model);
     await openPull();
@@ -88,11 +100,22 @@ describe("the action, run by act against Gitea", () => {
       const sha = (await box.shell("git rev-parse HEAD")).stdout.trim();
       await until(async () => (await api("GET /pulls/1/commits?limit=1"))[0]?.sha === sha);
       const pull = { number: 1, base: { ref: "main" }, head: { ref: "topic", sha, repo: { full_name: repo } } };
-      expectSuccess(await run(recipe("github-review.yml"), "pull_request", { pull_request: pull }, { env: { GITHUB_REF: "refs/pull/1/head" } }));
+      expectSuccess(
+        await run(
+          recipe("github-review.yml"),
+          "pull_request",
+          { pull_request: pull },
+          { env: { GITHUB_REF: "refs/pull/1/head" } },
+        ),
+      );
       const reviews = (await Promise.all([1, 2, 3].map((page) => api(`GET /pulls/1/reviews?page=${page}`)))).flat();
       const comments = await Promise.all(reviews.map(({ id }) => api(`GET /pulls/1/reviews/${id}/comments`)));
       const inOrder = comments.flat().sort((a, b) => a.id - b.id);
-      return inOrder.map(({ path, diff_hunk: hunk, body }) => [path, hunk.trimEnd().split("\n").at(-1), body.split("\n")[2]]);
+      return inOrder.map(({ path, diff_hunk: hunk, body }) => [
+        path,
+        hunk.trimEnd().split("\n").at(-1),
+        body.split("\n")[2],
+      ]);
     }
 
     expect(await review()).toEqual([
@@ -124,11 +147,18 @@ describe("the action, run by act against Gitea", () => {
     expect(readdirSync(box.home.path("store/phi-fix")).sort()).toEqual(["changes.patch", "report.html", "result.json"]);
 
     const env = { GITEA_TOKEN: gitea.token, GITHUB_API_URL: `${gitea.url}/api/v1` };
-    const again = () => box.shell("phi post ~/store/phi-fix/result.json --pull-request --branch phi/propose/main", { env });
+    const again = () =>
+      box.shell("phi post ~/store/phi-fix/result.json --pull-request --branch phi/propose/main", { env });
     expectSuccess(await again());
     const [pull] = await api("GET /pulls");
-    expect(pull).toMatchObject({ number: 1, title: "Add in sum.sh", body: expect.stringMatching(/It subtracted[^]*`npm test`.* passes\.\n\n<sub>.*Cost: \$/) });
-    expectSuccess(await box.shell(`git fetch -q origin ${pull.head.ref} && git checkout -q FETCH_HEAD && sh test/sum.sh`));
+    expect(pull).toMatchObject({
+      number: 1,
+      title: "Add in sum.sh",
+      body: expect.stringMatching(/It subtracted[^]*`npm test`.* passes\.\n\n<sub>.*Cost: \$/),
+    });
+    expectSuccess(
+      await box.shell(`git fetch -q origin ${pull.head.ref} && git checkout -q FETCH_HEAD && sh test/sum.sh`),
+    );
 
     await api("PATCH /pulls/1", { state: "closed" });
     expect(await again()).toMatchObject({ exitCode: 0, stdout: `${pull.html_url}\n` });
@@ -142,7 +172,9 @@ describe("the action, run by act against Gitea", () => {
     const comment = async (login, body, sender = login) => {
       const issue = { number: 1, title: "$(touch ~/ran)", pull_request: {} };
       const payload = { issue, comment: { id: 7, body, user: { login } }, sender: { login: sender } };
-      const job = await run(recipe("github-mention.yml"), "issue_comment", payload, { env: { GITHUB_REF: "refs/heads/main" } });
+      const job = await run(recipe("github-mention.yml"), "issue_comment", payload, {
+        env: { GITHUB_REF: "refs/heads/main" },
+      });
       expectSuccess(job);
       return job.stdout;
     };
@@ -151,12 +183,16 @@ describe("the action, run by act against Gitea", () => {
     expect(await comment("acme", "@philip, why?")).toContain("does not mention @phi");
     await comment("acme", "Why, @Phi?");
     expect(model.requests[0].messages[0].text).toMatch(/Why, @Phi\?[^]*\+changed/);
-    expect(await api("GET /issues/1/comments")).toMatchObject([{ body: expect.stringContaining("> Line 20 is fine.") }]);
+    expect(await api("GET /issues/1/comments")).toMatchObject([
+      { body: expect.stringContaining("> Line 20 is fine.") },
+    ]);
     expect(existsSync(box.home.path("ran"))).toBe(false);
   }, 120_000);
 
   test("triage hands its label to the next step, with no checkout", async () => {
-    await using model = modelServer([call("respond_json", { label: "bug", priority: "low", summary: "<b>", missing: [] })]);
+    await using model = modelServer([
+      call("respond_json", { label: "bug", priority: "low", summary: "<b>", missing: [] }),
+    ]);
     using box = brokenProject();
     const { run } = await hosted(box, model);
     const workflow = recipe("github-triage.yml").replace("run: gh ", "run: echo gh ");
@@ -172,7 +208,10 @@ describe("the action, run by act against Gitea", () => {
     await using tampered = releaseServer({ tampered: true });
     using box = brokenProject();
     const { api, run } = await hosted(box, model);
-    const workflow = recipe("github-fix.yml").replace("max-cost: 3", `args: "--verify-attempts 1 --append-system 'Be $brief'"`);
+    const workflow = recipe("github-fix.yml").replace(
+      "max-cost: 3",
+      `args: "--verify-attempts 1 --append-system 'Be $brief'"`,
+    );
     expect(await run(workflow, "workflow_dispatch", {})).toMatchObject({ exitCode: 1 });
     expect(JSON.parse(box.home.read("store/phi-fix/result.json")).exitCode).toBe(4);
     expect(model.requests[0].system).toContain("Be $brief");
@@ -192,17 +231,29 @@ describe("the GitLab template, run by gitlab-ci-local", () => {
     const flags = Object.entries(all).map(([name, value]) => `--variable ${name}=${String(value)}`);
     const program = `${process.execPath} ${join(import.meta.dir, "node_modules/gitlab-ci-local/dist/index.js")}`;
     const start = "git add -A && git commit -qm ci && git remote add origin http://127.0.0.1:1/acme/app.git";
-    return box.shell(`${start} && ${program} ${job} --force-shell-executor --shell-isolation ${flags.join(" ")}`);
+    return await box.shell(
+      `${start} && ${program} ${job} --manual fix --force-shell-executor --shell-isolation ${flags.join(" ")}`,
+    );
   }
 
   test("leaves a Code Quality report", async () => {
     await using model = modelServer([answer(finding())]);
     using box = await branch(model);
     const base = (await box.shell("git rev-parse main")).stdout.trim();
-    expectSuccess(await runJob(box, model, "review", { CI_PIPELINE_SOURCE: "merge_request_event", CI_MERGE_REQUEST_DIFF_BASE_SHA: base }));
+    expectSuccess(
+      await runJob(box, model, "review", {
+        CI_PIPELINE_SOURCE: "merge_request_event",
+        CI_MERGE_REQUEST_DIFF_BASE_SHA: base,
+      }),
+    );
     expect(JSON.parse(box.read("phi-out/code-quality.json"))).toEqual([
       {
-        ...{ description: "Wrong. It breaks.", check_name: "phi-review", severity: "major", fingerprint: expect.any(String) },
+        ...{
+          description: "Wrong. It breaks.",
+          check_name: "phi-review",
+          severity: "major",
+          fingerprint: expect.any(String),
+        },
         location: { path: "a.txt", lines: { begin: 20, end: 20 } },
       },
     ]);

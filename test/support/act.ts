@@ -11,7 +11,10 @@ const STAND_INS = {
     { "fetch-depth": "1", "persist-credentials": "" },
     'git init -q; git remote add origin "$REMOTE"; git fetch -q --depth ${{ inputs.fetch-depth }} origin "$GITHUB_REF"; git checkout -q FETCH_HEAD',
   ],
-  "actions/upload-artifact@v5": [{ name: "", path: "", overwrite: "" }, 'cp -r "${{ inputs.path }}" "$STORE/${{ inputs.name }}"'],
+  "actions/upload-artifact@v5": [
+    { name: "", path: "", overwrite: "" },
+    'cp -r "${{ inputs.path }}" "$STORE/${{ inputs.name }}"',
+  ],
   "actions/download-artifact@v6": [{ name: "", path: "" }, 'cp "$STORE/${{ inputs.name }}"/* "${{ inputs.path }}"'],
   "actions/cache@v4/save": [{ key: "", path: "" }, 'cp -r "${{ inputs.path }}" "$STORE/${{ inputs.key }}"'],
   "actions/cache@v4/restore": [
@@ -26,7 +29,10 @@ const LAUNCHER = `#!/bin/sh\nexec ${PHI} "$@"\n`;
 /** Serves a release of phi under any path, as a forge does under `releases/download/TAG`. */
 export function releaseServer({ tampered = false } = {}) {
   const name = `phi-linux-${process.arch}`;
-  const files = { [name]: LAUNCHER + (tampered ? "#" : ""), SHA256SUMS: `${Bun.SHA256.hash(LAUNCHER, "hex")}  ${name}\n` };
+  const files = {
+    [name]: LAUNCHER + (tampered ? "#" : ""),
+    SHA256SUMS: `${Bun.SHA256.hash(LAUNCHER, "hex")}  ${name}\n`,
+  };
   const paths = [];
   const server = Bun.serve({
     hostname: "127.0.0.1",
@@ -48,8 +54,13 @@ export function act(box, workflow, { event, payload, env, token, ref = "v1.0.0" 
   for (const path of ["action.yml", "scripts/action", "scripts/install"]) {
     cpSync(join(ROOT, path), home.path("phi", path), { recursive: true });
   }
-  for (const path of ["bun.lock", "providers/a", "skills/a", "src/a", "tools/a"]) home.write(`phi/${path}`, "");
-  home.write("phi/package.json", JSON.stringify({ packageManager: `bun@${Bun.version}` }, undefined, 2));
+  for (const path of ["providers/a", "skills/a", "src/a", "tools/a"]) home.write(`phi/${path}`, "");
+  home.write("phi/src/package.json", '{"name": "part"}');
+  home.write(
+    "phi/package.json",
+    JSON.stringify({ packageManager: `bun@${Bun.version}`, workspaces: ["src"] }, undefined, 2),
+  );
+  Bun.spawnSync([process.execPath, "install", "--lockfile-only"], { cwd: home.path("phi"), env: box.env });
   home.write("phi/scripts/build.ts", `await Bun.write("dist/phi", ${JSON.stringify(LAUNCHER)});`);
   home.write("store/.keep", "");
 
@@ -65,7 +76,9 @@ export function act(box, workflow, { event, payload, env, token, ref = "v1.0.0" 
     repositories.add(`${repository}=${home.path(repository)}`);
   }
 
-  const variables = Object.entries({ ...env, STORE: home.path("store") }).map(([name, value]) => `--env=${name}=${String(value)}`);
+  const variables = Object.entries({ ...env, STORE: home.path("store") }).map(
+    ([name, value]) => `--env=${name}=${String(value)}`,
+  );
   const args = [
     ...[event, "-W", home.write("workflow.yml", workflow.replaceAll("OWNER/phi@main", `OWNER/phi@${ref}`))],
     ...["-e", home.write("event.json", JSON.stringify(payload)), "-P", "ubuntu-24.04=-self-hosted"],

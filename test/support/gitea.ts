@@ -37,11 +37,21 @@ ENABLED = false
 LEVEL = Error
 `,
   );
-  const options = { cwd: home.dir, env: { PATH: process.env.PATH, HOME: home.dir, USER: "git", GITEA_WORK_DIR: home.dir } };
+  const options = {
+    cwd: home.dir,
+    env: { PATH: process.env.PATH, HOME: home.dir, USER: "git", GITEA_WORK_DIR: home.dir },
+  };
   const gitea = (...args) => Bun.$`gitea --config ${config} ${args}`.cwd(options.cwd).env(options.env).text();
   await gitea("migrate");
   const addUser = async (name, ...flags) => {
-    const account = ["--username", name, "--email", `${name}@example.invalid`, "--random-password", "--must-change-password=false"];
+    const account = [
+      "--username",
+      name,
+      "--email",
+      `${name}@example.invalid`,
+      "--random-password",
+      "--must-change-password=false",
+    ];
     return /[\da-f]{40}/.exec(await gitea("admin", "user", "create", ...account, "--access-token", ...flags))[0];
   };
   const token = await addUser("acme", "--admin");
@@ -52,7 +62,12 @@ LEVEL = Error
     child.kill("SIGKILL");
     await child.exited;
   });
-  await until(() => fetch(`${url}/api/healthz`).then(({ ok }) => ok, () => false));
+  await until(() =>
+    fetch(`${url}/api/healthz`).then(
+      ({ ok }) => ok,
+      () => false,
+    ),
+  );
 
   async function api(route, body) {
     const [method, path] = route.split(" ");

@@ -49,6 +49,13 @@ function isUnwatched({ person }: JobEnvironment): boolean {
   return !person || person.remote === true;
 }
 
+/** What else a prompt holds, such as piped input. */
+function withoutText(prompt: Prompt, text: string): Prompt | undefined {
+  const blocks = promptMessages(prompt).flatMap((message) => (message.role === "user" ? message.content : []));
+  const rest = blocks.filter((block) => block.type !== "text" || block.text !== text);
+  return rest.length > 0 ? userMessage(rest) : undefined;
+}
+
 interface ExtensionsSetup extends Pick<JobContext, "settings" | "environment"> {
   cwd: string;
   mask(text: string): string;
@@ -106,6 +113,7 @@ export function jobPlugin(job: JobContext, running?: ExtensionManager): JobPlugi
   // `ready` reports a failure, if the job gets that far.
   started?.catch(() => {});
 
+  let promptCommand: string | undefined;
   const hooks: Hooks = {
     subAgents: true,
     // A fallback, or a model chosen later on, is only a name so far.
@@ -131,15 +139,18 @@ export function jobPlugin(job: JobContext, running?: ExtensionManager): JobPlugi
         agent.model = { ...config, contextWindow: settings.contextWindow ?? config.contextWindow };
         agent.thinking ??= thinking;
       }
-      for (const line of settings.commands) {
+      const typed = settings.slashCommand?.slice(1).split(/\s/, 1)[0];
+      if (extensions.commands.some(({ name }) => name === typed)) promptCommand = settings.slashCommand;
+      for (const line of settings.commands.concat(promptCommand ?? [])) {
         const [, name = "", args = ""] = /^\s*\/?(\S*)\s*(.*)$/s.exec(line) ?? [];
         await extensions.runCommand(name, args, signal);
       }
     },
-    prompt(given: Prompt | undefined): Prompt | undefined {
+    prompt(whole: Prompt | undefined): Prompt | undefined {
+      const given = whole && promptCommand ? withoutText(whole, promptCommand) : whole;
       const first: Message[] = submitted.splice(0);
       if (first.length > 0) return first.concat(given === undefined ? [] : promptMessages(given));
-      if (given !== undefined || settings.commands.length === 0) return given;
+      if (given !== undefined || (settings.commands.length === 0 && !promptCommand)) return given;
       if (demand) throw new UsageError(`The command submitted no prompt, and ${demand} needs one.`);
       return [];
     },

@@ -15,6 +15,7 @@ import { findBase } from "./base.ts";
 import { readChange } from "./change.ts";
 import { locationOf, rankOf, type Review, SEVERITIES, type Severity } from "./findings.ts";
 import { FORMATS, printReview } from "./formats.ts";
+import { baseInstructions } from "./instructions.ts";
 import { reviewChange } from "./review.ts";
 
 const REVIEW_FLAGS = settingGroup("Input", [], {
@@ -69,7 +70,8 @@ export const reviewCommand = (table: AllSettings): Command =>
       );
       const environment = cli.environment({ renderer: jobRenderer(cli, loaded) });
       using base = await findBase(checkout, ref, environment);
-      const change = await readChange(checkout, base, { exclude, isolated: loaded.isolated });
+      const change = await readChange(checkout, base, exclude);
+      const instructions = loaded.isolated ? "" : await baseInstructions(change, checkout, base, cli.notice);
       const untracked = await checkout.records(["ls-files", "-z", "--others", "--exclude-standard", "--directory"]);
       if (untracked.length > 0) cli.log.info(`Left out, as git does not track them: ${listPaths(untracked)}.`);
 
@@ -80,7 +82,7 @@ export const reviewCommand = (table: AllSettings): Command =>
         ...READ_ONLY,
         cwd: checkout.root,
         project: { dir: checkout.root },
-        appendSystem: paragraphs(change.instructions, loaded.appendSystem ?? ""),
+        appendSystem: paragraphs(instructions, loaded.appendSystem),
       };
       const result = await reviewChange({ change, base: base.commit, focus: words.join(" ") }, settings, environment);
       const review = result.output;

@@ -31,9 +31,10 @@ function sarifResult(finding: PlacedFinding): JsonObject {
   const { path, line: startLine, endLine = startLine, severity, title, body, suggestion, fingerprint } = finding;
   const artifactLocation = { uri: path.split("/").map(encodeURIComponent).join("/") };
   // A region with no columns leaves out its last line ending, which a deletion has to take too.
-  const replacement = suggestion
-    ? { deletedRegion: { startLine, endLine }, insertedContent: { text: suggestion } }
-    : { deletedRegion: { startLine, startColumn: 1, endLine: endLine + 1, endColumn: 1 } };
+  const deletedRegion = suggestion
+    ? { startLine, endLine }
+    : { startLine, startColumn: 1, endLine: endLine + 1, endColumn: 1 };
+  const replacement = { deletedRegion, insertedContent: { text: suggestion } };
   return {
     ruleId: RULE,
     level: severity,

@@ -1,13 +1,14 @@
 import type { CommandUi, Conversation, ConversationPlugin, SlashCommand } from "../../job/conversation.ts";
 import { runTry } from "../../job/try.ts";
-import { MODES } from "../../safety/permissions/permission-rules.ts";
+import { isWider } from "../../safety/permissions/permission-rules.ts";
 import { settingsForModel } from "../../settings/endpoint.ts";
 import type { Settings } from "../../settings/index.ts";
 import { mergeLayers } from "../../settings/load.ts";
+import { withinPolicies } from "../../settings/policy.ts";
 import { messageOf } from "../../util/errors.ts";
 import { splitArguments } from "./arguments.ts";
 import { listTasks, type TaskLocation } from "./discovery.ts";
-import { loadTask, type ReadyTask, readTask, skillTask } from "./task.ts";
+import { loadTask, readTask, type ReadyTask, skillTask } from "./task.ts";
 
 /** Offers each task and skill as `/NAME`. */
 export async function conversationPlugin(conversation: Conversation): Promise<ConversationPlugin> {
@@ -57,8 +58,11 @@ function runApart(task: ReadyTask, name: string, conversation: Conversation, ui:
   const base = task.settings.model ? settingsForModel(present, task.settings.model, environment.env) : present;
   const merged: Settings = { ...base, ...mergeLayers(environment.table, [{ ...base }, task.settings]) };
   // The person's choice of mode counts as a flag does.
-  const mode = MODES.find((each) => each === merged.mode || each === present.mode) ?? present.mode;
-  const settings = { ...merged, mode, session: undefined, continue: false, fork: false };
+  const mode = isWider(merged.mode, present.mode) ? present.mode : merged.mode;
+  const settings = withinPolicies(
+    { ...merged, mode, session: undefined, continue: false, fork: false },
+    present.policies,
+  );
   return ui.whileBusy(`Running /${name}`, async (signal) => {
     const { result } = await runTry(settings, task.prompt, { ...environment, signal });
     if (result.output !== undefined) ui.show(JSON.stringify(result.output, undefined, 2));

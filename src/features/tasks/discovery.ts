@@ -15,7 +15,11 @@ export interface TaskLocation {
   bundled?: true;
 }
 
-const BUNDLED = Object.entries({ answer, fix, triage }).map(([name, path]): TaskLocation => ({ name, path, bundled: true }));
+const BUNDLED = Object.entries({ answer, fix, triage }).map(([name, path]): TaskLocation => ({
+  name,
+  path,
+  bundled: true,
+}));
 
 /** A file in a subfolder is `FOLDER:NAME`. */
 function tasksIn(folder: string, projectDir?: string): TaskLocation[] {

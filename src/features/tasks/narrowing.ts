@@ -1,5 +1,5 @@
 import { jobTools } from "../../job/tools.ts";
-import { MODES } from "../../safety/permissions/permission-rules.ts";
+import { isWider } from "../../safety/permissions/permission-rules.ts";
 import type { Settings, SettingsLayer } from "../../settings/index.ts";
 import type { SettingTable } from "../../settings/setting.ts";
 import { UsageError } from "../../util/errors.ts";
@@ -26,7 +26,7 @@ function narrows(key: string, asked: SettingsLayer, ceiling: Settings, table: Se
   if (HARMLESS.includes(key)) return isUnset;
   switch (key) {
     case "mode":
-      return MODES.indexOf(asked.mode ?? ceiling.mode) <= MODES.indexOf(ceiling.mode);
+      return !isWider(asked.mode ?? ceiling.mode, ceiling.mode);
     case "network":
       return !value;
     case "tools":
@@ -35,7 +35,7 @@ function narrows(key: string, asked: SettingsLayer, ceiling: Settings, table: Se
       return isUnset && typeof value !== "string";
     // It runs where the model's own commands do, but no rule is asked about it.
     case "verify":
-      return isUnset && offered.includes("bash") && ceiling.deny.length === 0;
+      return isUnset && offered.includes("bash") && ceiling.deny.length === 0 && !ceiling.inheritedDeny?.length;
     default:
       return false;
   }

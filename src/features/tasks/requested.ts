@@ -19,6 +19,7 @@ export async function requestedTask(
   const { name, args: inFirst } = parseInvocation(first);
   const args = { text: [inFirst.text, ...rest].join(" ").trim(), words: [...inFirst.words, ...rest] };
   const location = listTasks(settings, source.env).find((task) => task.name === name);
+  if (location?.projectDir && !settings.quiet) source.notice({ level: "info", message: `Using ${location.path}.` });
   if (location) return loadTask(location, args, settings, source);
   const skill = loadSkills({ cwd, env: source.env, dirs: settings.skills, isolated }).find(
     (each) => each.name === name,

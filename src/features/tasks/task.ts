@@ -11,7 +11,7 @@ import { foldersFromRepositoryRoot } from "../../util/folders.ts";
 import { isWithin, realPath } from "../../util/paths.ts";
 import type { Env } from "../../util/types.ts";
 import { fillCommand, fillPrompt, splitArguments, type TaskArguments } from "./arguments.ts";
-import { listTasks, type TaskLocation } from "./discovery.ts";
+import type { TaskLocation } from "./discovery.ts";
 import { needsTrust, refuseWidening } from "./narrowing.ts";
 import { parseTaskFile, type TaskFile } from "./task-file.ts";
 
@@ -20,20 +20,6 @@ export interface ReadyTask {
   prompt: string;
   /** Checked, and with absolute paths. `schema` is a file's path, or the schema itself. */
   settings: SettingsLayer;
-}
-
-/**
- * The task for `NAME ARGS`, with or without a slash before it, or nothing if there is none of that name. `settings` are
- * those without the task: they say where to look, and bound what a task of an untrusted checkout may ask for.
- */
-export async function findTask(
-  line: string,
-  settings: Settings,
-  source: SettingsSource,
-): Promise<ReadyTask | undefined> {
-  const { name, args } = parseInvocation(line);
-  const location = listTasks(settings, source.env).find((task) => task.name === name);
-  return location && loadTask(location, args, settings, source);
 }
 
 export function parseInvocation(line: string): { name: string; args: TaskArguments } {
@@ -51,6 +37,7 @@ export async function readTask({ path, projectDir }: TaskLocation, source: Setti
   return parseTaskFile(await readInputText(path, source.signal), path);
 }
 
+/** `ceiling` is the settings without the task, which bound what one of an untrusted checkout may ask for. */
 export async function loadTask(
   location: TaskLocation,
   args: TaskArguments,

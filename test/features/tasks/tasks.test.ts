@@ -83,6 +83,13 @@ describe("/NAME", () => {
     expect(promptOf(server.requests[0])).toEqual(prompt);
   });
 
+  test("runs an extension's command, with no model", async () => {
+    await using server = modelServer([]);
+    using box = project({}, server.env());
+    const run = await box.shell('phi plugin new greet && phi run "/greet you"');
+    expect(run).toMatchObject({ exitCode: 0, stderr: expect.stringContaining("greet: Hello, you!") });
+  });
+
   test("phi tasks lists them, and prints one to copy", async () => {
     using box = project({ ...files, ".phi/tasks/broken.md": "---\na: [\n---\nGo" });
     const { stdout, stderr } = await box.phi(["tasks", "--json"]);

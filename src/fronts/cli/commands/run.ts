@@ -35,7 +35,12 @@ export const runCommand = command({
     const settings = await cli.enterSettings(flags, cli.environment(), task?.settings);
     const environment = cli.environment({ renderer: jobRenderer(cli, settings) });
     const words = task?.prompt ?? text.join(" ").trim();
-    const { result } = await runTry(settings, (signal) => gatherPrompt({ words, settings, cli, signal }), environment);
+    const slashCommand = !task && words.startsWith("/") ? words : undefined;
+    const { result } = await runTry(
+      { ...settings, slashCommand },
+      (signal) => gatherPrompt({ words, settings, cli, signal }),
+      environment,
+    );
     return deliverResult(cli, settings, result);
   },
   fail(error, { cli, flags }) {
