@@ -61,7 +61,10 @@ export function act(box, workflow, { event, payload, env, token, ref = "v1.0.0" 
     JSON.stringify({ packageManager: `bun@${Bun.version}`, workspaces: ["src"] }, undefined, 2),
   );
   Bun.spawnSync([process.execPath, "install", "--lockfile-only"], { cwd: home.path("phi"), env: box.env });
-  home.write("phi/scripts/build.ts", `await Bun.write("dist/phi", ${JSON.stringify(LAUNCHER)});`);
+  home.write(
+    "phi/scripts/build.ts",
+    `console.log("Building phi"); await Bun.write("dist/phi", ${JSON.stringify(LAUNCHER)});`,
+  );
   home.write("store/.keep", "");
 
   const repositories = new Set([`OWNER/phi@${ref}=${home.path("phi")}`]);
