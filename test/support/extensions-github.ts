@@ -56,7 +56,8 @@ export function fakeGitHub() {
     if (!release) return undefined;
     const assets = Object.keys(release.assets).map((name) => {
       const path = `assets/${repo}/${release.tag}/${name}`;
-      return { name, url: `${api.url}${path}`, browser_download_url: `${web.url}${path}` };
+      const digest = `sha256:${Bun.SHA256.hash(release.assets[name], "hex")}`;
+      return { name, digest, url: `${api.url}${path}`, browser_download_url: `${web.url}${path}` };
     });
     return Response.json({ tag_name: release.tag, assets });
   });

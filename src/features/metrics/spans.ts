@@ -56,7 +56,7 @@ function usageAttributes(usage: Usage): Attributes {
     "gen_ai.usage.input_tokens": inputTokens(usage),
     "gen_ai.usage.output_tokens": usage.output,
     "gen_ai.usage.cache_read.input_tokens": usage.cacheRead,
-    "gen_ai.usage.cache_creation.input_tokens": usage.cacheWrite,
+    "gen_ai.usage.cache_write.input_tokens": usage.cacheWrite,
     "gen_ai.usage.reasoning.output_tokens": usage.reasoning,
   };
 }

@@ -9,7 +9,12 @@ export const PUBLIC_SERVER = "https://github.com";
 const MAX_DOWNLOAD_BYTES = 256 * 1024 * 1024;
 const PLATFORM = `_${process.platform}_${process.arch === "x64" ? "amd64" : process.arch}.tar.gz`;
 
-const assetSchema = z.object({ name: z.string(), browser_download_url: z.url(), url: z.url().optional() });
+const assetSchema = z.object({
+  name: z.string(),
+  browser_download_url: z.url(),
+  url: z.url().optional(),
+  digest: z.string().nullish(),
+});
 const releaseSchema = z.object({ tag_name: z.string().min(1), assets: z.array(assetSchema).default([]) });
 
 type Asset = z.output<typeof assetSchema>;
@@ -50,7 +55,7 @@ export class GitHub {
     this.server = baseUrl(env, "GITHUB_SERVER_URL", PUBLIC_SERVER);
     const api = this.server === PUBLIC_SERVER ? "https://api.github.com" : `${this.server}/api/v3`;
     this.#api = baseUrl(env, "GITHUB_API_URL", api);
-    this.#token = env.GITHUB_TOKEN?.trim();
+    this.#token = env.GITHUB_TOKEN?.trim() || env.GH_TOKEN?.trim();
     this.#signal = signal;
   }
 
@@ -65,15 +70,19 @@ export class GitHub {
     return pickAssets(parsed.data, source.repo);
   }
 
-  /** Throws unless the archive matches the release's checksums, where it has any. */
+  /** Throws unless the archive matches GitHub's digest and the release's checksums, where there are any. */
   async download(archive: Asset, checksums: Asset | undefined): Promise<Buffer> {
     const bytes = await this.#asset(archive);
+    const actual = Bun.SHA256.hash(bytes, "hex");
+    if (archive.digest?.startsWith("sha256:") && archive.digest !== `sha256:${actual}`) {
+      throw new PhiError("plugin", `${archive.name} does not match the digest that the server lists for it.`);
+    }
     if (!checksums) return bytes;
     const lines = decodeText(await this.#asset(checksums)).split("\n");
     // sha256sum marks a file that it read in binary mode with a star.
     const [expected] = lines.map((line) => line.trim().split(/\s+\*?/)).find(([, name]) => name === archive.name) ?? [];
     if (!expected) throw new PhiError("plugin", `${checksums.name} does not list ${archive.name}.`);
-    if (expected.toLowerCase() !== Bun.SHA256.hash(bytes, "hex")) {
+    if (expected.toLowerCase() !== actual) {
       throw new PhiError("plugin", `${archive.name} does not match its checksum in ${checksums.name}.`);
     }
     return bytes;

@@ -5,7 +5,7 @@ import { sleep, untilAborted } from "../../../util/async.ts";
 import { messageOf, PhiError } from "../../../util/errors.ts";
 import { formatDuration } from "../../../util/text.ts";
 import type { QueueConnection } from "./connection.ts";
-import { type Delivery, isDelivery, type Order } from "./wire.ts";
+import { type Delivery, isDelivery, type Order, RESULT_LIFETIME_MS } from "./wire.ts";
 
 const POLL_MS = 100;
 const RETRY_MS = 500;
@@ -14,8 +14,7 @@ const CHUNK = 200;
 const ROUND_TIMEOUT_MS = 60_000;
 const MAX_OUTAGE_MS = 10 * 60_000;
 const WITHDRAW_TIMEOUT_MS = 2000;
-/** How long a result waits for a submitter that has gone, in seconds. */
-const KEPT = { age: 7 * 86_400 };
+const KEPT = { age: RESULT_LIFETIME_MS / 1000 };
 
 interface Awaited {
   order: Order;

@@ -6,6 +6,9 @@ import type { TaskResult } from "../runner.ts";
 
 export const WIRE_FORMAT = 1;
 
+/** How long a result waits for a submitter that has gone. */
+export const RESULT_LIFETIME_MS = 7 * 86_400_000;
+
 /** What goes to a worker. It holds no key, address or path of the submitter's. */
 export interface Order {
   format: number;

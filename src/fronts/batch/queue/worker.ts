@@ -1,4 +1,4 @@
-import { type Job, WaitingError, Worker } from "bullmq";
+import { type Job, Queue, WaitingError, Worker } from "bullmq";
 import type { Notice } from "../../../core/events.ts";
 import { SETTINGS } from "../../../features/index.ts";
 import { failure, type JobResult, jobResult, verdictOf } from "../../../job/result.ts";
@@ -12,12 +12,13 @@ import { failedAlike, FIRST_FEW } from "../batch.ts";
 import type { LocalRunner } from "../local.ts";
 import { parseTask, type Task } from "../task.ts";
 import type { QueueConnection } from "./connection.ts";
-import { type Delivery, type Order, WIRE_FORMAT } from "./wire.ts";
+import { type Delivery, type Order, RESULT_LIFETIME_MS, WIRE_FORMAT } from "./wire.ts";
 
 const MAX_PATCH_BYTES = 32 * 1024 * 1024;
 /** A task that has lost this many workers may be what kills them. */
 const MAX_STALLS = 3;
 const RECONNECT_MS = 1000;
+const SWEEP_EVERY_MS = 3_600_000;
 const HAND_BACK_MS = 2000;
 const LIMITS = ["maxTurns", "maxTokens", "maxCost", "timeout"] as const;
 /** Failures that say more about this machine than about the task. */
@@ -67,6 +68,7 @@ export class TaskWorker {
     this.#worker.on("completed", () => (last = ""));
     // Another worker has the task by now, so going on would only cost money.
     this.#worker.on("lockRenewalFailed", (ids) => ids.forEach((id) => this.#worker.cancelJob(id)));
+    sweepOldResults(connection);
   }
 
   get size(): number {
@@ -134,6 +136,17 @@ export class TaskWorker {
     const message = `Stopped, as the first ${FIRST_FEW} tasks all failed in the same way: ${result.error?.message}`;
     this.#giveUp(new PhiError("worker", message));
   }
+}
+
+/** BullMQ looks at the age of results only when another job ends, so an idle queue would keep them for ever. */
+function sweepOldResults({ name, client }: QueueConnection): void {
+  // The worker reports a queue that fails.
+  const queue = new Queue(name, { connection: client, skipMetasUpdate: true }).on("error", () => {});
+  const sweep = (): void => {
+    for (const state of ["completed", "failed"] as const) queue.clean(RESULT_LIFETIME_MS, 0, state).catch(() => {});
+  };
+  sweep();
+  setInterval(sweep, SWEEP_EVERY_MS).unref();
 }
 
 /** It is the worker's key and machine: its limits are ceilings too, and without a shell it runs no task's command. */
