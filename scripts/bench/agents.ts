@@ -1,8 +1,8 @@
 import { join, resolve } from "node:path";
 import { fromConda, fromNpm, nodeBin } from "./install.ts";
 
-const KEY = "dummy-key-0123456789abcdef";
-const PROMPT = "Do the task.";
+export const KEY = "dummy-key-0123456789abcdef";
+export const PROMPT = "Do the task.";
 const CLAUDE_MODEL = "claude-sonnet-5-6";
 
 /** How to start an agent, unattended, against the model at a URL. */
@@ -85,3 +85,12 @@ export const PEERS = {
   pi: (): Agent => pi("1.11.0"),
   crush: (): Agent => crush("0.46.1"),
 };
+
+/** The entries that a list such as `a,b` names, or else all of them. */
+export function choose<T>(table: Record<string, T>, names: string | undefined): T[] {
+  return (names?.split(",") ?? Object.keys(table)).map((name) => {
+    const chosen = table[name];
+    if (!chosen) throw new Error(`There is no "${name}". Choose from ${Object.keys(table).join(", ")}.`);
+    return chosen;
+  });
+}

@@ -1,7 +1,7 @@
 import { parseArgs } from "node:util";
 import { $ } from "bun";
 import { messageOf } from "../../src/util/errors.ts";
-import { type Agent, PEERS, phi } from "./agents.ts";
+import { type Agent, choose, PEERS, phi } from "./agents.ts";
 import { isolateNetwork } from "./isolate.ts";
 import { type Job, JOBS, type Target } from "./jobs.ts";
 import { medians } from "./measure.ts";
@@ -13,6 +13,7 @@ import { benchTasks } from "./tasks/index.ts";
 const USAGE = `Measures phi beside its peers, against a scripted model that answers at once.
 
 Usage: bun run bench [options]
+       bun run bench cost [--help]
        bun run bench tasks [options]   With a real model; see its own --help
 
   --jobs a,b     ${Object.keys(JOBS).join(", ")} (default: all)
@@ -21,14 +22,6 @@ Usage: bun run bench [options]
   --binary PATH  The phi to measure (default: dist/phi). Repeat it to compare builds; the first is judged
 
 Needs Linux, unshare, ip and GNU time. Peers are installed with micromamba in PHI_BENCH_DIR (~/.cache/phi-bench).`;
-
-function choose<T>(table: Record<string, T>, names: string | undefined): T[] {
-  return (names?.split(",") ?? Object.keys(table)).map((name) => {
-    const chosen = table[name];
-    if (!chosen) throw new Error(`There is no "${name}". Choose from ${Object.keys(table).join(", ")}.`);
-    return chosen;
-  });
-}
 
 /** An agent with one invalid run has no figure for the job: NaN. */
 async function measureJob(job: Job, agents: Agent[], model: BenchModel): Promise<number[]> {
@@ -69,6 +62,7 @@ async function evict(path: string): Promise<void> {
 
 async function main(): Promise<void> {
   if (process.argv[2] === "tasks") return benchTasks(process.argv.slice(3));
+  if (process.argv[2] === "cost") return (await import("./cost.ts")).compareCosts(process.argv.slice(3));
   const text = { type: "string" } as const;
   const { values } = parseArgs({
     options: { jobs: text, agents: text, runs: text, binary: { ...text, multiple: true }, help: { type: "boolean" } },

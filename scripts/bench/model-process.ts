@@ -2,22 +2,9 @@
 import type { Answer, Protocol } from "../../test/support/model-server/protocol.ts";
 import { protocolAt, PROTOCOLS } from "../../test/support/model-server/protocols/index.ts";
 import { LAST_WORD, type Plan, type Report } from "./model.ts";
+import { type ShellTool, shellToolIn } from "./shell-tools.ts";
 
 const WORD = "and so on ";
-
-interface ShellTool {
-  name: string;
-  /** Text of the request by which it is told from another tool of that name. */
-  mark?: string;
-  args(command: string): object;
-}
-
-const SHELL_TOOLS: ShellTool[] = [
-  { name: "bash", mark: '"required":["description","command"]', args: (command) => ({ description: "Step", command }) },
-  { name: "bash", args: (command) => ({ command }) },
-  { name: "Bash", args: (command) => ({ command }) },
-  { name: "exec_command", args: (cmd) => ({ cmd }) },
-];
 
 let plan: Plan = {};
 let report: Report = { requests: 0, firstRequestBytes: 0, sawLastOutput: false };
@@ -41,7 +28,7 @@ function respond(protocol: Protocol, body: Buffer): Buffer {
   const step = report.requests++;
   if (step === 0) {
     report.firstRequestBytes = body.length;
-    shellTool = SHELL_TOOLS.find(({ name, mark = "" }) => body.includes(`"name":"${name}"`) && body.includes(mark));
+    shellTool = shellToolIn(body);
   }
   const command = plan.commands?.[step];
   if (command === undefined || !shellTool) {
