@@ -17,8 +17,9 @@ import { NO_SIGNATURE, systemPromptOf, turnsToMark } from "./turns.ts";
 
 type WireMessage = Api.ChatCompletionMessageParam;
 
-/** How reasoning goes back: as OpenRouter's details, as LiteLLM's signed blocks, or in the field that it came in. */
-export type ReasoningReplay = { details: JsonObject[] } | { blocks: JsonObject[] } | { field: string };
+/** How reasoning goes back: as OpenRouter's details, as LiteLLM's blocks or items, or in the field that it came in. */
+export type ReasoningReplay =
+  { details: JsonObject[] } | { blocks: JsonObject[] } | { items: JsonObject[] } | { field: string };
 
 /** For a switch that only some models have levels beside. */
 function effortIfAny(level: ThinkingLevel, { thinkingLevels = [] }: ModelConfig): JsonObject {
@@ -54,6 +55,7 @@ function reasoningFields(message: AssistantMessage, { reasoningReplay }: Compat)
   }
   if (!replay || reasoningReplay === "refused") return fields;
   if ("details" in replay) return { ...fields, reasoning_details: replay.details };
+  if ("items" in replay) return { ...fields, reasoning_items: replay.items };
   if ("blocks" in replay) return { ...fields, thinking_blocks: replay.blocks };
   return { ...fields, [replay.field]: block?.thinking };
 }

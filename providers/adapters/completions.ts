@@ -1,6 +1,7 @@
 import type { CompletionUsage } from "openai/resources/completions";
 import type { ModelConfig, ModelRequest, ModelStream, Reply } from "../../src/core/provider.ts";
 import { type Usage, usageOf } from "../../src/core/usage.ts";
+import type { JsonObject } from "../../src/util/types.ts";
 import { compatOf } from "../compat.ts";
 import { cacheKey } from "../request/cache.ts";
 import { billingAt } from "../service-tier.ts";
@@ -62,6 +63,7 @@ interface ChoiceDelta extends Partial<Record<(typeof REASONING_FIELDS)[number], 
   refusal?: string | null;
   reasoning_details?: ReasoningDetail[] | null;
   thinking_blocks?: ThinkingBlock[] | null;
+  reasoning_items?: JsonObject[] | null;
   tool_calls?: CallDelta[] | null;
 }
 
@@ -141,6 +143,11 @@ class Decoder {
     if (field) {
       this.#reply.append(this.#thinking, delta[field]);
       this.#thinking.opaque ??= { field } satisfies ReasoningReplay;
+    }
+    if (delta.reasoning_items?.length) {
+      // OpenAI refuses a reasoning item with an id unless the next item has its own, which LiteLLM does not keep.
+      const items = delta.reasoning_items.map((item) => ({ ...item, id: undefined }));
+      this.#thinking.opaque = { items } satisfies ReasoningReplay;
     }
     for (const piece of delta.reasoning_details ?? []) {
       this.#thinking.opaque = { details: this.#details } satisfies ReasoningReplay;

@@ -30,6 +30,7 @@ import { completeReply, inputTokens, Responder } from "./respond.ts";
 import { checkConversation, demand, parseBody, Refusal } from "./rules.ts";
 import type { Reply, Script, Step, Tokens } from "./script.ts";
 import { type Account, asksForFlex, refusalOf } from "./account.ts";
+import { prefixHashes } from "./signatures.ts";
 import { PromptCache } from "./prompt-cache.ts";
 import type { JsonObject } from "../../../src/util/types.ts";
 
@@ -164,6 +165,14 @@ async function receive(incoming: IncomingMessage): Promise<WireRequest> {
 function readRequest(wire: WireRequest, protocol: Protocol): ModelRequest {
   const conversation = protocol.read(wire);
   checkConversation(conversation);
+  const prefix = prefixHashes(conversation).at(-1);
   const lastResult = conversation.messages.findLast(({ role }) => role === "tool")?.text;
-  return { ...wire, ...conversation, ...splitTerms(conversation.messages), protocol: protocol.name, lastResult };
+  return {
+    ...wire,
+    ...conversation,
+    ...splitTerms(conversation.messages),
+    protocol: protocol.name,
+    lastResult,
+    prefix,
+  };
 }

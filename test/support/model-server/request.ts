@@ -59,6 +59,8 @@ export interface ModelRequest extends WireRequest, Conversation {
   lastResult: string | undefined;
   /** What phi put in front of the prompts: the job's terms and a bundled skill. `messages` has the prompts alone. */
   terms: string;
+  /** A hash of the whole conversation as it was sent, to which the reply's reasoning is bound. */
+  prefix: string | undefined;
 }
 
 export function splitTerms(sent: SeenMessage[]): Pick<ModelRequest, "messages" | "terms"> {

@@ -3,7 +3,7 @@ import type { Answer, Frame, Protocol } from "./protocol.ts";
 import { BYTES_PER_TOKEN } from "./prompt-cache.ts";
 import type { ModelRequest } from "./request.ts";
 import type { Failure, Reply } from "./script.ts";
-import { digest, prefixHashes, sign } from "./signatures.ts";
+import { digest, sign } from "./signatures.ts";
 
 const TOKENS_PER_IMAGE = 1000;
 const PING_INTERVAL_MS = 20;
@@ -19,8 +19,7 @@ export function inputTokens({ bytes, messages }: ModelRequest): number {
 }
 
 export function completeReply(reply: Reply, request: ModelRequest, protocol: Protocol): Answer {
-  const { model } = request;
-  const prefix = prefixHashes(request).at(-1);
+  const { model, prefix } = request;
   const calls = (reply.calls ?? []).map(({ name, args = {}, id }, index) => ({
     id: id ?? protocol.callIdPrefix(model) + digest(prefix, index).slice(-9),
     name,

@@ -12,6 +12,7 @@ import {
 import { addText, type Conversation, isBlank, seen, type SeenMessage, type WireRequest } from "../request.ts";
 import { bearer, blocks, checkKey, demand, jsonObject, objectSchema, parse, toolName, visibleText } from "../rules.ts";
 import type { Failure } from "../script.ts";
+import { digest } from "../signatures.ts";
 import { checkClaude, claudeFields } from "./claude.ts";
 
 const API_VERSIONS = ["2023-06-01", "2026-10-21"];
@@ -127,7 +128,9 @@ function encode(answer: Answer): Frames {
     cache_read_input_tokens: usage.cacheRead,
     cache_creation_input_tokens: usage.cacheWrite,
   };
-  const message = { id: "msg_scripted", type: "message", role: "assistant", model, content: [], stop_reason: null };
+  // Claude Code joins replies that have the same id.
+  const id = `msg_${digest(answer.sign(""), answer.calls)}`;
+  const message = { id, type: "message", role: "assistant", model, content: [], stop_reason: null };
   const content = [
     sseEvent("message_start", { message: { ...message, usage: input && { ...input, output_tokens: 1 } } }),
   ];

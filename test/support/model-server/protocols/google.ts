@@ -13,6 +13,7 @@ import {
   versionOf,
   wholeInput,
 } from "../protocol.ts";
+import { isObject } from "../../../../src/util/types.ts";
 import { addText, type Conversation, isBlank, seen, type SeenMessage, type WireRequest } from "../request.ts";
 import { bearer, checkKey, demand, jsonObject, objectSchema, parse } from "../rules.ts";
 import type { Failure } from "../script.ts";
@@ -41,10 +42,17 @@ const content = z.strictObject({ role: z.enum(["user", "model"]), parts: z.array
 const thinkingConfig = z.strictObject({
   includeThoughts: z.boolean().optional(),
   thinkingBudget: z.int().optional(),
-  thinkingLevel: z.enum(["MINIMAL", "LOW", "MEDIUM", "HIGH"]).optional(),
+  thinkingLevel: z
+    .string()
+    .toUpperCase()
+    .pipe(z.enum(["MINIMAL", "LOW", "MEDIUM", "HIGH"]))
+    .optional(),
 });
-// No `parameters`: it takes a subset of OpenAPI, which a JSON Schema soon steps outside.
-const declaration = z.strictObject({ name, description: z.string().optional(), parametersJsonSchema: objectSchema });
+const declaration = z
+  .strictObject({ name, description: z.string(), parametersJsonSchema: objectSchema, parameters: objectSchema })
+  .partial({ description: true, parametersJsonSchema: true, parameters: true })
+  // `parameters` takes a subset of OpenAPI, which a JSON Schema soon steps outside.
+  .refine(({ parameters }) => !/"(\$ref|\$schema|const|oneOf|exclusiveM\w+)":/.test(JSON.stringify(parameters ?? {})));
 const requestBody = z.strictObject({
   contents: z.array(content),
   systemInstruction: content.partial({ role: true }).optional(),
@@ -67,10 +75,27 @@ const requestBody = z.strictObject({
 
 type Content = z.infer<typeof content>;
 
+/** Google's JSON takes each field under its name in snake case too. What these fields hold is the client's own. */
+function inCamelCase(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(inCamelCase);
+  if (!isObject(value)) return value;
+  return Object.fromEntries(
+    Object.entries(value).map(([key, inner]) => [
+      key.replace(/_(.)/g, (_match, letter: string) => letter.toUpperCase()),
+      /^(args|response|parameters|\w+JsonSchema)$/.test(key) ? inner : inCamelCase(inner),
+    ]),
+  );
+}
+
 function read({ body, path }: WireRequest, protocol: ApiProtocol): Conversation {
   demand(/[?&]alt=sse(&|$)/.test(path), "Without alt=sse the reply would be one JSON array");
   const model = /models\/([^/:]+):/.exec(path)?.[1] ?? "";
-  const { contents, systemInstruction, tools = [], generationConfig: config = {} } = parse(requestBody, body);
+  const {
+    contents,
+    systemInstruction,
+    tools = [],
+    generationConfig: config = {},
+  } = parse(requestBody, inCamelCase(body));
   demand(
     !config.responseJsonSchema || config.responseMimeType === "application/json",
     "A response schema needs the MIME type application/json",
@@ -87,7 +112,11 @@ function read({ body, path }: WireRequest, protocol: ApiProtocol): Conversation 
     system: (systemInstruction?.parts ?? []).map(({ text }) => text).join("\n"),
     tools: tools
       .flatMap((group) => group.functionDeclarations)
-      .map((each) => ({ name: each.name, description: each.description, parameters: each.parametersJsonSchema })),
+      .map((each) => ({
+        name: each.name,
+        description: each.description,
+        parameters: each.parametersJsonSchema ?? each.parameters,
+      })),
     messages: contents.flatMap((each, index) => readContent(each, index, contents[index - 1])),
   };
 }

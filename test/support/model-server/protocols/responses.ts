@@ -54,7 +54,7 @@ const item = z.discriminatedUnion("type", [
   message,
   z.strictObject({
     type: z.literal("reasoning"),
-    id: z.string().startsWith("rs"),
+    id: z.string().startsWith("rs").optional(),
     summary: z.array(z.strictObject({ type: z.literal("summary_text"), text: z.string() })),
     content: z.array(jsonObject).optional(),
     encrypted_content: z.string("Items are not persisted when `store` is false: send `encrypted_content`"),
