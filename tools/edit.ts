@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { defineTool } from "../src/core/tool.ts";
+import { isObject, type JsonObject } from "../src/util/types.ts";
 import { PATH_ALIASES, withAliases } from "./habits.ts";
 
 const ALIASES = {
@@ -8,6 +9,17 @@ const ALIASES = {
   new_text: ["new_string", "newString", "new_str", "new", "replace", "replacement"],
 };
 
+const EMPTY_OLD_TEXT =
+  "it is empty. To add text, give a line that is there, and repeat it in new_text. To create a file, use write";
+
+/** Other agents take a list of edits. A longer list is refused, as it could be left half applied. */
+function repair(given: JsonObject): JsonObject {
+  const { edits, ...rest } = given;
+  const [only, ...others] = Array.isArray(edits) ? (edits as unknown[]) : [];
+  const isOneEdit = isObject(only) && others.length === 0 && !Object.keys(only).some((key) => key in rest);
+  return withAliases(isOneEdit ? { ...rest, ...only } : given, ALIASES);
+}
+
 export const edit = defineTool({
   name: "edit",
   description:
@@ -15,11 +27,11 @@ export const edit = defineTool({
     "is set. Leave out the line numbers that read adds.",
   input: z.object({
     path: z.string().min(1),
-    old_text: z.string().min(1, "it is empty. To add text, give a line that is there, and repeat it in new_text"),
+    old_text: z.string().min(1, EMPTY_OLD_TEXT),
     new_text: z.string(),
     replace_all: z.boolean().optional(),
   }),
-  repair: (args) => withAliases(args, ALIASES),
+  repair,
   access: ({ path }) => ({ kind: "write", path }),
   detail: ({ path }) => path,
   async run({ path, old_text: oldText, new_text: newText, replace_all: all = false }, context) {

@@ -68,9 +68,19 @@ function twinNote(twin: string, workspace: Workspace): string {
   return `The name that is there looks the same, but has other characters: ${spelledOut(shown(twin, workspace))}.`;
 }
 
-/** Throws if a new file would stand beside one whose name looks the same. */
-export async function refuseTwin(path: string, context: ToolContext): Promise<void> {
+/** Advice for a path that starts with what only a shell would expand. */
+function unexpandedNote(path: string, workspace: Workspace): string | undefined {
+  const [start, variable] = /^(?:~|\$\{?([A-Z][A-Z_]+)\}?)(?=\/)/.exec(path) ?? [];
+  if (!start) return undefined;
+  const meant = variable === "TMPDIR" ? `, such as ${workspace.tempDir()}${path.slice(start.length)}` : "";
+  return `Only bash expands ${start}. Give the full path${meant}.`;
+}
+
+/** Throws if a new file would land in a folder named `~` or `$TMPDIR`, or beside one whose name looks the same. */
+export async function refuseMisplaced(path: string, context: ToolContext): Promise<void> {
   const { workspace } = context;
+  const unexpanded = unexpandedNote(path, workspace);
+  if (unexpanded) throw new Error(`Nothing was written. ${unexpanded}`);
   const absolute = resolve(workspace.cwd, path);
   const mayHaveTwin = /[^!-~]|'/.test(shown(absolute, workspace)) && isWithin(absolute, workspace.cwd);
   const twin = mayHaveTwin && twinAmong(await neighbours(absolute, context), absolute);
@@ -94,6 +104,8 @@ export async function openOrSuggest(
     const message = messageOf(error);
     if (message.endsWith("it is a folder.")) throw new Error(`${message} List it with ls.`, { cause: error });
     if (!message.endsWith("no such file or folder.")) throw error;
+    const unexpanded = unexpandedNote(path, workspace);
+    if (unexpanded) throw new Error(`${message} ${unexpanded}`, { cause: error });
     const absolute = resolve(workspace.cwd, path);
     const near = await neighbours(absolute, context);
     const twin = twinAmong(near, absolute);

@@ -6,7 +6,7 @@ import { formatBytes, plural } from "../src/util/text.ts";
 import { diffDetails } from "./diff.ts";
 import { PATH_ALIASES } from "./habits.ts";
 import { MAX_BODY_BYTES, MAX_EDITED_BYTES } from "./lines.ts";
-import { refuseTwin } from "./missing-file.ts";
+import { refuseMisplaced } from "./missing-file.ts";
 import { isNotebookPath, refuseNotebookWrite } from "./notebook.ts";
 import { linesOf, refuseReadMarks, rewritten } from "./text-file.ts";
 
@@ -48,7 +48,7 @@ async function lossNote(path: string, before: Uint8Array, content: string, conte
 export async function writeText(path: string, content: string, context: ToolContext): Promise<ToolResult> {
   const { workspace } = context;
   const file = await workspace.read(path).catch(() => undefined);
-  if (!file) await refuseTwin(path, context);
+  if (!file) await refuseMisplaced(path, context);
   if (file && file.size > MAX_EDITED_BYTES) {
     throw new Error(`${path} is larger than ${formatBytes(MAX_EDITED_BYTES)}. To replace it, remove it first.`);
   }

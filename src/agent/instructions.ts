@@ -1,4 +1,5 @@
 import { basename, dirname, join, relative, resolve } from "node:path";
+import { COMPACTION_KIND, REVERT_KIND } from "../context/records.ts";
 import type { Hooks, PendingCall, RunContext } from "../core/hooks.ts";
 import { type Message, textBlock } from "../core/messages.ts";
 import type { Workspace } from "../core/workspace.ts";
@@ -126,6 +127,11 @@ function foldersOf({ tool, input }: PendingCall, cwd: string): string[] {
   });
 }
 
+/** Changes when the model may have lost sight of earlier results: at a compaction, a revert or a reset. */
+function viewIdentity(history: readonly Message[]): object {
+  return history.findLast((each) => "kind" in each && [COMPACTION_KIND, REVERT_KIND].includes(each.kind)) ?? history;
+}
+
 function render(found: readonly InstructionFile[], run: RunContext): string {
   for (const { name, reason, problem } of found) if (problem) run.notice("warning", `Left out ${name}. ${reason}`);
   return paragraphs(...found.map(({ text }) => text));
@@ -133,8 +139,7 @@ function render(found: readonly InstructionFile[], run: RunContext): string {
 
 /** The instructions down to the working directory go in the system prompt, and a deeper folder's with its first result. */
 export function projectInstructions(files?: ProjectFiles): { section: PromptSection; hooks: Hooks } {
-  // By history, which a reset replaces and of which a sub-agent has its own.
-  const nested = new WeakMap<readonly Message[], InstructionLoader>();
+  const nested = new WeakMap<object, InstructionLoader>();
   return {
     section: async (run) => render(await new InstructionLoader(run.workspace, files).atStart(), run),
     hooks: {
@@ -143,7 +148,7 @@ export function projectInstructions(files?: ProjectFiles): { section: PromptSect
         const { workspace, history } = run;
         const folders = foldersOf(pending, workspace.cwd).filter((folder) => folder !== workspace.cwd);
         if (folders.length === 0) return;
-        const loader = nested.getOrInsertComputed(history, () => new InstructionLoader(workspace, files));
+        const loader = nested.getOrInsertComputed(viewIdentity(history), () => new InstructionLoader(workspace, files));
         const text = render(await loader.inFolders(folders), run);
         return text ? { ...result, content: [...result.content, textBlock(text)] } : undefined;
       },

@@ -47,7 +47,7 @@ export async function deliverResult(cli: Cli, settings: OutputSettings, result: 
 async function saveResult(path: string, result: JobResult): Promise<JobResult> {
   try {
     checkOutputFile(path);
-    await (await import("../workspace/files.ts")).writeFile("/", path, `${JSON.stringify(result)}\n`);
+    await (await import("../workspace/files.ts")).writeFile("/", path, `${inertJson(result)}\n`);
     return result;
   } catch (error) {
     return withLateFailure(result, { kind: "output", message: messageOf(error) });

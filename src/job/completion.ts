@@ -1,22 +1,20 @@
 import type { Ending } from "../core/events.ts";
 import type { RunContext, StoppingDecision } from "../core/hooks.ts";
-import { textOf, toolCallsOf } from "../core/messages.ts";
+import { textOf } from "../core/messages.ts";
 import { plural } from "../util/text.ts";
 import type { JobContext, JobPlugin } from "./feature.ts";
 
-const NOTHING_DONE: Ending = {
+const NO_ANSWER: Ending = {
   stopReason: "error",
-  error: {
-    kind: "empty_reply",
-    message: "The model gave no answer and called no tool. Try again, or with another model.",
-  },
+  error: { kind: "empty_reply", message: "The model gave an empty reply twice. Try again, or with another model." },
 };
+const ASK_AGAIN = "Your reply was empty. Go on with the task or, if it is done, give your answer.";
 
-/** To a script, an empty review with exit 0 would read as "no findings". */
-function requireAnswer(_ending: Ending, { turnIndex, history }: RunContext): StoppingDecision | undefined {
-  const reply = turnIndex === 0 && history.findLast((message) => message.role === "assistant");
-  const silent = reply && toolCallsOf(reply).length === 0 && !textOf(reply).trim();
-  return silent ? { fail: NOTHING_DONE } : undefined;
+/** Models also fall silent half-way. To a script, an empty review with exit 0 would read as "no findings". */
+function requireAnswer(_ending: Ending, { history }: RunContext): StoppingDecision | undefined {
+  const [before, reply] = history.filter((message) => "content" in message).slice(-2);
+  if (reply?.role !== "assistant" || textOf(reply).trim()) return undefined;
+  return before && textOf(before) === ASK_AGAIN ? { fail: NO_ANSWER } : { continueWith: ASK_AGAIN };
 }
 
 /** What stands between a model that stops and exit 0, once the features' own checks have passed. */

@@ -10,7 +10,8 @@ import { oneLine } from "../util/text.ts";
 import type { MountNamespace } from "../workspace/namespace.ts";
 import type { JobContext, JobPlugin } from "./feature.ts";
 
-const MAX_ENTRIES = 40;
+/** Some 40 names. The list goes with every request. */
+const MAX_CONTENTS_BYTES = 500;
 const MAX_RULES = 20;
 /** What git leaves in its folder while an operation waits for the user. */
 const UNFINISHED = {
@@ -28,7 +29,9 @@ function contentsLine(folder: string): string {
   const { folders = [], files = [] } = Object.groupBy(entries, (entry) => (entry.isDirectory() ? "folders" : "files"));
   const names = [...folders.map(({ name }) => `${name}/`).sort(), ...files.map(({ name }) => name).sort()];
   const shown = names.map((name) => oneLine(name, 60));
-  return `Top level of the working directory: ${listPaths(shown, MAX_ENTRIES) || "nothing"}`;
+  let room = MAX_CONTENTS_BYTES;
+  const fitting = shown.filter((name) => (room -= Buffer.byteLength(name) + 2) >= 0).length;
+  return `Top level of the working directory: ${listPaths(shown, fitting) || "nothing"}`;
 }
 
 /** From git's own files: starting git would take a third as long as the rest of a start. */

@@ -81,6 +81,13 @@ test("a deeper folder's instructions come once, with the first result from there
   ]);
 });
 
+test("a deeper folder's instructions come again once a revert has taken them out of view", async () => {
+  const look = call("read", { path: "web/a.ts" });
+  const steps = [look, call("revert_to_state", { category: "tangent", step: "n0", summary: "Seen." }), look];
+  const { results } = await run({ "web/AGENTS.md": "RULE-web", "web/a.ts": "" }, { steps, args: ["--revert"] });
+  expect(results).toEqual([expect.stringContaining("RULE-web")]);
+});
+
 test("phi doctor lists what is loaded and what is not", async () => {
   using box = project({ "AGENTS.md": "A @gone.md", "GEMINI.md": "B" });
   const { checks } = JSON.parse((await box.phi(["doctor", "--json"])).stdout);

@@ -47,7 +47,8 @@ test.each([
   "%j gets the bundled skill that fits it, with no path, in a first request of at most 6 KB",
   async (prompt, advice) => {
     await using server = modelServer([say("Done")]);
-    using box = project({ "package.json": "{}", "src/a.ts": "" }, server.env());
+    const crowded = Array.from({ length: 99 }, (_, i) => [`a-file-with-a-rather-long-name-${i}.config.js`, ""]);
+    using box = project(Object.fromEntries(crowded), server.env());
     await box.phi(["run", prompt]);
     const [{ terms, raw, bytes }] = server.requests;
     expect(/<advice>\n.*\n\n(.*)/.exec(terms)?.[1]).toEqual(advice && expect.stringContaining(advice));
@@ -84,6 +85,13 @@ test("a read-only job is not offered write or edit, so trying one does not block
   expect(names(server.requests[0])).toEqual(["bash", "read", "ls", "grep", "give_up"]);
   expect(names(server.requests[2])).toContain("write");
   expect(server.requests[0].tools.at(-1).description).toMatch(/impossible[^]*to finish, reply/);
+});
+
+test("a task file may be UTF-16", async () => {
+  await using server = modelServer([say("Done")]);
+  using box = project({ "t.md": Buffer.from("\ufeff---\r\ntools: none\r\n---\r\nGrüße", "utf16le") }, server.env());
+  await box.phi(["run", "--task", "t.md"]);
+  expect([names(server.requests[0]), server.requests[0].messages[0].text]).toEqual([["give_up"], "Grüße"]);
 });
 
 test("attachments may be PDFs, notebooks or UTF-16, and a legacy encoding is named", async () => {

@@ -16,6 +16,7 @@ test.each([
   ["functions.Read", { arguments: '{"path": "a", "offset": 0}' }, { path: "a", offset: 1 }],
   ["edit", { file_path: "a", old_string: "b", new_string: "" }, edited],
   ["edit", { path: "a", oldText: "b", newText: "", replaceAll: "True" }, { ...edited, replace_all: true }],
+  ["edit", { path: "a", edits: [{ oldText: "b", newText: "" }] }, edited],
   ["grep", { pattern: "a", "-i": true, "-n": true, include: "*.ts" }, { pattern: "a", ignoreCase: true, glob: "*.ts" }],
   ["grep", { pattern: 404, output_mode: "files_with_matches" }, { pattern: "404", filesOnly: true }],
   ["bash", { command: "ls", description: "List", timeout: 120_000 }, { command: "ls", timeout: 120 }],
@@ -33,6 +34,8 @@ test.each([
   ["write", { path: "a", content: null }, "content"],
   ["write", { path: "a", content: 1.1 }, "content"],
   ["edit", { path: "a", old_text: "b" }, "new_text"],
+  ["edit", { path: "a", edits: [edited, edited] }, "no argument edits"],
+  ["edit", { path: "other", edits: [edited] }, "no argument edits"],
   ["edit", { ...edited, replace_all: "yes" }, "replace_all"],
   ["create_spreadsheet", {}, "The tools are bash, read, write, edit, ls, grep."],
 ])("%s %j is refused", async (name, args, reason) => {

@@ -120,3 +120,19 @@ test("an edit that misses over an invisible character names it", async () => {
   await using bench = workbench({ file: "price = 10\u00a0EUR\n" });
   await expect(bench.call("edit", { path: "file", old_text: "10 EUR", new_text: "" })).rejects.toThrow("10\\u00a0EUR");
 });
+
+test.each(["~", "$HOME", "${TMPDIR}"])("a path that starts with %s makes no folder of that name", async (start) => {
+  await using bench = workbench();
+  const path = `${start}/notes.txt`;
+  await expect(bench.call("write", { path, content: "" })).rejects.toThrow(`Only bash expands ${start}.`);
+  await expect(bench.call("read", { path })).rejects.toThrow(`Only bash expands ${start}.`);
+  expect(existsSync(bench.path(start))).toBe(false);
+});
+
+test("write gives the full path for $TMPDIR, and takes a route such as $id as it is", async () => {
+  await using bench = workbench();
+  const scratch = bench.call("write", { path: "$TMPDIR/a.py", content: "" });
+  await expect(scratch).rejects.toThrow(`${bench.workspace.tempDir()}/a.py`);
+  await bench.call("write", { path: "$id/route.tsx", content: "a" });
+  expect(bench.read("$id/route.tsx")).toBe("a");
+});
