@@ -7,7 +7,6 @@ import type { Person } from "../core/person.ts";
 import { addSpend, noSpend } from "../core/usage.ts";
 import { settingsForModel } from "../settings/endpoint.ts";
 import type { Settings } from "../settings/index.ts";
-import { confineTo } from "../settings/setting.ts";
 import { UsageError } from "../util/errors.ts";
 import type { Awaitable } from "../util/types.ts";
 import type { JobEnvironment, JobFeature } from "./feature.ts";
@@ -38,6 +37,8 @@ export interface SlashCommand<Ui = CommandUi> {
   description: string;
   /** On a bare `/name`, let the person type on. */
   needsArgs?: boolean;
+  /** Refused while other work is in progress. */
+  needsIdle?: boolean;
   /** `args` is the text after the name. A throw is shown as an error. */
   run(ui: Ui, args: string): Awaitable<void>;
 }
@@ -91,7 +92,7 @@ export class Conversation implements AsyncDisposable {
 
   private constructor(settings: Settings, environment: AttendedEnvironment) {
     const model = settings.model ?? defaultModelId(environment.env);
-    this.#modelSettings = this.settings = { ...confineTo("app", environment.table, settings), model };
+    this.#modelSettings = this.settings = { ...settings, model };
     this.environment = environment;
   }
 

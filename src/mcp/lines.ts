@@ -17,7 +17,9 @@ export interface LineChannel {
   onEnd(error?: unknown): void;
 }
 
-async function* readLines(channel: LineChannel): AsyncGenerator<string> {
+export async function* readLines(
+  channel: Pick<LineChannel, "input" | "maxLineBytes" | "onOversize">,
+): AsyncGenerator<string> {
   const { input, maxLineBytes } = channel;
   // Absent while the rest of a line is being skipped.
   let parts: Uint8Array[] | undefined = [];

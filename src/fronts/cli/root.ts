@@ -18,6 +18,7 @@ export const ROOT: Command = {
     batch: async () => (await import("./commands/batch.ts")).batchCommand,
     worker: async () => (await import("./commands/worker.ts")).workerCommand,
     serve: async () => (await import("./commands/serve.ts")).serveCommand,
+    acp: async () => (await import("./commands/acp.ts")).acpCommand,
     sessions: async () => (await import("./commands/sessions.ts")).sessionsCommand,
     ...Object.fromEntries(FEATURE_COMMANDS.map(([name, load]) => [name, () => load(SETTINGS)])),
     tools: async () => (await import("./commands/tools.ts")).toolsCommand,

@@ -3,10 +3,12 @@ import type { AgentEvent } from "../../core/events.ts";
 import { type InputBlock, textBlock, userMessage } from "../../core/messages.ts";
 import type { Person } from "../../core/person.ts";
 import type { Workspace } from "../../core/workspace.ts";
+import { parseCommandLine } from "../../job/conversation-commands.ts";
 import { type AttendedEnvironment, Conversation } from "../../job/conversation.ts";
 import type { JobEnvironment } from "../../job/feature.ts";
 import { MAX_INPUT_BYTES } from "../../job/prompt.ts";
 import type { Settings } from "../../settings/index.ts";
+import { confineTo } from "../../settings/setting.ts";
 import { untilAborted } from "../../util/async.ts";
 import { messageOf } from "../../util/errors.ts";
 import { userHome } from "../../util/folders.ts";
@@ -14,7 +16,7 @@ import { formatBytes } from "../../util/text.ts";
 import { VERSION } from "../../util/version.ts";
 import { localWorkspace } from "../../workspace/local.ts";
 import type { CommandContext } from "./commands/command.ts";
-import { commandsOf, isCommand, openPalette, runCommand } from "./commands/index.ts";
+import { commandsOf, openPalette, runCommand } from "./commands/index.ts";
 import { completion } from "./completion.ts";
 import { footer } from "./footer.ts";
 import { Inbox, type Waiting } from "./inbox.ts";
@@ -96,7 +98,7 @@ class App implements AsyncDisposable {
     };
     const settings = await this.#options.loadSettings(environment);
     signal.throwIfAborted();
-    const conversation = await Conversation.open(settings, environment, signal);
+    const conversation = await Conversation.open(confineTo("app", environment.table, settings), environment, signal);
     const shell = localWorkspace({ cwd: settings.cwd, env: environment.env });
     const ready = (this.#ready = {
       ...{ conversation, screen, shell, tasks: this.#tasks },
@@ -190,7 +192,7 @@ class App implements AsyncDisposable {
     }
     this.#screen.composer.addToHistory(text);
     const ready = this.#ready;
-    if (ready && isCommand(text)) this.#attempt(runCommand(text, ready));
+    if (ready && parseCommandLine(text)) this.#attempt(runCommand(text, ready));
     else if (ready && this.#steerable && when === "now" && !text.startsWith("!")) ready.conversation.agent.steer(text);
     else this.#enqueue({ text, typed: true });
   }
@@ -214,7 +216,7 @@ class App implements AsyncDisposable {
     if (!next) return;
     const { text, typed, attachment } = next;
     if (attachment) this.#attachments.push(attachment);
-    if (typed && isCommand(text)) return this.#attempt(runCommand(text, ready));
+    if (typed && parseCommandLine(text)) return this.#attempt(runCommand(text, ready));
     const work =
       typed && text.startsWith("!")
         ? (signal: AbortSignal) => this.#runShell(text, ready.shell, signal)

@@ -1,10 +1,11 @@
 import { visibleWidth } from "@earendil-works/pi-tui";
 import { viewOf } from "../../context/view.ts";
 import { modelName } from "../../core/provider.ts";
+import { windowSize } from "../../job/conversation-choices.ts";
 import type { Conversation } from "../../job/conversation.ts";
 import type { Mode } from "../../safety/permissions/permission-rules.ts";
 import { formatCost, formatTokens } from "../../util/text.ts";
-import { label, type Lines, spread, windowSize } from "./layout.ts";
+import { label, type Lines, spread } from "./layout.ts";
 import { bold, cyan, dim, red, type Style } from "./style.ts";
 
 const SEPARATOR = dim(" · ");

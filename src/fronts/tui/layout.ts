@@ -1,5 +1,5 @@
 import { truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
-import { formatTokens, oneLine, printable } from "../../util/text.ts";
+import { oneLine, printable } from "../../util/text.ts";
 
 const MAX_LABEL_LENGTH = 300;
 
@@ -18,11 +18,6 @@ export function label(text: string): string {
 /** For text that a person must judge: what `clean` would drop, or a terminal would not show, is spelled out. */
 export function revealed(text: string): string {
   return clean(text.replace(/[^\P{Cc}\t\n]|\p{Cf}/gu, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`));
-}
-
-/** A context window, which is nearly always a round number. */
-export function windowSize(tokens: number): string {
-  return formatTokens(tokens).replace(".0", "");
 }
 
 export function fit(line: string, width: number): string {

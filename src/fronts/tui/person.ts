@@ -1,11 +1,10 @@
 import type { ApprovalAnswer, ApprovalRequest } from "../../core/approval.ts";
 import type { ToolCall } from "../../core/messages.ts";
 import type { Question } from "../../core/person.ts";
+import { proposedChange } from "../../job/proposed-change.ts";
 import { revealed, wrap } from "./layout.ts";
 import type { Screen } from "./screen.ts";
 import { drawDiff, readDiff } from "./transcript/diff.ts";
-
-const MAX_COMPARED_BYTES = 1024 * 1024;
 
 const APPROVAL_CHOICES = [
   { value: "allow_once", label: "Allow once" },
@@ -62,25 +61,17 @@ export async function askQuestion(screen: Screen, question: Question, signal: Ab
   return (await screen.ask({ title, body, choices, danger, initial: !danger, escape: "decline" }, signal)) ?? false;
 }
 
-/** The diff that a call to `write` or `edit` would make. If it cannot be made, that of the call's own texts. */
-export async function proposedDiff({ name, arguments: args }: ToolCall, cwd: string): Promise<string | undefined> {
-  if (name !== "write" && name !== "edit") return undefined;
-  const [{ diffDetails }, { replaceText }, { openFile }] = await Promise.all([
-    import("../../../tools/diff.ts"),
-    import("../../../tools/replace.ts"),
-    import("../../workspace/files.ts"),
-  ]);
-  const text = (value: unknown): string => (typeof value === "string" ? value : "");
-  const [path, oldText, newText] = [text(args.path), text(args.old_text), text(args.new_text ?? args.content)];
-
-  async function againstFile(): Promise<string | undefined> {
-    const before = openFile(cwd, path);
-    if (before.size > MAX_COMPARED_BYTES) return undefined;
-    const edit = { path, oldText, newText, all: args.replace_all === true };
-    const after = name === "write" ? newText : replaceText(Buffer.from(await before.arrayBuffer()), edit).after;
-    return (await diffDetails(path, before, new Blob([after]))).diff;
-  }
-
+/** The diff that a call to `write` or `edit` would make. */
+export async function proposedDiff(call: ToolCall, cwd: string): Promise<string | undefined> {
+  const change = await proposedChange(call, async (path) =>
+    (await import("../../workspace/files.ts")).openFile(cwd, path),
+  );
+  if (!change) return undefined;
+  const { path, before = "", after } = change;
+  const { diff } = await (
+    await import("../../../tools/diff.ts")
+  ).diffDetails(path, new Blob([before]), new Blob([after]));
+  // Too large a change to compare line by line must still be seen.
   const signed = (sign: string, lines: string): string => lines && `${lines.trimEnd().replace(/^/gm, sign)}\n`;
-  return (await againstFile().catch(() => undefined)) ?? `@@ -1 +1 @@\n${signed("-", oldText)}${signed("+", newText)}`;
+  return diff ?? `@@ -1 +1 @@\n${signed("-", before)}${signed("+", after)}`;
 }

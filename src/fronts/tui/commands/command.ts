@@ -1,5 +1,6 @@
 import type { InputBlock } from "../../../core/messages.ts";
 import type { Conversation, SlashCommand } from "../../../job/conversation.ts";
+import { UsageError } from "../../../util/errors.ts";
 import type { Screen } from "../screen.ts";
 import type { Tasks } from "../tasks.ts";
 
@@ -17,3 +18,7 @@ export interface CommandContext {
 
 /** A slash command, which is also an entry of the palette. */
 export type AppCommand = SlashCommand<CommandContext>;
+
+export function assertIdle({ tasks }: CommandContext): void {
+  if (tasks.busy) throw new UsageError("Wait for the work in progress, or stop it with Esc.");
+}

@@ -1,3 +1,4 @@
+import { parseCommandLine, slashCommands } from "../../../job/conversation-commands.ts";
 import type { CommandUi, SlashCommand } from "../../../job/conversation.ts";
 import { UsageError } from "../../../util/errors.ts";
 import { didYouMean } from "../../../util/validation.ts";
@@ -5,7 +6,7 @@ import { clean, label, wrap } from "../layout.ts";
 import { bold, cyan } from "../style.ts";
 import { Fixed } from "../transcript/block.ts";
 import { plainBlock } from "../transcript/notes.ts";
-import type { AppCommand, CommandContext } from "./command.ts";
+import { type AppCommand, assertIdle, type CommandContext } from "./command.ts";
 import { SESSION_COMMANDS } from "./sessions.ts";
 import { SETTING_COMMANDS } from "./settings.ts";
 import { SOURCE_COMMANDS } from "./sources.ts";
@@ -56,8 +57,8 @@ const BUILT_IN: AppCommand[] = [
   { name: "quit", description: "Leave phi", run: (context) => context.leave() },
 ];
 
-/** The app's own, then the features', then the user's whose names are still free. */
-export function commandsOf({ conversation: { plugins }, tasks, screen }: CommandContext): AppCommand[] {
+/** The app's own, then those of every front end. */
+export function commandsOf({ conversation, tasks, screen }: CommandContext): AppCommand[] {
   const ui: CommandUi = {
     whileBusy: (activity, work) => tasks.run(activity, work),
     notice: (level, message) => screen.notice(level, message),
@@ -69,18 +70,12 @@ export function commandsOf({ conversation: { plugins }, tasks, screen }: Command
     description: label(command.description),
     run: (_context, args) => command.run(ui, args),
   });
-  const own = [...BUILT_IN, ...plugins.flatMap(({ commands = [] }) => commands.map(inApp))];
-  const isFree = ({ name }: SlashCommand): boolean => name === label(name) && !own.some((other) => other.name === name);
-  return [...own, ...plugins.flatMap((plugin) => plugin.userCommands?.().filter(isFree).map(inApp) ?? [])];
-}
-
-/** A path at the start of a prompt is no command. */
-export function isCommand(text: string): boolean {
-  return /^\/[^\s/]+(\s|$)/.test(text);
+  const taken = BUILT_IN.map(({ name }) => name);
+  return [...BUILT_IN, ...slashCommands(conversation, taken).map(inApp)];
 }
 
 export async function runCommand(line: string, context: CommandContext): Promise<void> {
-  const [, name = "", args = ""] = /^\/(\S+)\s*(.*)$/s.exec(line) ?? [];
+  const { name = "", args = "" } = parseCommandLine(line) ?? {};
   const commands = commandsOf(context);
   const named = (wanted?: string): AppCommand | undefined => commands.find((each) => each.name === wanted);
   const command = named(name) ?? named(ALIASES.get(name));
@@ -88,6 +83,7 @@ export async function runCommand(line: string, context: CommandContext): Promise
     const known = commands.map((each) => `/${each.name}`);
     throw new UsageError(`There is no command /${name}.${didYouMean(`/${name}`, known) || " See /help."}`);
   }
+  if (command.needsIdle) assertIdle(context);
   if (command.needsArgs && !args) context.screen.composer.prefix(`/${name} `);
   else await command.run(context, args);
 }

@@ -5,7 +5,7 @@ import { SessionError } from "../../../session/store.ts";
 import { UsageError } from "../../../util/errors.ts";
 import { formatDuration } from "../../../util/text.ts";
 import type { Choice } from "../dialog.ts";
-import type { AppCommand, CommandContext } from "./command.ts";
+import { type AppCommand, assertIdle, type CommandContext } from "./command.ts";
 
 const MAX_SESSIONS = 200;
 const DAY_MS = 86_400_000;
@@ -26,10 +26,6 @@ async function sessionChoices({ agent, settings }: Conversation, store: FileSess
   return choices;
 }
 
-function assertIdle({ tasks }: CommandContext): void {
-  if (tasks.busy) throw new UsageError("Wait for the work in progress, or stop it with Esc.");
-}
-
 function switchTo(context: CommandContext, id?: string): Promise<void> {
   assertIdle(context);
   return context.tasks.run("Opening the session", async (signal) => {
@@ -43,9 +39,9 @@ export const SESSION_COMMANDS: AppCommand[] = [
   {
     name: "resume",
     description: "Go back to an earlier session",
+    needsIdle: true,
     async run(context, args) {
       const { conversation, screen } = context;
-      assertIdle(context);
       if (conversation.settings.noSession) throw new UsageError("Start phi without --no-session to resume one.");
       const store = new FileSessionStore(sessionsFolder(conversation.environment.env));
       if (args && !store.has(checkSessionId(args))) throw new SessionError("not_found", args);
@@ -56,20 +52,6 @@ export const SESSION_COMMANDS: AppCommand[] = [
       if (choices.length === 0) return screen.notice("info", "This folder has no other session.");
       const id = await screen.ask({ title: "Resume a session", field: "Filter", choices });
       if (id) await switchTo(context, id);
-    },
-  },
-  {
-    name: "compact",
-    description: "Summarize the conversation, to free context",
-    run(context) {
-      const { conversation, screen, tasks } = context;
-      assertIdle(context);
-      return tasks.run("Compacting", async (signal) => {
-        const { error, messages } = await conversation.agent.compact({ signal }).result;
-        if (signal.aborted) return;
-        if (error) screen.notice("error", error.message);
-        else if (messages.length === 0) screen.notice("info", "There is nothing to compact yet.");
-      });
     },
   },
 ];

@@ -1,44 +1,9 @@
-import { BACKENDS } from "../../../../providers/backends.ts";
-import { firstSet } from "../../../../providers/model.ts";
 import { modelName, THINKING_LEVELS } from "../../../core/provider.ts";
-import type { Conversation } from "../../../job/conversation.ts";
-import { type Mode, MODES } from "../../../safety/permissions/permission-rules.ts";
+import { MODE_DESCRIPTIONS, modelChoices } from "../../../job/conversation-choices.ts";
+import { MODES } from "../../../safety/permissions/permission-rules.ts";
 import { UsageError } from "../../../util/errors.ts";
 import type { Choice } from "../dialog.ts";
-import { windowSize } from "../layout.ts";
 import type { AppCommand, CommandContext } from "./command.ts";
-
-const MODE_DESCRIPTIONS: Record<Mode, string> = {
-  "read-only": "Asks before any change",
-  workspace: "Changes this folder, in a sandbox",
-  full: "No sandbox, and no questions",
-};
-
-/** The current model, then the config's and the extensions', then those of backends that have a key. */
-async function modelChoices({ agent, settings, environment, plugins }: Conversation): Promise<Choice<string>[]> {
-  const { catalog } = await import("../../../../providers/catalog/index.ts");
-  const { models } = catalog();
-  const hasKey = (backend: string): boolean =>
-    backend === agent.model.provider ||
-    Object.hasOwn(settings.providers, backend) ||
-    firstSet(BACKENDS[backend]?.keyVariables, environment.env) !== undefined;
-  const names = new Set([
-    modelName(agent.model),
-    ...Object.entries(settings.providers).flatMap(([provider, entry]) =>
-      Object.keys(entry.models ?? {}).map((id) => modelName({ provider, id })),
-    ),
-    ...plugins.flatMap((plugin) => plugin.models?.() ?? []),
-    ...models.map(({ name }) => name).filter((name) => hasKey(name.split("/", 1)[0] ?? "")),
-  ]);
-  return [...names].map((name) => {
-    const { contextWindow, cost } = models.find((model) => model.name === name) ?? {};
-    const facts = [
-      contextWindow && `${windowSize(contextWindow)} window`,
-      cost && `$${cost.input} in, $${cost.output} out`,
-    ];
-    return { value: name, label: name, description: facts.filter(Boolean).join(" · ") };
-  });
-}
 
 /** The value that `args` names, or else the one that the person picks. */
 async function oneOf<Value extends string>(
@@ -62,8 +27,12 @@ export const SETTING_COMMANDS: AppCommand[] = [
       const typed = (text: string): Choice<string> | undefined =>
         /^[^\s/]+\/\S+$/.test(text) ? { value: text, label: text, description: "Not listed" } : undefined;
       const field = "Filter, or type BACKEND/ID";
-      const name =
-        args || (await screen.ask({ title: "Model", field, choices: await modelChoices(conversation), typed }));
+      const choices = (await modelChoices(conversation)).map(({ name, description }) => ({
+        value: name,
+        label: name,
+        description,
+      }));
+      const name = args || (await screen.ask({ title: "Model", field, choices, typed }));
       if (!name) return;
       await tasks.run("Changing the model", (signal) => conversation.useModel(name, signal));
       screen.notice("info", `Model: ${modelName(conversation.agent.model)}`);

@@ -1,9 +1,9 @@
 import type { AgentEvent, Notice, UserEvent } from "../../../core/events.ts";
-import { type AssistantMessage, type Message, textOf } from "../../../core/messages.ts";
+import type { AssistantMessage, Message } from "../../../core/messages.ts";
 import type { Delta } from "../../../core/provider.ts";
 import type { ToolResult } from "../../../core/tool.ts";
+import { describeArguments, describeStep } from "../../../render/describe.ts";
 import { formatDuration, formatTokens } from "../../../util/text.ts";
-import type { JsonObject } from "../../../util/types.ts";
 import { label, type Lines } from "../layout.ts";
 import type { Block } from "./block.ts";
 import { noticeBlock, planBlock, promptBlock } from "./notes.ts";
@@ -163,15 +163,3 @@ export class Transcript {
 }
 
 /** A tool's first text argument is nearly always what it works on: the command, path or task. */
-function describeArguments(args: JsonObject): string {
-  const values = Object.values(args);
-  return values.find((value) => typeof value === "string") ?? (values.length > 0 ? JSON.stringify(args) : "");
-}
-
-function describeStep(step: UserEvent): string | undefined {
-  if (step.type !== "subAgent") return step.type === "progress" ? step.text : undefined;
-  const { event } = step;
-  if (event.type === "tool_execution_start") return `↳ ${event.label} ${event.detail ?? describeArguments(event.args)}`;
-  const message = event.type === "message_end" ? event.message : undefined;
-  return message?.role === "assistant" && message.stopReason === "toolUse" ? textOf(message) : undefined;
-}
