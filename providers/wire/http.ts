@@ -60,7 +60,7 @@ export async function post(url: string, payload: RequestInit["body"], target: Ta
   try {
     // A redirect would carry the key's header to whatever host it names.
     const init: RequestInit = { method: "POST", body: payload, headers: sent, redirect: "manual", signal };
-    response = await unlessDropped(url, httpFetch(url, init));
+    response = await unlessDropped(url, (model.fetch ?? httpFetch)(url, init));
   } catch (error) {
     signal.throwIfAborted();
     throw error instanceof ProviderError ? error : connectionError(url, error);

@@ -32,6 +32,8 @@ export class Cli {
   graceMs = 2500;
   /** The exit code for output that could not be delivered. */
   #lostOutput = 0;
+  /** Where this process writes. What goes there is no part of a job's changes. */
+  readonly #logFiles = ["/dev/stdout", "/dev/stderr"];
 
   /** Every level goes to stderr, where consola's own reporters would put some on stdout. */
   readonly log: ConsolaInstance = createConsola({
@@ -50,7 +52,7 @@ export class Cli {
   /** What a job needs of the process, with what the command adds. */
   environment(more: Partial<JobEnvironment> = {}): JobEnvironment {
     const { env, cwd, notice, signal } = this;
-    return { ...this.#program, env, cwd, notice, signal, logFiles: ["/dev/stdout", "/dev/stderr"], ...more };
+    return { ...this.#program, env, cwd, notice, signal, logFiles: this.#logFiles, ...more };
   }
 
   /** Loads the settings and moves into their directory, where some extensions look for their parent. */
@@ -60,7 +62,9 @@ export class Cli {
     task?: SettingsLayer,
   ): Promise<Settings> {
     const settings = await loadSettings(flags, environment, task);
-    for (const { value } of givenWith("outputFile", environment.table, settings)) checkOutputFile(String(value));
+    const outputs = givenWith("outputFile", environment.table, settings).map(({ value }) => String(value));
+    for (const path of outputs) checkOutputFile(path);
+    this.#logFiles.push(...outputs);
     if (settings.quiet) this.log.level = LogLevels.warn;
     process.chdir(settings.cwd);
     return settings;

@@ -35,6 +35,8 @@ export interface ModelConfig {
   /** Takes the place of `apiKey`. */
   credentials?: CredentialSource;
   headers?: Record<string, string>;
+  /** Sends this model's requests in place of phi's own, such as to log them. */
+  fetch?: (url: string, init: RequestInit) => Promise<Response>;
   /** Quirks and settings that only the protocol's adapter reads. */
   compat?: JsonObject;
   /** In tokens. Absent when unknown. */

@@ -10,11 +10,13 @@ export const FEATURES: readonly Feature[] = [
   (await import("./schema/index.ts")).default,
   (await import("./mcp/index.ts")).default,
   (await import("./openapi/index.ts")).default,
+  (await import("./hooks/index.ts")).default,
   (await import("./extensions/index.ts")).default,
   (await import("./tasks/index.ts")).default,
   (await import("./verify/index.ts")).default,
   (await import("./metrics/index.ts")).default,
   (await import("./report/index.ts")).default,
+  (await import("./debug/index.ts")).default,
   (await import("./review/index.ts")).default,
   (await import("./post/index.ts")).default,
 ];

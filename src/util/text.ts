@@ -90,3 +90,8 @@ export function printable(text: string): string {
 export function withoutCode(markdown: string): string {
   return markdown.replace(/^ {0,3}(```|~~~)[^]*?^ {0,3}\1|`[^`\n]+`/gm, (code) => " ".repeat(code.length));
 }
+
+/** One word of a POSIX shell's command, in which nothing is expanded. */
+export function shellQuote(word: string): string {
+  return `'${word.replaceAll("'", `'\\''`)}'`;
+}

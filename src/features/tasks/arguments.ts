@@ -1,5 +1,5 @@
 import { UsageError } from "../../util/errors.ts";
-import { plural } from "../../util/text.ts";
+import { plural, shellQuote } from "../../util/text.ts";
 
 /** Not a sum of money such as `$1.50` or `$100`. A doubled dollar sign keeps it as text. */
 const PLACEHOLDER = /\$(\$?)(ARGUMENTS\b|[1-9](?![.,]?\d))/g;
@@ -34,8 +34,7 @@ export function fillPrompt(template: string, args: TaskArguments, usage: string)
 
 /** The shell is given the arguments and expands them itself, so none of them is ever run as code. */
 export function fillCommand(command: string, { text, words }: TaskArguments): string {
-  const quote = (word: string): string => `'${word.replaceAll("'", `'\\''`)}'`;
-  const positional = /\$\{?[1-9@*]/.test(command) ? `set -- ${words.map(quote).join(" ")}; ` : "";
-  const all = /\$\{?ARGUMENTS\b/.test(command) ? `ARGUMENTS=${quote(text)}; ` : "";
+  const positional = /\$\{?[1-9@*]/.test(command) ? `set -- ${words.map(shellQuote).join(" ")}; ` : "";
+  const all = /\$\{?ARGUMENTS\b/.test(command) ? `ARGUMENTS=${shellQuote(text)}; ` : "";
   return positional + all + command;
 }

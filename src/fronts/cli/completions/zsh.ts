@@ -1,11 +1,8 @@
+import { shellQuote } from "../../../util/text.ts";
 import { type Flag, flatten, type Outline } from "../outline.ts";
 import { argumentOffer, type Offer, takesValue, valueOffer } from "./values.ts";
 
 const ACTIONS = { files: "_files", folders: "_files -/", nothing: "()" };
-
-function quote(text: string): string {
-  return `'${text.replaceAll("'", `'\\''`)}'`;
-}
 
 /** For the parts of a specification, in which brackets and colons have a meaning. */
 function escape(text: string): string {
@@ -31,7 +28,7 @@ function functionName({ path }: Outline): string {
 function completer(page: Outline): string {
   const { children, flags } = page;
   const specs = [...flags.flatMap(flagSpecs), "--help[Show help]"];
-  const names = children.map(({ name, command }) => `    ${quote(`${name}:${command.meta.description}`)}\n`);
+  const names = children.map(({ name, command }) => `    ${shellQuote(`${name}:${command.meta.description}`)}\n`);
   const subCommands = `  local -a subcommands=(
 ${names.join("")}  )
   if (( CURRENT > 2 && $+functions[${functionName(page)}_$words[2]] )); then
@@ -44,7 +41,7 @@ ${names.join("")}  )
   if (children.length > 0) specs.push("1:command:{_describe command subcommands}");
   else if (page.command.args) specs.push(`*:argument:${action(argumentOffer(page))}`);
   return `${functionName(page)}() {
-${children.length > 0 ? subCommands : ""}  _arguments -S \\\n    ${specs.map(quote).join(" \\\n    ")}
+${children.length > 0 ? subCommands : ""}  _arguments -S \\\n    ${specs.map(shellQuote).join(" \\\n    ")}
 }
 `;
 }
