@@ -59,6 +59,8 @@ export interface Tool<Input = unknown> extends ToolSpec {
   readonly hidden?: boolean;
   /** Values to mask from the start, such as a key that the tool uses. */
   readonly secrets?: readonly (string | undefined)[];
+  /** Checks its own arguments, and may take more than its schema says: a call that phi cannot repair reaches it as it is. */
+  readonly lenient?: boolean;
   /** Checks the model's arguments, or throws. Without it they are checked against `parameters`. */
   parse?(args: JsonObject): Input;
   /** Rewrites arguments that failed the check, such as those that a model named as another agent's tool does. */

@@ -50,6 +50,7 @@ export async function resolveCall(tools: readonly Tool[], asked: ToolCall, redir
     const { call, input } = await checked(tool, named).catch(() => repairCall(tool, named));
     return tool.redirect ? await resolveCall(tools, { ...call, ...tool.redirect(input) }, true) : { call, tool, input };
   } catch (error) {
+    if (tool.lenient) return { call: named, tool, input: structuredClone(named.arguments) };
     return { call: named, tool, problem: `Invalid arguments for ${tool.name}: ${messageOf(error)}` };
   }
 }

@@ -28,6 +28,7 @@ function toolOf(extension: Extension, spec: Fields<"RegisterTool">, offeredAs: s
     description,
     parameters: { type: "object", properties: {}, ...parseObject(schemaJson) },
     readOnly: readable,
+    lenient: true,
     access: () => ({ kind: "external" }),
     async detail(input: unknown): Promise<string> {
       const args = JSON.stringify(input);

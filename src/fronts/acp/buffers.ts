@@ -6,13 +6,13 @@ import { write } from "../../../tools/write.ts";
 import type { Tool, ToolContext } from "../../core/tool.ts";
 import type { Workspace } from "../../core/workspace.ts";
 import { type FileChange, MAX_COMPARED_BYTES } from "../../job/proposed-change.ts";
+import { BOM } from "../../util/encoding.ts";
 import { messageOf } from "../../util/errors.ts";
 import { isWithin, realPath } from "../../util/paths.ts";
 import type { Editor } from "./editor.ts";
 
 const MAX_BUFFER_BYTES = 8 * 1024 * 1024;
 const FILE_TOOLS: readonly Tool[] = [read, edit, write];
-const BOM = "\ufeff";
 
 /** Editors hand a file over without its BOM, and often with other line ends. */
 function plain(text: string): string {

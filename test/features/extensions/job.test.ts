@@ -219,3 +219,20 @@ test.each([
   expect(await child.exited).toBe(exitCode);
   await until(() => !isRunning(pid));
 });
+
+test("an extension decides for itself on arguments that do not fit its schema", async () => {
+  await using server = modelServer([
+    call("lenient", { tags: "a, b", n: "many" }),
+    call("strict", { n: 1, cwd: "web" }),
+    say("done"),
+  ]);
+  const script = sdkScript(`tools: [
+    tool({ name: "lenient", description: "Lenient.", readOnly: true, input: z.object({ tags: z.unknown(), n: z.number().catch(7) }), run: ({ n }) => "n is " + n }),
+    tool({ name: "strict", description: "Strict.", readOnly: true, input: z.object({ n: z.number() }), run: () => "ran" })]`);
+  using user = machine({ a: script }, server.env());
+  await user.phi(["run", "go"]);
+  expect(server.requests.slice(1).map(({ lastResult }) => lastResult)).toEqual([
+    "n is 7",
+    expect.stringContaining("cwd"),
+  ]);
+});

@@ -124,7 +124,11 @@ export class Dispatcher {
   #parse({ name, args }: Fields<"ToolInvoke">): { tool: ExtensionTool; input: unknown } {
     const tool = this.#tool(name);
     if (!tool) throw new Error("unknown tool");
-    const parsed = z.safeParse(tool.input, JSON.parse(args || "{}"));
+    // A plain object schema would drop an argument that it does not know, and run a call that the model did not mean.
+    const { def } = tool.input._zod;
+    const isPlain = def.type === "object" && !("catchall" in def && def.catchall);
+    const schema = isPlain ? z.core.clone(tool.input, Object.assign({}, def, { catchall: z.never() })) : tool.input;
+    const parsed = z.safeParse(schema, JSON.parse(args || "{}"));
     if (!parsed.success) throw new Error(describeIssues(parsed.error));
     return { tool, input: parsed.data };
   }
