@@ -10,11 +10,13 @@ export async function dispatch(current: Command, path: string, rawArgs: readonly
   const [word = "-", ...rest] = rawArgs;
   const { subCommands = {} } = current;
   const names = Object.keys(subCommands);
-  if (names.length > 0 && !word.startsWith("-")) {
+  // A single word is more likely a mistyped command than a prompt.
+  const isPrompt = current.args !== undefined && /\s|^\//.test(word);
+  if (names.length > 0 && !word.startsWith("-") && !isPrompt) {
     const entry = names.includes(word) && subCommands[word];
     if (entry) return dispatch(await resolveCommand(entry), `${path} ${word}`, rest, cli);
     if (word === "help") return dispatch(current, path, [...rest, "--help"], cli);
-    if (/\s|^exec$/.test(word)) throw new UsageError(`To run a prompt, use: phi run "PROMPT"`);
+    if (word === "exec") throw new UsageError(`To run a prompt, use: phi run "PROMPT"`);
     throw new UsageError(`Unknown command ${word}.${didYouMean(word, names) || ` See ${path} --help.`}`);
   }
 

@@ -30,6 +30,8 @@ import { Fixed } from "./transcript/block.ts";
 import { typedText } from "./transcript/notes.ts";
 
 export interface AppOptions {
+  /** Sent as if it had been typed, once the session is open. */
+  prompt?: string;
   environment: JobEnvironment & { signal: AbortSignal };
   /** Called once the screen is up, since it may ask whether to trust the project. */
   loadSettings(environment: JobEnvironment): Promise<Settings>;
@@ -68,6 +70,7 @@ class App implements AsyncDisposable {
   async run(): Promise<string | undefined> {
     const signal = AbortSignal.any([this.#options.environment.signal, this.#leaving.signal]);
     this.#screen.start();
+    this.#submit(this.#options.prompt?.trim() ?? "", "afterwards");
     try {
       await this.#open(signal);
       await untilAborted(new Promise(() => {}), signal);

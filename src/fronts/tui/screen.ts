@@ -1,11 +1,11 @@
-import { ProcessTerminal, setCapabilities, TuiMainScreen } from "@earendil-works/pi-tui";
+import { setCapabilities } from "@earendil-works/pi-tui";
 import type { Notice } from "../../core/events.ts";
 import { untilAborted } from "../../util/async.ts";
 import type { Env } from "../../util/types.ts";
 import { Composer } from "./composer.ts";
 import { Dialog, type Menu } from "./dialog.ts";
 import { fit, type Lines } from "./layout.ts";
-import { withoutColors } from "./style.ts";
+import { MainScreen, type Outline } from "./main-screen.ts";
 import type { Block } from "./transcript/block.ts";
 import { noticeBlock } from "./transcript/notes.ts";
 import { Transcript } from "./transcript/transcript.ts";
@@ -13,12 +13,6 @@ import { Transcript } from "./transcript/transcript.ts";
 /** Longer than a terminal takes to answer a query, or to report that the last key was released. */
 const DRAIN_MS = 30;
 const ABRUPT_ENDS = ["uncaughtException", "unhandledRejection", "exit"];
-
-class ColorlessTerminal extends ProcessTerminal {
-  override write(data: string): void {
-    super.write(withoutColors(data));
-  }
-}
 
 /** The parts around the editor, and what keys mean there. */
 export interface Surroundings {
@@ -32,7 +26,7 @@ export interface Surroundings {
 export class Screen implements AsyncDisposable {
   readonly transcript = new Transcript();
   readonly composer: Composer;
-  readonly #tui: TuiMainScreen;
+  readonly #tui: MainScreen;
   readonly #surroundings: Surroundings;
   /** The first is shown, and the others wait. */
   readonly #dialogs: Pick<Dialog<unknown>, "render" | "handleInput">[] = [];
@@ -42,7 +36,7 @@ export class Screen implements AsyncDisposable {
     // A link then shows where it leads, and the library runs no tmux command to find out what it may draw.
     setCapabilities({ images: null, trueColor: false, hyperlinks: false });
     this.#surroundings = surroundings;
-    this.#tui = new TuiMainScreen(env.NO_COLOR ? new ColorlessTerminal() : new ProcessTerminal());
+    this.#tui = new MainScreen(!env.NO_COLOR);
     this.composer = new Composer(this.#tui);
     this.composer.focused = true;
     const root = {
@@ -79,8 +73,8 @@ export class Screen implements AsyncDisposable {
     this.stop();
     // The process stops within this call, and returns from it once it is in the foreground again.
     process.kill(0, "SIGTSTP");
+    this.#tui.resume();
     this.start();
-    this.#tui.requestRender(true);
   }
 
   redraw(): void {
@@ -121,7 +115,10 @@ export class Screen implements AsyncDisposable {
   }
 
   #render(width: number): Lines {
-    const lines = this.transcript.render(width);
+    const outline: Outline = new Map();
+    this.#tui.outline = outline;
+    const lines = this.transcript.render(width, outline);
+    outline.set(this, { start: lines.length, live: true });
     // On its way out the library writes a space where the cursor is, which must not be over text.
     if (this.#stopped) return lines.length > 0 ? [...lines, ""] : [];
     const dock = this.#dialogs[0]?.render(width) ?? [

@@ -197,7 +197,7 @@ describe("an approval", () => {
     using box = project({}, server.env());
     await using app = await openApp(box, ["--mode", "read-only"]);
     app.send("go");
-    await app.sees(/hidden \\u\{1b\}\]0;part[^]*1-\d+ of 84 lines/);
+    await app.sees(/hidden \\u\{1b\}\]0;part[^]*1-\d+ of 85 lines/);
     app.press(KEYS.pageDown.repeat(6));
     await app.sees("81 + the end");
     app.press("4");

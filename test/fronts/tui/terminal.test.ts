@@ -2,7 +2,7 @@ import { expect, test } from "bun:test";
 import { join } from "node:path";
 import { inTerminal, KEYS, openApp, startApp } from "../../support/app.ts";
 import { call, modelServer, say } from "../../support/model-server/index.ts";
-import { project } from "../../support/phi.ts";
+import { PHI, project } from "../../support/phi.ts";
 import { sleeper, until } from "../../support/wait.ts";
 
 test("with no terminal, or a dumb one, it points to phi run", async () => {
@@ -62,7 +62,7 @@ test("a crash leaves the terminal sane, with the reason below the transcript", a
   expect(app.isRestored()).toBe(true);
 });
 
-test("wide characters and dialogs fit at any width, and a resize draws each line once", async () => {
+test("wide characters and dialogs fit at any width, and a resize draws no line twice", async () => {
   const wide = "日本語の文章です ".repeat(8);
   await using server = modelServer([
     say(`${wide}\n\n| ${wide} | b |\n|-|-|\n| c | d |\n\n\`\`\`sh\n\techo ${wide}\n\`\`\`\n\nThe end`),
@@ -79,13 +79,31 @@ test("wide characters and dialogs fit at any width, and a resize draws each line
   for (const columns of [120, 12, 40]) {
     app.resize(columns, 24);
     await app.sees(new RegExp(`^╰─{${columns - 2}}╯\n.*↑↓`, "m"));
-    const { active } = app.emulator.buffer;
-    const wrapped = Array.from({ length: active.length }, (_, row) => active.getLine(row)).filter(
-      (line) => line.isWrapped,
-    );
-    expect(wrapped).toHaveLength(0);
     expect(app.text().split("The end")).toHaveLength(2);
   }
+});
+
+test.each([2, 60])("a resize keeps the scrollback, and each of %d paragraphs once", async (count) => {
+  const answer = Array.from({ length: count }, (_, n) => `p${n}. ${"word ".repeat(14)}`).join("\n\n");
+  await using server = modelServer([say(answer), say("Second answer")]);
+  using box = project({}, server.env());
+  const script = 'seq -f "before %g." 50; exec "$0" "the first prompt"';
+  await using app = inTerminal(["sh", "-c", script, PHI], { cwd: box.dir, env: box.env });
+  await app.sees(new RegExp(`p${count - 1}\\.[^]*Ask anything`));
+
+  for (const [columns, rows] of [
+    [60, 30],
+    [110, 40],
+    [111, 20],
+  ]) {
+    app.resize(columns, rows);
+    await app.sees(new RegExp(`^─{${columns}}\n.*Ask anything.*\n─{${columns}}\n[^]*\\$\\d`, "m"));
+  }
+  app.send("again");
+  await app.sees(/Second answer[^]*Ask anything/);
+  expect(app.text().match(/^before \d+\./gm)).toHaveLength(50);
+  expect(app.text().match(/p\d+\./g)).toEqual(answer.match(/p\d+\./g));
+  expect(app.text().match(/the first prompt|Ask anything/g)).toEqual(["the first prompt", "Ask anything"]);
 });
 
 test.each([

@@ -19,20 +19,25 @@ async function oneOf<Value extends string>(
   return named;
 }
 
+async function pickModel({ conversation, screen }: CommandContext): Promise<string | undefined> {
+  const typed = (text: string): Choice<string> | undefined =>
+    /^[^\s/]+\/\S+$/.test(text) ? { value: text, label: text, description: "Not listed" } : undefined;
+  const choices = (await modelChoices(conversation)).map(({ name, description }) => ({
+    value: name,
+    label: name,
+    description,
+  }));
+  return screen.ask({ title: "Model", field: "Filter, or type BACKEND/ID", choices, typed });
+}
+
 export const SETTING_COMMANDS: AppCommand[] = [
   {
     name: "model",
     description: "Choose the model",
-    async run({ conversation, screen, tasks }, args) {
-      const typed = (text: string): Choice<string> | undefined =>
-        /^[^\s/]+\/\S+$/.test(text) ? { value: text, label: text, description: "Not listed" } : undefined;
-      const field = "Filter, or type BACKEND/ID";
-      const choices = (await modelChoices(conversation)).map(({ name, description }) => ({
-        value: name,
-        label: name,
-        description,
-      }));
-      const name = args || (await screen.ask({ title: "Model", field, choices, typed }));
+    async run(context, args) {
+      const { conversation, screen, tasks } = context;
+      // With a name, nothing is awaited before the task begins, or a prompt typed ahead would go to the old model.
+      const name = args || (await pickModel(context));
       if (!name) return;
       await tasks.run("Changing the model", (signal) => conversation.useModel(name, signal));
       screen.notice("info", `Model: ${modelName(conversation.agent.model)}`);

@@ -5,6 +5,7 @@ import type { ToolResult } from "../../../core/tool.ts";
 import { describeArguments, describeStep } from "../../../render/describe.ts";
 import { formatDuration, formatTokens } from "../../../util/text.ts";
 import { label, type Lines } from "../layout.ts";
+import type { Outline } from "../main-screen.ts";
 import type { Block } from "./block.ts";
 import { noticeBlock, planBlock, promptBlock } from "./notes.ts";
 import { ReplyBlockView } from "./reply.ts";
@@ -88,13 +89,16 @@ export class Transcript {
     }
   }
 
-  render(width: number): Lines {
+  /** Notes in `outline` where each block starts. */
+  render(width: number, outline?: Outline): Lines {
+    const live = new Set<Block>([...this.#draft, ...this.#calls.values().map(({ row }) => row)]);
     const all: string[] = [];
     let afterRow = false;
     for (const block of this.#blocks) {
       const lines = block.render(width);
       if (lines.length === 0) continue;
       const isRow = block instanceof Row;
+      outline?.set(block, { start: all.length, live: live.has(block) });
       if (!(isRow && afterRow)) all.push("");
       for (const line of lines) all.push(line);
       afterRow = isRow;
