@@ -5,7 +5,7 @@ import { scratch } from "./scratch.ts";
 export const PHI = process.env.PHI_BINARY ?? join(import.meta.dir, "../../dist/phi");
 
 /** Backstops, so that no cloud credential chain looks beyond the test's own files. */
-const NO_CLOUD = {
+export const NO_CLOUD = {
   AWS_EC2_METADATA_DISABLED: "true",
   AWS_EC2_METADATA_SERVICE_ENDPOINT: "http://127.0.0.1:1",
   METADATA_SERVER_DETECTION: "none",

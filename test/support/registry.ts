@@ -32,8 +32,8 @@ with zipfile.ZipFile(sys.argv[1], "w") as z: [z.write(os.path.join(d, f)) for d,
   git init -q --bare -b main "$OUT/dep.git"; export GIT_DIR="$OUT/dep.git" GIT_WORK_TREE=jar
   git add -A; git -c user.name=A -c user.email=a@example.com commit -qm "$V"; git tag "v$V"; git update-server-info`;
 
-/** A registry for npm, PyPI, crates, Go modules, Maven and git, with two versions of `dep` in each. */
-export async function registry() {
+/** Lays out a registry at `url` for npm, PyPI, crates, Go modules, Maven and git, with two versions of `dep` in each. */
+async function publish(url) {
   const files = scratch();
   for (const version of VERSIONS) {
     using folder = scratch(sources(version));
@@ -49,7 +49,7 @@ export async function registry() {
   const versions = {};
   const crates = [];
   for (const version of VERSIONS) {
-    const dist = { tarball: `${REGISTRY}/dep-${version}.tgz`, shasum: await hash("sha1", `dep-${version}.tgz`) };
+    const dist = { tarball: `${url}/dep-${version}.tgz`, shasum: await hash("sha1", `dep-${version}.tgz`) };
     versions[version] = { name: "dep", version, dist };
     const cksum = await hash("sha256", `dep-${version}.crate`);
     crates.push(JSON.stringify({ name: "dep", vers: version, deps: [], features: {}, cksum }));
@@ -57,14 +57,47 @@ export async function registry() {
   const time = Object.fromEntries(VERSIONS.map((version) => [version, "2020-01-01T00:00:00Z"]));
   files.write("npm/dep", JSON.stringify({ name: "dep", "dist-tags": { latest: VERSIONS.at(-1) }, versions, time }));
   files.write("crates/3/d/dep", crates.join("\n"));
-  files.write("crates/config.json", JSON.stringify({ dl: `${REGISTRY}/{crate}-{version}.crate` }));
+  files.write("crates/config.json", JSON.stringify({ dl: `${url}/{crate}-{version}.crate` }));
   const wheels = VERSIONS.map((version) => `dep-${version}-py3-none-any.whl`);
   files.write("simple/dep/index.html", wheels.map((name) => `<a href="/${name}">${name}</a>`).join("\n"));
+  return files;
+}
 
-  const server = site("registry.example.test", async ({ url }) => {
-    const file = Bun.file(files.path(new URL(url).pathname.replace(/\/$/, "/index.html")));
-    return (await file.exists()) ? new Response(file) : new Response("", { status: 404 });
+async function answer(files, { url }) {
+  const file = Bun.file(files.path(new URL(url).pathname.replace(/\/$/, "/index.html")));
+  return (await file.exists()) ? new Response(file) : new Response("", { status: 404 });
+}
+
+/** The registry on loopback. With a `token`, it refuses whoever lacks that. `requested` has each path that was asked for. */
+export async function localRegistry(token = "") {
+  const requested = [];
+  const server = Bun.serve({
+    hostname: "127.0.0.1",
+    port: 0,
+    fetch(request) {
+      requested.push(new URL(request.url).pathname);
+      const [scheme, login = ""] = request.headers.get("authorization")?.split(" ") ?? [];
+      const isKnown = (scheme === "Basic" ? atob(login) : login).includes(token);
+      return isKnown ? answer(files, request) : new Response("", { status: 401 });
+    },
   });
+  const { origin: url, host } = server.url;
+  const files = await publish(url);
+  return {
+    url,
+    host,
+    requested,
+    async [Symbol.asyncDispose]() {
+      await server.stop(true);
+      files[Symbol.dispose]();
+    },
+  };
+}
+
+/** The registry at `REGISTRY`, for tests in a network of their own. */
+export async function registry() {
+  const files = await publish(REGISTRY);
+  const server = site("registry.example.test", (request) => answer(files, request));
   const trustStore = `${CA}.p12`;
   await Bun.$`keytool -importcert -noprompt -file ${CA} -keystore ${trustStore} -storepass changeit`.quiet().nothrow();
   const certificates = [

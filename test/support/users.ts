@@ -2,7 +2,7 @@ import { describe } from "bun:test";
 import { project } from "./phi.ts";
 import { runSteps, underEach } from "./safety.ts";
 
-const NOBODY = 65_534;
+export const NOBODY = 65_534;
 
 const quoted = (word) => `'${word.replaceAll("'", "'\\''")}'`;
 
