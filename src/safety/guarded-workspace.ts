@@ -24,6 +24,8 @@ export interface GuardDeps {
   secrets: Secrets;
   /** Loads the secrets in git's config and in `.env` files, on first use. */
   loadSecrets: () => Promise<void>;
+  /** The variables that package managers read, and that commands get without their secret. */
+  withheldLogins: () => string[];
   network: boolean;
   /** A policy closes the network, whatever allows a command. */
   offline: boolean;
@@ -179,7 +181,7 @@ export class GuardedWorkspace {
       }
       throw error;
     });
-    const closed = closedPathNote(command, result, { permissions, env: base.env });
+    const closed = closedPathNote(command, result, { ...this.#deps, env: base.env });
     if (closed) {
       notes.unshift(closed);
       this.#deps.onNote(closed);

@@ -16,6 +16,8 @@ import type { Sandbox } from "./sandbox/sandbox.ts";
 import { filterEnv } from "./secrets/environment.ts";
 import { Secrets } from "./secrets/secrets.ts";
 
+const THIS_MACHINE = ["localhost", "127.0.0.1", "::1"];
+
 export interface SafetyOptions extends Omit<PermissionOptions, "tempDir" | "confines"> {
   /** Lets sandboxed commands use the network. */
   network?: boolean;
@@ -75,11 +77,17 @@ export function createSafety(options: SafetyOptions): Safety {
   options.secrets?.forEach(addSecret);
   const loadSecrets = once(async () => {
     const { checkoutSecrets } = await import("./credentials/checkout-secrets.ts");
-    for (const secret of await checkoutSecrets(options)) secrets.add(secret);
+    const { registryLogins } = await import("./credentials/registry-logins.ts");
+    const logins = await registryLogins(options);
+    for (const secret of [...(await checkoutSecrets(options)), ...logins.secrets]) secrets.add(secret);
+    // Where its config refers to a variable that is not set, Yarn refuses to start and pnpm ignores the whole file.
+    for (const name of logins.variables) if (withheld.includes(name)) env[name] ??= "";
   });
 
-  const ports = (options.allowPorts ?? []).map(parsePorts);
   const hosts = (options.allowHosts ?? []).map(parseHost);
+  // Programs go to this machine directly, and never through a proxy.
+  const localPorts = hosts.flatMap(({ host, port }) => (port && THIS_MACHINE.includes(host) ? String(port) : []));
+  const ports = [...(options.allowPorts ?? []), ...localPorts].map(parsePorts);
   const sandboxed = once(() => !options.workspace && hasSandbox(options));
   const base = options.workspace ?? localWorkspace({ cwd, env, tempDir: options.tempDir, namespace });
   const permissions = new PermissionRules({
@@ -117,6 +125,7 @@ export function createSafety(options: SafetyOptions): Safety {
   const guard = new GuardedWorkspace({
     ...{ base, namespace, permissions, secrets, onDenial, onNote },
     loadSecrets,
+    withheldLogins: () => withheld.filter((name) => name in env),
     network: options.network ?? false,
     offline: policies.some(({ network }) => network === false),
     attended: approve !== undefined,

@@ -29,7 +29,7 @@ export async function openCheckout(machine, project, rows) {
 
   /** Plain git and the project's own commands, with no sandbox. Equal patches get one trial. */
   async function passesInFreshClone({ base, install = "", env = {} }) {
-    const key = `${base}\n${readFileSync(patch, "utf8")}`;
+    const key = `${base}\n${await Bun.file(patch).text()}`;
     if (!verdicts.has(key)) {
       await machine.sh(`rm -rf ${clone}; git clone -q -b ${base} ${dir} ${clone}`);
       const prepare = `git apply --allow-empty ${patch}\n{ ${project.install}\n${install}\n}`;

@@ -100,6 +100,19 @@ underEachAsEach(({ checkout, run }) => {
   });
 });
 
+test("a registry's login is masked, unless it is committed, and its variable keeps the address", async () => {
+  const [added, atHome] = ["added-token-0123456789", "home-token-0123456789"];
+  const env = { GOPROXY: `https://${TOKEN}@go.example,direct`, UV_INDEX_URL: "https://me:pass-0123@py.example/simple" };
+  using box = project({ ".npmrc": "//a.example/:_authToken=committed-0123\n" }, env);
+  box.commit();
+  box.write(".npmrc", `${box.read(".npmrc")}//b.example/:_authToken="${added}"\r\n`);
+  box.home.write(".m2/settings.xml", `<settings><password>${atHome}</password></settings>`);
+  const steps = [bash("echo $GOPROXY $UV_INDEX_URL"), bash("cat .npmrc ~/.m2/settings.xml")];
+  const { results } = await runSteps(box, steps, ["--allow", "read(~/.m2/settings.xml)"]);
+  expect(results[0]).toStartWith("https://go.example,direct https://py.example/simple\n");
+  expect(results[1]).toMatch(/=committed-0123\n.*="\[masked:registry]"\s+<settings><password>\[masked:registry]</);
+});
+
 underEach(["landlock:4"], (kind) => {
   const waitFor = (name) => `touch ${name}.started; until [ -e ${name}.go ]; do sleep 0.02; done`;
 

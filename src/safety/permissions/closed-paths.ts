@@ -10,14 +10,15 @@ const SCANNED_LENGTH = 4096;
 const MAX_PATHS = 50;
 /** A pipeline, or a list of commands, can end well after one part failed. */
 const FAILURE = /no such file|permission denied|not found|ENOENT|EACCES/i;
-const REFUSED_LOGIN = /\bE?40[13]\b|unauthorized|ENEEDAUTH/i;
+/** pip asks for a user's name, and fails for lack of a terminal. */
+const REFUSED_LOGIN = /(?:\b|_)E?40[13]\b|unauthorized|ENEEDAUTH|^User for |EOF when reading a line/im;
 const PATH = /(?<![\w.])(~|\$HOME|\$\{HOME\})?(\/[^\s'"`‘’:;,|&<>()]+)/g;
 
 /** To a command, a closed file looks missing. This names the first one that a failed command mentions. */
 export function closedPathNote(
   command: string,
   { exitCode, output }: ExecResult,
-  { permissions, env }: { permissions: PermissionRules; env: Env },
+  { permissions, env, withheldLogins }: { permissions: PermissionRules; env: Env; withheldLogins: () => string[] },
 ): string | undefined {
   const end = output.slice(-SCANNED_LENGTH);
   if (exitCode === 0 && !FAILURE.test(end)) return undefined;
@@ -31,8 +32,12 @@ export function closedPathNote(
       return `Commands cannot read ${path}: ${permission.reason}. To allow it, pass ${permission.flag}`;
     }
   }
-  const logins = REFUSED_LOGIN.test(end) ? registryConfigs(env).map(({ path }) => path) : [];
-  for (const path of logins) {
+  if (!REFUSED_LOGIN.test(end)) return undefined;
+  const [variable] = withheldLogins();
+  if (variable) {
+    return `Commands do not get the login in ${variable}. Pass --setup-env ${variable} for --setup, or --env ${variable} for every command.`;
+  }
+  for (const { path } of registryConfigs(env)) {
     const permission = permissions.judgeFile({ kind: "read", path });
     if (permission.status !== "ask") continue;
     return `Commands get ${path} without its logins. Refer to a variable there and pass that with --setup-env or --env, or pass ${permission.flag}`;

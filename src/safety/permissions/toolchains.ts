@@ -11,7 +11,7 @@ import { registryConfigs } from "../secrets/registry-config.ts";
 /** Installations, package stores, and the files that choose a version. Logs, histories and logins are left out. */
 const IN_HOME = `
   .rustup .cargo .nvm .nvmrc .node-version .fnm .volta .nodenv .npm/_cacache .npm/_npx .npm-global .node-gyp .pnpm-store
-  .yarn .bun .deno node_modules .pyenv .python-version .virtualenvs .rye .poetry .pixi .conda/envs .conda/pkgs miniconda
+  .yarn .bun .deno node_modules .pyenv .python-version .venv .venvs venv .virtualenvs .rye .poetry .pixi .conda/envs .conda/pkgs miniconda
   miniconda3 anaconda3 miniforge3 mambaforge micromamba go/bin go/pkg .gvm .goenv .m2/repository .m2/wrapper
   .m2/toolchains.xml .gradle/caches .gradle/wrapper .gradle/jdks .gradle/native .ivy2/cache .ivy2/local .sbt/boot .sdkman
   .jenv .jdks .konan .asdf .tool-versions .proto .rbenv .rvm .rubies .gem .ruby-version .dotnet .nuget/packages .ghcup

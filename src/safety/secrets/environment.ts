@@ -11,6 +11,11 @@ const AUTHORIZATION = /(?:authorization|token|api-key): *(?:(?:basic|bearer|toke
 /** A variable such as `SSH_AUTH_SOCK` says where a secret is; its value is none. */
 const LOCATION = /(?:FILE|PATH|DIR|SOCK|CREDENTIALS|URL|URI)$/i;
 
+/** Variables that choose a package registry. Without one, a package manager would quietly ask the public registry. */
+const REGISTRY_ADDRESS =
+  /^(?:GOPROXY|(?:PIP|UV)_\w*INDEX(?:_URL)?|CARGO_REGISTRIES_\w+_INDEX|.+[_:]REGISTRY(?:_SERVER)?)$/i;
+const URL_LOGIN = /(?<=https?:\/\/)([^\s/"']+)@/g;
+
 export interface Secret {
   /** Shown in the mask. */
   name: string;
@@ -30,8 +35,13 @@ export function isDotenv(name: string): boolean {
 
 /** Takes the user and password out of each URL, unless a variable supplies the secret. */
 export function withoutLogins(text: string): string {
-  return text.replace(/(?<=https?:\/\/)([^\s/"']+)@/g, (login, given: string) =>
-    /\$\{[^}]*\}$/.test(given) ? login : "",
+  return text.replace(URL_LOGIN, (login, given: string) => (/\$\{[^}]*\}$/.test(given) ? login : ""));
+}
+
+/** The password of each URL that has one, and otherwise the user, which is then a token. */
+export function loginsInUrls(text: string): string[] {
+  return [...text.matchAll(URL_LOGIN)].map(
+    ([, login = ""]) => /^[^:]*:(.+)/.exec(login)?.[1] ?? login.replace(/:$/, ""),
   );
 }
 
@@ -48,7 +58,7 @@ export function credentialsIn(text: string): string[] {
 export interface FilteredEnv {
   /** What a child process may have. */
   env: Record<string, string>;
-  /** The names that were left out, sorted. */
+  /** The names that were left out, sorted. A registry's address counts, though it stays without its login. */
   withheld: string[];
   /** The secret values found, those of passed variables too. */
   secrets: Secret[];
@@ -59,12 +69,15 @@ export function filterEnv(whole: Env, pass: readonly string[] = [], secretNames:
   const filtered: FilteredEnv = { env: {}, withheld: [], secrets: [] };
   for (const [name, value] of Object.entries(whole)) {
     if (value === undefined) continue;
-    const embedded = credentialsIn(value);
-    const named = secretNames.includes(name) || (value !== "" && isSecretName(name) && !GIT_SETTING.test(name));
+    const isRegistry = REGISTRY_ADDRESS.test(name) && withoutLogins(value) !== value;
+    const embedded = isRegistry ? loginsInUrls(value) : credentialsIn(value);
+    const isSecret = secretNames.includes(name) || (value !== "" && isSecretName(name) && !GIT_SETTING.test(name));
+    const named = isSecret && !isRegistry;
     const found = named && !(LOCATION.test(name) && /^(?:~?\/|\w+:\/\/[^/]*\/?$)/.test(value));
     for (const secret of found ? [value, ...embedded] : embedded) filtered.secrets.push({ name, value: secret });
     if ((named || embedded.length > 0) && !pass.includes(name)) filtered.withheld.push(name);
     else filtered.env[name] = value;
+    if (isRegistry) filtered.env[name] ??= withoutLogins(value);
   }
   if (filtered.withheld.some((name) => GIT_SETTING.test(name))) {
     for (const name of Object.keys(filtered.env).filter((name) => GIT_SETTING.test(name))) {

@@ -50,19 +50,25 @@ function isLogin(name: string, value: string): boolean {
   return isSecret && !NO_SECRET.test(value.trim());
 }
 
-/** The config with its addresses and without its secrets. A reference such as `${NPM_TOKEN}` is no secret, and stays. */
-export function redactRegistryConfig(text: string): string {
+/**
+ * The config with its addresses and without its secrets. A reference such as `${NPM_TOKEN}` is no secret, and stays.
+ * `onSetting` gets each setting that loses its value.
+ */
+export function redactRegistryConfig(text: string, onSetting?: (name: string, value: string) => void): string {
   let redacted = withoutLogins(text);
   if (/^\s*</.test(text)) {
     for (const pattern of XML_VALUES) {
-      redacted = redacted.replace(pattern, (whole, name: string, value: string) =>
-        isLogin(name, value) ? whole.slice(0, -value.length) : whole,
-      );
+      redacted = redacted.replace(pattern, (whole, name: string, value: string) => {
+        if (!isLogin(name, value)) return whole;
+        onSetting?.(name, value);
+        return whole.slice(0, -value.length);
+      });
     }
     return redacted.replace(/(<name>[^<]*(?:token|authorization)[^<]*<\/name>\s*<value>)(?!\$\{)[^<]*/gi, "$1");
   }
   for (const { 0: head, 1: name = "", 3: value = "", index } of [...redacted.matchAll(ASSIGNMENT)].toReversed()) {
     if (!isLogin(name, value)) continue;
+    onSetting?.(name, value.trim().replace(/^(["'])(.*)\1$/, "$2"));
     const start = index + head.length;
     const rest = redacted.slice(start).replace(/^(?:"[^"\n]*"|'[^'\n]*'|[^\r\n]*)/, /^["']/.test(value) ? '""' : "");
     redacted = redacted.slice(0, start) + rest;
