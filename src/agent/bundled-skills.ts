@@ -39,7 +39,7 @@ export const BUNDLED_SKILLS = [...FITS.keys()];
  * The text of the bundled skill that fits a prompt, if that is among `skills`. It goes with the prompt, since reading
  * it would cost a turn, and its path inside phi's binary would pass for one of the project's.
  */
-export function fittingSkill(prompt: UserMessage, skills: readonly Skill[] = BUNDLED_SKILLS): string {
+export function fittingSkill(prompt: UserMessage, skills: readonly Skill[]): string {
   const task = prompt.content.findLast((block) => block.type === "text")?.text.trim() ?? "";
   const skill = task.length <= MAX_PROMPT_LENGTH && skills.find((each) => FITS.get(each)?.test(task));
   if (!skill) return "";

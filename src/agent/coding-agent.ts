@@ -12,7 +12,7 @@ import type { ProjectFiles } from "./instruction-files.ts";
 import { projectInstructions } from "./instructions.ts";
 import { repetitionHooks } from "./repetition.ts";
 import type { Skill } from "./skill-file.ts";
-import { skillsSection } from "./skills.ts";
+import { bundledAmong, type SkillCatalog, skillsSection } from "./skills.ts";
 import { type JobTerms, termsHooks } from "./terms.ts";
 import { textCallHooks } from "./text-calls.ts";
 
@@ -29,7 +29,7 @@ export interface CodingAgentOptions {
   /** Goes at the very end of the system prompt. */
   appendSystem?: string;
   /** In place of those that `loadSkills` finds for the workspace. */
-  skills?: readonly Skill[];
+  skills?: readonly Skill[] | SkillCatalog;
   /** Load nothing from the home folder or the project. */
   isolated?: boolean;
   /** A person is there to answer questions, so the model has `update_plan` and no `give_up`. */
@@ -61,7 +61,8 @@ export function codingAgent(options: CodingAgentOptions = {}): AgentBuilder {
   const { attended = false, appendSystem = "", isolated, skills, projectFiles } = options;
   const tools = options.tools ?? [...defaultTools(), ...(attended ? [updatePlan()] : [])];
   const instructions = isolated ? undefined : projectInstructions(projectFiles);
-  const guidance = (prompt: UserMessage): string => (options.system === undefined ? fittingSkill(prompt, skills) : "");
+  const guidance = (prompt: UserMessage): string =>
+    options.system === undefined ? fittingSkill(prompt, bundledAmong(skills)) : "";
   return Agent.builder().options({
     systemPrompt: options.system ?? codingPrompt(attended),
     promptSections: [skillsSection(skills, { isolated }), instructions?.section ?? [], () => appendSystem].flat(),

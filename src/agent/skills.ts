@@ -1,8 +1,8 @@
 import { existsSync, readdirSync } from "node:fs";
-import { join, relative, resolve } from "node:path";
+import { basename, dirname, join, relative, resolve } from "node:path";
 import * as z from "zod";
 import { defineTool, type Tool } from "../core/tool.ts";
-import { linksToCredential } from "../safety/permissions/home.ts";
+import { credentialLinkCheck } from "../safety/permissions/home.ts";
 import { once } from "../util/async.ts";
 import { fileProblem, messageOf } from "../util/errors.ts";
 import { foldersFromRepositoryRoot, phiHome, userHome } from "../util/folders.ts";
@@ -19,6 +19,8 @@ const MAX_DEPTH = 4;
 const MAX_FOLDERS_VISITED = 5000;
 /** A longer list would cost more on each turn than one search does. */
 const MAX_LIST_BYTES = 8 * 1024;
+/** A list of more would be too long anyway. */
+const MAX_READ_AT_START = 100;
 
 export interface SkillSources {
   /** The process's own by default. */
@@ -32,22 +34,55 @@ export interface SkillSources {
   warn?: (message: string) => void;
 }
 
+/** Skills whose files have been found but not yet read. */
+export interface SkillCatalog {
+  /** Of the folders that hold them, which as a rule are the skills' own. */
+  names: ReadonlySet<string>;
+  /** Reads them on the first call. */
+  load(): readonly Skill[];
+}
+
 /** The bundled skills, then those of the home folder, the project and `dirs`. A later one replaces its namesake. */
 export function loadSkills(sources: SkillSources = {}): Skill[] {
+  return [...discoverSkills(sources).load()];
+}
+
+export function discoverSkills(sources: SkillSources): SkillCatalog {
   const { cwd = process.cwd(), env = process.env, warn = () => {} } = sources;
   const given = (sources.dirs ?? []).map((dir) => resolve(cwd, dir));
   const usual = sources.isolated ? [] : usualFolders(resolve(cwd), env).filter((dir) => existsSync(dir));
-  const skills = new Map(BUNDLED_SKILLS.map((skill) => [skill.name, skill]));
-  for (const location of [...new Set([...usual, ...given])].flatMap((dir) => skillFilesIn(dir, warn))) {
-    try {
-      if (linksToCredential(location, { cwd, env })) throw new Error(`${location} leads into a credential store.`);
-      const skill = readSkill(location, warn);
-      skills.set(skill.name, skill);
-    } catch (error) {
-      warn(`Skipped a skill. ${messageOf(error)}`);
+  const locations = [...new Set([...usual, ...given])].flatMap((dir) => skillFilesIn(dir, warn));
+  function load(): Skill[] {
+    const linksToCredential = credentialLinkCheck({ cwd, env });
+    const skills = new Map(BUNDLED_SKILLS.map((skill) => [skill.name, skill]));
+    for (const location of locations) {
+      try {
+        if (linksToCredential(location)) throw new Error(`${location} leads into a credential store.`);
+        const skill = readSkill(location, warn);
+        skills.set(skill.name, skill);
+      } catch (error) {
+        warn(`Skipped a skill. ${messageOf(error)}`);
+      }
     }
+    return [...skills.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
   }
-  return [...skills.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
+  return { names: new Set(locations.map((location) => basename(dirname(location)))), load: once(load) };
+}
+
+export function allSkills(skills: readonly Skill[] | SkillCatalog): readonly Skill[] {
+  return "load" in skills ? skills.load() : skills;
+}
+
+/** Whether they are so many that reading them is put off until the model searches them. */
+function isLibrary(skills: readonly Skill[] | SkillCatalog): skills is SkillCatalog {
+  return "load" in skills && skills.names.size > MAX_READ_AT_START;
+}
+
+/** The bundled skills that are among these, and that no namesake replaces. */
+export function bundledAmong(skills: readonly Skill[] | SkillCatalog = BUNDLED_SKILLS): Skill[] {
+  return BUNDLED_SKILLS.filter((skill) =>
+    isLibrary(skills) ? !skills.names.has(skill.name) : allSkills(skills).includes(skill),
+  );
 }
 
 function usualFolders(cwd: string, env: Env): string[] {
@@ -97,28 +132,32 @@ function isOffered(skill: Skill): boolean {
  * Tells the model of the skills, if it has a `read` tool to load them with. By default, those of its workspace. In
  * place of a long list it gets a tool to search them.
  */
-export function skillsSection(skills?: readonly Skill[], sources?: Pick<SkillSources, "isolated">): PromptSection {
+export function skillsSection(
+  skills?: readonly Skill[] | SkillCatalog,
+  sources?: Pick<SkillSources, "isolated">,
+): PromptSection {
   return (run) => {
     if (!run.tools.some(({ name }) => name === "read")) return "";
     const { cwd, env } = run.workspace;
-    const all = skills ?? loadSkills({ ...sources, cwd, env, warn: (message) => run.notice("warning", message) });
-    const offered = all.filter(isOffered);
-    if (offered.length === 0) return "";
+    const all = skills ?? discoverSkills({ ...sources, cwd, env, warn: (message) => run.notice("warning", message) });
+    const offered = (): Skill[] => allSkills(all).filter(isOffered);
+    const few = isLibrary(all) ? undefined : offered();
+    if (few?.length === 0) return "";
     // The project's are named from the working directory, so that the prompt is the same in each copy of it.
     const [root = cwd] = foldersFromRepositoryRoot(cwd);
     const element = ({ location, ...skill }: Skill): string =>
       skillElement({ ...skill, location: isWithin(location, root) ? relative(cwd, location) : location });
     const advice =
       "When a skill fits the task, read its file first and follow it. Paths in it are relative to its folder.";
-    const list = ["<available_skills>", ...offered.map(element), "</available_skills>"].join("\n");
-    if (Buffer.byteLength(list) <= MAX_LIST_BYTES) return `${advice}\n${list}`;
+    const list = few && ["<available_skills>", ...few.map(element), "</available_skills>"].join("\n");
+    if (list && Buffer.byteLength(list) <= MAX_LIST_BYTES) return `${advice}\n${list}`;
     run.tools = [...run.tools, findSkills(offered, element)];
-    return `There are ${offered.length} skills, which are instructions for particular tasks. Search them with find_skills before you start. ${advice}`;
+    return `There are many skills, which are instructions for particular tasks. Search them with find_skills before you start. ${advice}`;
   };
 }
 
-function findSkills(skills: readonly Skill[], element: (skill: Skill) => string): Tool {
-  const index = once(async () => new (await import("../../tools/search-index.ts")).SearchIndex(skills));
+function findSkills(skills: () => Skill[], element: (skill: Skill) => string): Tool {
+  const index = once(async () => new (await import("../../tools/search-index.ts")).SearchIndex(skills()));
   return defineTool({
     name: "find_skills",
     description: "Search the skills. Gives the best matches, with the files to read.",

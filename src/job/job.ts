@@ -1,7 +1,7 @@
 import type { Agent } from "../agent/agent.ts";
 import { codingAgent } from "../agent/coding-agent.ts";
 import type { Skill } from "../agent/skill-file.ts";
-import { loadSkills } from "../agent/skills.ts";
+import { allSkills, discoverSkills } from "../agent/skills.ts";
 import type { Denial } from "../core/approval.ts";
 import { type Prompt, promptMessages } from "../core/messages.ts";
 import { createSafety, type Safety, type SafetyOptions } from "../safety/index.ts";
@@ -24,7 +24,7 @@ import type { CopyOrigin, WorkingCopy } from "./working-copy.ts";
 /** A configured agent, with all that was started for it. */
 export interface Job extends AsyncDisposable, Pick<JobContext, "copy" | "figures"> {
   agent: Agent;
-  skills: readonly Skill[];
+  readonly skills: readonly Skill[];
   /** With no prompt it goes on from the history. `elapsedMs` is how much of `settings.timeout` is gone. */
   run(prompt: Prompt | undefined, options?: { signal?: AbortSignal; elapsedMs?: number }): Promise<JobResult>;
 }
@@ -73,7 +73,7 @@ export async function openJob(asked: Settings, environment: JobEnvironment, opti
 
   const warn = (message: string): void => environment.notice({ level: "warning", message: safety.mask(message) });
   const skills = tools.some(({ name }) => name === "read")
-    ? loadSkills({ cwd: copy.cwd, env, dirs: settings.skills, isolated: settings.isolated, warn })
+    ? discoverSkills({ cwd: copy.cwd, env, dirs: settings.skills, isolated: settings.isolated, warn })
     : [];
   const { thinking, revert, maxTurns, maxCost, retries } = settings;
   const told = { terms: jobTerms(context, plugins, hasShell), projectFiles: projectFiles(context) };
@@ -112,7 +112,13 @@ export async function openJob(asked: Settings, environment: JobEnvironment, opti
     return result;
   };
   const owned = resources.move();
-  return { agent, skills, copy, figures, run, [Symbol.asyncDispose]: () => owned.disposeAsync() };
+  return {
+    ...{ agent, copy, figures, run },
+    get skills(): readonly Skill[] {
+      return allSkills(skills);
+    },
+    [Symbol.asyncDispose]: () => owned.disposeAsync(),
+  };
 }
 
 export function elapsedSince(started: number): number {

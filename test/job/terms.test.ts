@@ -77,6 +77,22 @@ test("400 skills are searched, not listed", async () => {
   expect(server.requests[2].lastResult).toContain("Body of notes");
 });
 
+test("hundreds of skills are not read until they are searched", async () => {
+  const files = Array.from({ length: 200 }, (_, i) => [`.agents/skills/s${i}/SKILL.md`, skill(`s${i}`, i ? "A" : "")]);
+  await using server = modelServer([say("Done"), call("find_skills", { query: "s1" }), say("Done")]);
+  using box = project(Object.fromEntries(files), server.env());
+  expect((await box.phi(["run", "go"])).stderr).not.toContain("has no description");
+  expect((await box.phi(["run", "go"])).stderr).toContain("s0/SKILL.md has no description");
+});
+
+test("a project's own skill takes the place of its bundled namesake", async () => {
+  await using server = modelServer([say("Done")]);
+  using box = project({ ".agents/skills/review-diff/SKILL.md": skill("review-diff", "Ours") }, server.env());
+  await box.phi(["run", "Review this"]);
+  expect(server.requests[0].system).toContain("Ours");
+  expect(server.requests[0].terms).not.toContain("<advice>");
+});
+
 test("a read-only job is not offered write or edit, so trying one does not block it", async () => {
   await using server = modelServer([call("write", { path: "a", content: "" }), say("Looks fine"), say("Done")]);
   using box = project({}, server.env());

@@ -1,6 +1,6 @@
 import { dirname } from "node:path";
 import { type Skill, splitFrontMatter } from "../../agent/skill-file.ts";
-import { linksToCredential } from "../../safety/permissions/home.ts";
+import { credentialLinkCheck } from "../../safety/permissions/home.ts";
 import type { Settings, SettingsLayer, SettingsSource } from "../../settings/index.ts";
 import { checkConfig, resolvePaths } from "../../settings/load.ts";
 import { givenWith } from "../../settings/setting.ts";
@@ -30,7 +30,7 @@ export function parseInvocation(line: string): { name: string; args: TaskArgumen
 export async function readTask({ path, projectDir }: TaskLocation, source: SettingsSource): Promise<TaskFile> {
   if (projectDir) {
     const [root = projectDir] = foldersFromRepositoryRoot(projectDir);
-    if (!isWithin(realPath(path), root) || linksToCredential(path, { cwd: projectDir, env: source.env })) {
+    if (!isWithin(realPath(path), root) || credentialLinkCheck({ cwd: projectDir, env: source.env })(path)) {
       throw new UsageError(`${path} is a link that leads out of the project's own files.`);
     }
   }

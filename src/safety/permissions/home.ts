@@ -1,6 +1,7 @@
 import { existsSync, readlinkSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { gitConfigOf, gitPath, type Repository } from "../../git/repository.ts";
+import { once } from "../../util/async.ts";
 import { phiHome, userHome } from "../../util/folders.ts";
 import { isWithin, realPath, smallText, statOf } from "../../util/paths.ts";
 import type { Env } from "../../util/types.ts";
@@ -113,16 +114,19 @@ export function closeHome(
 }
 
 /**
- * Whether a file that is offered to the model, such as `AGENTS.md` or a skill, leads into a credential store, or from
- * the checkout into the closed home. It looks for those only if a symlink is involved, so it is cheap for ordinary files.
+ * Tells whether a file that is offered to the model, such as a skill, leads into a credential store, or from the
+ * checkout into the closed home. It looks for those once, and only if a symlink is involved.
  */
-export function linksToCredential(path: string, place: WorkspaceRoot): boolean {
-  const absolute = resolve(place.cwd, path);
-  const real = realPath(absolute);
-  if (real === absolute) return false;
-  const policy = filesystemPolicy(place);
-  const checkout = policy.repository?.root ?? realPath(place.cwd);
-  const fromCheckout = linksOnTheWay(absolute).some((link) => isWithin(link, checkout));
-  if (fromCheckout && isDotenv(basename(real))) return true;
-  return storeAround((fromCheckout ? closeHome(policy, place) : policy).rules, real) !== undefined;
+export function credentialLinkCheck(place: WorkspaceRoot): (path: string) => boolean {
+  const policy = once(() => filesystemPolicy(place));
+  const withHomeClosed = once(() => closeHome(policy(), place));
+  return (path) => {
+    const absolute = resolve(place.cwd, path);
+    const real = realPath(absolute);
+    if (real === absolute) return false;
+    const checkout = policy().repository?.root ?? realPath(place.cwd);
+    const fromCheckout = linksOnTheWay(absolute).some((link) => isWithin(link, checkout));
+    if (fromCheckout && isDotenv(basename(real))) return true;
+    return storeAround((fromCheckout ? withHomeClosed() : policy()).rules, real) !== undefined;
+  };
 }
