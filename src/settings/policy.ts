@@ -56,11 +56,15 @@ function refusal({ file }: Policy, what: string): UsageError {
   return new UsageError(`The policy in ${file} does not permit ${what}.`);
 }
 
+/** A host with a port asks for less than the host alone. */
+function coversHost(listed: string, name: string): boolean {
+  const spellings = [name, name.replace(/(?<=^[^:]+|\]):\d+$/, "")];
+  return spellings.some((spelling) => matchesText(listed.toLowerCase(), spelling.toLowerCase()));
+}
+
 function assertPermitted(policy: Policy, given: SettingsLayer & { allowHosts?: readonly string[] }): void {
   const { mode, network, maxCost = Infinity, allowHosts, allowPorts, allow } = policy;
-  const host = given.allowHosts?.find((name) =>
-    allowHosts?.every((one) => !matchesText(one.toLowerCase(), name.toLowerCase())),
-  );
+  const host = given.allowHosts?.find((name) => allowHosts?.every((listed) => !coversHost(listed, name)));
   const port = given.allowPorts?.find((range) => allowPorts?.includes(range) === false);
   const rule = given.allow?.find((one) => allow?.includes(one) === false);
   const excess = [

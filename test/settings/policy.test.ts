@@ -18,6 +18,8 @@ test.each([
   ["network: false", ["--network"], "does not permit --network"],
   ["network: false", ["--mode", "full"], "--mode full"],
   ["network: false", ["--allow-port", "3128"], "--allow-port 3128"],
+  ["allowHosts: '*.a.test'", ["--allow-host", "b.a.test:443", "--allow-host", "a.test"], "permit --allow-host a.test."],
+  ["allowHosts: a.test:443", ["--allow-host", "a.test"], "permit --allow-host a.test."],
   ["allow: [bash(npm ci)]", ["--allow", "bash(npm *)"], "the allow rule bash(npm *)"],
   ["maxCost: 2", ["--max-cost", "3"], "the most is 2"],
   ["backends: bedrock", [], "its backends are bedrock"],
@@ -45,6 +47,8 @@ test("it lowers the defaults and adds its deny rules", async () => {
   const { results } = await runSteps(box, steps, ["--allow", "write(**)", "--setup", "touch c; true"]);
   expect(["a", "b", "c"].filter((name) => existsSync(box.path(name)))).toEqual([]);
   expect(results[2]).toContain("Denied by the rule bash(ls *)");
+
+  expect((await box.phi(["doctor"])).stdout).toMatch(/^policy +ok +.*policy\.yaml$/m);
 
   box.write("policy.yaml", "maxCost: 0.001");
   expect((await runSteps(box, [bash("true")])).result).toMatchObject({ exitCode: 3, turns: 1 });

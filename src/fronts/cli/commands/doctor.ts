@@ -96,6 +96,7 @@ async function examine(flags: SettingsLayer, environment: JobEnvironment): Promi
   const place = { cwd: settings.cwd, env: environment.env, addDirs: settings.addDirs };
   const others = await Promise.all([
     check("trust", () => trustFindings({ ...settings, isolated: !!flags.isolated, trust: !!flags.trust }, environment)),
+    check("policy", () => (settings.policies ?? []).map(({ file }) => ({ status: "ok", detail: file }))),
     check("credentials", () => credentialFindings(settings, environment)),
     check("model", () => modelFindings(settings, environment)),
     check("sandbox", () => sandboxFindings(place, settings.mode)),
