@@ -35,7 +35,7 @@ export async function githubServer(dir, intercept = (_request, act) => act()) {
   const gitDir = store.path("acme/app.git");
   const git = async (...args) => (await $`git ${args}`.cwd(gitDir).env({ PATH: process.env.PATH }).text()).trim();
   await $`git clone -q --bare ${dir} ${gitDir}`.env({ PATH: process.env.PATH });
-  const state = { comments: [], inline: [], pulls: [], requests: [] };
+  const state = { comments: [], inline: [], pulls: [], requests: [], gitFaults: [] };
   let lastId = 1;
 
   const add = (list, fields) => {
@@ -100,7 +100,7 @@ export async function githubServer(dir, intercept = (_request, act) => act()) {
       if (incoming.headers.get("authorization") !== login) {
         return Response.json({ message: "Bad credentials" }, { status: 401 });
       }
-      if (isGit) return serveGit(incoming, store.dir);
+      if (isGit) return state.gitFaults.pop() ?? serveGit(incoming, store.dir);
       const text = await incoming.text();
       const request = { method: incoming.method, path, query, body: text ? JSON.parse(text) : undefined };
       state.requests.push(request);

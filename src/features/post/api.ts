@@ -51,7 +51,12 @@ export class Api {
   async list<Item>(route: string, item: z.ZodType<Item>): Promise<Item[]> {
     const [path, first] = route.split("?");
     const items: Item[] = [];
+    const asked = new Set<string>();
     for (let query = new URLSearchParams(first); ;) {
+      if (asked.has(String(query))) {
+        throw new ForgeError("forge", `The pages of ${path} link to each other in a circle.`);
+      }
+      asked.add(String(query));
       const { text, headers } = await this.request(`${path}?${query}`);
       const page = parsed(route, text, z.array(item).nullable()) ?? [];
       items.push(...page);

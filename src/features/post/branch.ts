@@ -6,7 +6,7 @@ import { tempRoot } from "../../util/folders.ts";
 import { listPaths } from "../../util/paths.ts";
 import { oneLine } from "../../util/text.ts";
 import type { Env } from "../../util/types.ts";
-import type { ApiOptions } from "./api.ts";
+import { type ApiOptions, ForgeError } from "./api.ts";
 
 const NAME = "phi";
 const EMAIL = "phi@noreply.invalid";
@@ -20,6 +20,9 @@ const IDENTITY = {
 const DEPTH = 100;
 /** A push that changes these runs them, with the repository's secrets, before anyone has read them. */
 const WORKFLOWS = /^\.(github|gitea|forgejo)(\/(workflows|actions)(\/|$)|$)/i;
+
+/** git gives no status for a failed request, but curl's words, which it does not translate. */
+const TRANSIENT = /(returned error:|HTTP) (5\d\d|429)|Failed to connect|Connection reset|Empty reply|timed out/i;
 
 export interface Proposal {
   cloneUrl: string;
@@ -42,10 +45,14 @@ export async function pushPatch(proposal: Proposal, { token, signal }: ApiOption
   const git = await BareRepository.create(folder.path, { env, signal });
   const login = `Authorization: Basic ${btoa(`x-access-token:${token}`)}`;
   const remote = (...args: string[]): Promise<string> =>
-    git.remote(args, [
-      [`http.${cloneUrl}.extraHeader`, login],
-      ["credential.helper", ""],
-    ]);
+    git
+      .remote(args, [
+        [`http.${cloneUrl}.extraHeader`, login],
+        ["credential.helper", ""],
+      ])
+      .catch((error: unknown) => {
+        throw TRANSIENT.test(messageOf(error)) ? new ForgeError("network", messageOf(error)) : error;
+      });
   for (const name of [base, branch]) {
     await git.text(["check-ref-format", `refs/heads/${name}`]).catch((error: unknown) => {
       throw new UsageError(`${oneLine(name, 100)} cannot be the name of a branch.`, { cause: error });
@@ -86,7 +93,7 @@ export async function pushPatch(proposal: Proposal, { token, signal }: ApiOption
     if (tip && committer !== `<${EMAIL}>`) {
       throw new PhiError(
         "branch",
-        `The last commit on ${branch} is not phi's, and would be lost. Pass another --branch.`,
+        `The last commit on ${branch} is not phi's, and would be lost. Delete that branch, or pass another --branch.`,
       );
     }
     const made = await git.text(["commit-tree", "-p", parent, tree], { input: message, env: IDENTITY });

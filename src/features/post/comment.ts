@@ -3,12 +3,14 @@ import { commentSchema, type Forge, ownComments } from "./forge.ts";
 import { codeBlock, footer, quoted, shortened, verdictLines } from "./markdown.ts";
 import type { Result } from "./results.ts";
 
+/** A pull request or issue. Comments with different keys are kept up to date apart. */
+export interface Target {
+  number: number;
+  key: string;
+}
+
 /** Writes the one comment that has this key, or brings it up to date. Returns its URL. */
-export async function keepComment(
-  forge: Forge,
-  target: { number: number; key: string },
-  sections: string[],
-): Promise<string> {
+export async function keepComment(forge: Forge, target: Target, sections: string[]): Promise<string> {
   const { api, repo, pageSize } = forge;
   const marker = `<!-- phi:comment ${target.key} -->`;
   const body = shortened(paragraphs(marker, ...sections));

@@ -5,30 +5,48 @@ import type { Result } from "./results.ts";
 const MAX_BODY_LENGTH = 60_000;
 const ZERO_WIDTH_SPACE = "\u200b";
 
-/** Each matches the text after which an invisible break takes the power from what follows. */
-const TRIGGERS = [
+/** Each matches the text after which an invisible break takes the power from what follows. Bots obey these in code too. */
+const COMMAND_TRIGGERS = [
   // A mention, also where an entity or an escape spells its name.
   /@(?=[\w&\\*`[])/,
+  // A slash command, alone or with arguments.
+  /(?<!\S)\/(?=[a-z][\w-]*(?:\s|$))/,
+];
+const PROSE_TRIGGERS = [
   // A reference, by which `Fixes #1` would close an issue.
   /[#!](?=\d)|\bGH-(?=\d)|\/(?:issues|pulls?)\/(?=\d)/,
   // HTML, which could hide text or forge phi's markers, entities, and images, which are fetched when they are shown.
   /<(?=[a-z/!?])|&(?=#|\w+;)|!(?=\[)/,
-  // Commands to bots and to CI.
-  /(?<!\S)\/(?=[a-z][\w-]*(?:\s|$))|\[(?=(?:skip|no)[ -](?:ci|actions)|(?:ci|actions)[ -]skip)|\bskip(?=-checks:)/,
-  // Only a suggestion that was checked against the diff may be offered as one.
-  /(?<=[`~]{3} ?)(?=suggestion)/,
+  // What turns CI off in a commit message.
+  /\[(?=(?:skip|no)[ -](?:ci|actions)|(?:ci|actions)[ -]skip)|\bskip(?=-checks:)/,
+  // Blocks that a forge draws or offers to apply. Only a suggestion that was checked against the diff may be one.
+  /(?<=[`~]{3}[ \t]{0,99})(?=suggestion|mermaid)/,
 ];
-const TRIGGER = new RegExp(TRIGGERS.map(({ source }) => source).join("|"), "gi");
+const anyOf = (patterns: RegExp[]): RegExp => new RegExp(patterns.map(({ source }) => source).join("|"), "gi");
+const IN_CODE = anyOf(COMMAND_TRIGGERS);
+const IN_PROSE = anyOf([...COMMAND_TRIGGERS, ...PROSE_TRIGGERS]);
+const CODE_BLOCK = /^(`{3,})(?!suggestion|mermaid)(\w*)\n([^]*?)\n\1$/gim;
 
 /** Text from a result, such that it mentions nobody, closes no issue and commands no bot. It looks the same. */
-export function defused(text: string): string {
-  return printable(text).replace(TRIGGER, `$&${ZERO_WIDTH_SPACE}`);
+export function defused(text: string, triggers: RegExp = IN_PROSE): string {
+  return printable(text).replace(triggers, `$&${ZERO_WIDTH_SPACE}`);
 }
 
-/** In a quote, no line starts with the text's own words, as `bors r+` would have to, and no open fence outlasts it. */
+/**
+ * In a quote, no line starts with the text's own words, as `bors r+` would have to, and no open fence outlasts it. People
+ * copy code, so a block of it is changed less. It gets a quote of its own, where nothing before it can make it prose.
+ */
 export function quoted(text: string, maxLength: number = MAX_BODY_LENGTH / 2): string {
-  const quote = defused(text.trim()).replace(/^/gm, "> ");
-  return text.trim() ? shortened(quote, maxLength) : "";
+  const shown = printable(text).slice(0, MAX_BODY_LENGTH);
+  const pieces: string[] = [];
+  let end = 0;
+  for (const { 0: block, 2: language, 3: code = "", index } of shown.matchAll(CODE_BLOCK)) {
+    pieces.push(defused(shown.slice(end, index).trim()), codeBlock(defused(code, IN_CODE), language));
+    end = index + block.length;
+  }
+  pieces.push(defused(shown.slice(end).trim()));
+  const quotes = pieces.filter(Boolean).map((piece) => piece.replace(/^/gm, "> "));
+  return shortened(quotes.join("\n\n"), maxLength);
 }
 
 export function inline(text: string, maxLength: number = 200): string {
@@ -54,7 +72,7 @@ export function codeBlock(text: string, language: string = ""): string {
  * `/approve` or `@bot merge`, though not a decorator or a documentation tag.
  */
 export function isHarmlessCode(code: string): boolean {
-  const commands = /^\s*\/[a-z][\w-]*(\s|$)|(?<!\w|\* )@[\w-]+ +\w|^(bors|atlantis) /im;
+  const commands = /^\s*\/[a-z][\w-]*(\s|$)|(?<!\w|\* )@[\w-]+[,:]? +\w|^(bors|atlantis) /im;
   return code.length <= MAX_BODY_LENGTH / 4 && printable(code) === code && !commands.test(code);
 }
 

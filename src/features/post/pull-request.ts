@@ -26,7 +26,8 @@ function describe({ output, commits = [], text }: Result): { title: string; expl
   const explanation = title.length > MAX_TITLE_LENGTH ? whole : rest.join("\n").trim();
   return {
     title: inline(title, MAX_TITLE_LENGTH) || "Apply phi's changes",
-    explanation: explanation || (source === answer ? "" : answer),
+    // Its code too, since a commit message has no code blocks, and a squash merge makes one of the body.
+    explanation: defused(explanation || (source === answer ? "" : answer)),
   };
 }
 
@@ -59,7 +60,7 @@ export async function postPullRequest(
   }
 
   const { title, explanation } = describe(result);
-  const message = `${paragraphs(title, defused(explanation))}\n`;
+  const message = `${paragraphs(title, explanation)}\n`;
   const { allowWorkflows, env } = options;
   const proposal = {
     cloneUrl: repository.clone_url,

@@ -3,13 +3,13 @@ import { type DiffLine, hashOfLines, type LineRange, linesAt } from "../../git/d
 import { listPaths } from "../../util/paths.ts";
 import { plural } from "../../util/text.ts";
 import type { JsonObject } from "../../util/types.ts";
-import { keepComment } from "./comment.ts";
+import { keepComment, type Target } from "./comment.ts";
 import { type Forge, ownComments, pullSchema } from "./forge.ts";
 import { codeBlock, codeSpan, footer, inline, isHarmlessCode, quoted, verdictLines } from "./markdown.ts";
 import type { Finding, Result, Review } from "./results.ts";
 
-const MARKER = "<!-- phi:finding ";
-const MARKED = /^<!-- phi:finding (\w+) (\w+) -->\n/;
+/** After the key come the fingerprint and the hash of the lines. */
+const MARKED = /^<!-- phi:finding \S+ (\w+) (\w+) -->\n/;
 const GONE = "**No longer reported by the latest review.**";
 const LABELS = { error: "Error", warning: "Warning", note: "Note" };
 
@@ -30,12 +30,8 @@ function locate(finding: PlacedFinding, hunks: readonly DiffLine[][]): Required<
 
 /** `linesHash` is of the lines that the comment sits on, which an edit cannot change. */
 function inlineBody(finding: PlacedFinding, linesHash: string, forge: Forge): string {
-  const { severity, title, body, suggestion, fingerprint, line, endLine = line } = finding;
-  const sections = [
-    `${MARKER}${fingerprint} ${linesHash} -->`,
-    `**${LABELS[severity]}:** ${inline(title)}`,
-    quoted(body),
-  ];
+  const { severity, title, body, suggestion, line, endLine = line } = finding;
+  const sections = [`**${LABELS[severity]}:** ${inline(title)}`, quoted(body)];
   if (suggestion === undefined) return paragraphs(...sections);
   if (forge.appliesSuggestions && linesHash === finding.linesHash && isHarmlessCode(suggestion)) {
     return paragraphs(...sections, codeBlock(suggestion, "suggestion"));
@@ -51,11 +47,19 @@ function listed({ severity, path, line, title }: Finding): string {
 }
 
 /** Brings the inline comments up to date. Returns the findings that have no place in the pull request's diff. */
-async function postFindings(forge: Forge, number: number, review: Review, finished: boolean): Promise<PlacedFinding[]> {
+async function postFindings(
+  forge: Forge,
+  { number, key }: Target,
+  review: Review,
+  finished: boolean,
+): Promise<PlacedFinding[]> {
+  const prefix = `<!-- phi:finding ${key} `;
+  const markedBody = (finding: PlacedFinding, linesHash: string): string =>
+    paragraphs(`${prefix}${finding.fingerprint} ${linesHash} -->`, inlineBody(finding, linesHash, forge));
   const pull = `/repos/${forge.repo}/pulls/${number}`;
   const { head } = await forge.api.json(`GET ${pull}`, pullSchema);
   const files = await forge.diff(number);
-  const own = await ownComments(forge, await forge.inlineComments(number), MARKER);
+  const own = await ownComments(forge, await forge.inlineComments(number), prefix);
   const earlier = new Map(own.map((comment) => [MARKED.exec(comment.body ?? "")?.[1], comment]));
 
   const fresh: JsonObject[] = [];
@@ -65,7 +69,7 @@ async function postFindings(forge: Forge, number: number, review: Review, finish
     const comment = earlier.get(fingerprint);
     earlier.delete(fingerprint);
     if (comment) {
-      const body = inlineBody(finding, MARKED.exec(comment.body ?? "")?.[2] ?? linesHash, forge);
+      const body = markedBody(finding, MARKED.exec(comment.body ?? "")?.[2] ?? linesHash);
       if (body !== comment.body) await forge.editInlineComment(comment.id, body);
       continue;
     }
@@ -73,7 +77,7 @@ async function postFindings(forge: Forge, number: number, review: Review, finish
       finding,
       files.filter((file) => file.path === path).flatMap(({ hunks }) => hunks),
     );
-    if (range) fresh.push(forge.placed({ path, ...range, body: inlineBody(finding, linesHash, forge) }));
+    if (range) fresh.push(forge.placed({ path, ...range, body: markedBody(finding, linesHash) }));
     else unplaced.push(finding);
   }
   // Gitea adds a review's comments one by one, so a request that broke off leaves some of them waiting.
@@ -91,14 +95,9 @@ async function postFindings(forge: Forge, number: number, review: Review, finish
 }
 
 /** Posts inline comments, and one comment that sums them up. Returns the URL of that. */
-export async function postReview(
-  forge: Forge,
-  target: { number: number; key: string },
-  result: Result,
-  review: Review,
-): Promise<string> {
+export async function postReview(forge: Forge, target: Target, result: Result, review: Review): Promise<string> {
   const finished = result.exitCode === 0 || result.error?.kind === "findings";
-  const unplaced = await postFindings(forge, target.number, review, finished);
+  const unplaced = await postFindings(forge, target, review, finished);
   const others = [...unplaced, ...review.outside];
   const count = review.findings.length + review.outside.length;
   const skipped = review.skipped.map(({ path, reason }) => `${codeSpan(path)} (${inline(reason)})`);
