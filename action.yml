@@ -19,17 +19,23 @@ inputs:
     description: "The most to spend, in USD"
   args:
     description: "Further flags, quoted as in a shell. Nothing in them is expanded"
+  working-directory:
+    description: "Where phi runs"
+    default: .
   post:
     description: "comment, pull-request or none. By default a review and the answer to a comment are posted"
   mention:
     description: "When a comment starts the workflow, phi runs only if it holds this word"
     default: "@phi"
   artifact:
-    description: "The artifact for the result, patch and report, or none. With no task and no prompt, the one to post"
+    description: "The artifact for the result, patch and report, or none. With post alone, the one to post. It also names the comment or branch"
     default: phi-${{ github.job }}
   token:
     description: "For posting, and for checking a commenter's access. The model's step never gets it"
     default: ${{ github.token }}
+  install-only:
+    description: "true to put phi on the PATH and set up its sandbox, for later steps to run it"
+    default: "false"
   release-url:
     description: "A folder with phi's binaries and SHA256SUMS. By default, the release of the action's own tag"
 
@@ -67,11 +73,12 @@ runs:
         INPUT_TASK: ${{ inputs.task }}
         INPUT_PROMPT: ${{ inputs.prompt }}
         INPUT_POST: ${{ inputs.post }}
+        INPUT_INSTALL_ONLY: ${{ inputs.install-only }}
         INPUT_MENTION: ${{ inputs.mention }}
         INPUT_TOKEN: ${{ inputs.token }}
 
     - id: download
-      if: steps.plan.outputs.folder
+      if: steps.plan.outputs.install
       shell: bash
       run: '"$GITHUB_ACTION_PATH/scripts/action/download"'
       env:
@@ -98,7 +105,7 @@ runs:
         path: ${{ runner.temp }}/phi-bin
         key: ${{ steps.download.outputs.build-key }}
 
-    - if: steps.plan.outputs.command == 'run'
+    - if: steps.plan.outputs.command == 'run' || inputs.install-only == 'true'
       shell: bash
       run: '"$GITHUB_ACTION_PATH/scripts/action/sandbox"'
 
@@ -106,6 +113,7 @@ runs:
       if: steps.plan.outputs.command
       shell: bash
       run: '"$GITHUB_ACTION_PATH/scripts/action/run"'
+      working-directory: ${{ inputs.working-directory }}
       env:
         ACTION_COMMAND: ${{ steps.plan.outputs.command }}
         ACTION_FOLDER: ${{ steps.plan.outputs.folder }}
@@ -136,8 +144,10 @@ runs:
       shell: bash
       run: '"$GITHUB_ACTION_PATH/scripts/action/post"'
       env:
-        INPUT_POST: ${{ steps.plan.outputs.post }}
         ACTION_FOLDER: ${{ steps.plan.outputs.folder }}
+        INPUT_POST: ${{ steps.plan.outputs.post }}
+        INPUT_TASK: ${{ inputs.task }}
+        INPUT_ARTIFACT: ${{ inputs.artifact }}
         INPUT_TOKEN: ${{ inputs.token }}
 
     # Last, so that the result of a job that failed is kept and posted too.

@@ -11,6 +11,12 @@
       (cd "$phi_dir" && grep " $asset\$" SHA256SUMS | sha256sum --check) || exit 1
       install "$phi_dir/$asset" "$phi_dir/phi"
       PATH="$phi_dir:$PATH"
+      # xargs reads quotes as a shell does, but expands nothing.
+      printf '%s' "${PHI_ARGS:-}" | xargs -r printf '%s\0' > "$phi_dir/args"
+      mapfile -t -d '' phi_args < "$phi_dir/args"
+  variables:
+    # Below GitLab's default limit of an hour, so that phi still writes its files.
+    PHI_TIMEOUT: 50m
   artifacts:
     when: always
     paths: [phi-out/]
@@ -29,7 +35,8 @@
   script:
     - mkdir -p phi-out
     - >-
-      phi review --format gitlab --max-cost "$PHI_MAX_COST" ${REVIEW_FAIL_ON:+--fail-on "$REVIEW_FAIL_ON"}
+      phi review --format gitlab --max-cost "$PHI_MAX_COST" --timeout "$PHI_TIMEOUT"
+      ${REVIEW_FAIL_ON:+--fail-on "$REVIEW_FAIL_ON"} "${phi_args[@]}"
       --result phi-out/result.json --report phi-out/report.html > phi-out/code-quality.json
   artifacts:
     reports:
@@ -47,6 +54,6 @@
     # Where this fails, or the container allows no user namespaces, phi uses Landlock.
     - command -v bwrap || { apt-get update -qq && apt-get install -y -qq bubblewrap; } || true
     - >-
-      phi run /fix --no-stdin --verify "${FIX_VERIFY:?is not set}" --max-cost "$PHI_MAX_COST"
-      ${FIX_SETUP:+--setup "$FIX_SETUP"} ${FIX_PROTECT:+--protect "$FIX_PROTECT"}
+      phi run /fix --no-stdin --verify "${FIX_VERIFY:?is not set}" --max-cost "$PHI_MAX_COST" --timeout "$PHI_TIMEOUT"
+      ${FIX_SETUP:+--setup "$FIX_SETUP"} ${FIX_PROTECT:+--protect "$FIX_PROTECT"} "${phi_args[@]}"
       --patch phi-out/changes.patch --result phi-out/result.json --report phi-out/report.html

@@ -19,3 +19,8 @@ output() {
 event() {
   jq -r "($1) // empty" "$GITHUB_EVENT_PATH"
 }
+
+# The same for the pull request that the event is about.
+pull() {
+  jq -r "($1) // empty" "$ACTION_FOLDER.pull"
+}

@@ -2,7 +2,7 @@ import { afterAll, beforeAll, describe, expect, test } from "bun:test";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { $ } from "bun";
-import { act, recipe, releaseServer, ROOT } from "../support/act.ts";
+import { act, expectSuccess, recipe, releaseServer, ROOT } from "../support/act.ts";
 import { giteaServer } from "../support/gitea.ts";
 import { call, modelServer, say } from "../support/model-server/index.ts";
 import { project } from "../support/phi.ts";
@@ -23,10 +23,6 @@ function brokenProject() {
   });
   box.commit();
   return box;
-}
-
-function expectSuccess({ exitCode, stdout, stderr }) {
-  expect(exitCode === 0 ? "" : stdout + stderr).toBe("");
 }
 
 test("the workflows pass actionlint, and the action's scripts shellcheck", async () => {
@@ -145,10 +141,11 @@ describe("the action, run by act against Gitea", () => {
     expectSuccess(job);
     expect(job.stdout.match(/Building phi/g)).toHaveLength(1);
     expect(readdirSync(box.home.path("store/phi-fix")).sort()).toEqual(["changes.patch", "report.html", "result.json"]);
+    expect(box.home.read("store/env-run")).not.toContain(gitea.token);
+    expect(box.home.read("store/env-post")).toContain(gitea.token);
 
     const env = { GITEA_TOKEN: gitea.token, GITHUB_API_URL: `${gitea.url}/api/v1` };
-    const again = () =>
-      box.shell("phi post ~/store/phi-fix/result.json --pull-request --branch phi/propose/main", { env });
+    const again = () => box.shell("phi post ~/store/phi-fix/result.json --pull-request --branch phi/fix/main", { env });
     expectSuccess(await again());
     const [pull] = await api("GET /pulls");
     expect(pull).toMatchObject({
@@ -169,8 +166,9 @@ describe("the action, run by act against Gitea", () => {
     using box = await branch(model);
     const { api, run, openPull } = await hosted(box, model);
     await openPull();
+    await api("POST /issues/1/comments", { body: "It looks odd." });
     const comment = async (login, body, sender = login) => {
-      const issue = { number: 1, title: "$(touch ~/ran)", pull_request: {} };
+      const issue = { number: 1, title: "$(touch ~/ran)", pull_request: {}, comments: 2 };
       const payload = { issue, comment: { id: 7, body, user: { login } }, sender: { login: sender } };
       const job = await run(recipe("github-mention.yml"), "issue_comment", payload, {
         env: { GITHUB_REF: "refs/heads/main" },
@@ -182,8 +180,9 @@ describe("the action, run by act against Gitea", () => {
     expect(await comment("acme", "@phi, why?", "stranger")).toContain("stranger has no write access");
     expect(await comment("acme", "@philip, why?")).toContain("does not mention @phi");
     await comment("acme", "Why, @Phi?");
-    expect(model.requests[0].messages[0].text).toMatch(/Why, @Phi\?[^]*\+changed/);
+    expect(model.requests[0].messages[0].text).toMatch(/It looks odd[^]*Why, @Phi\?[^]*\+changed/);
     expect(await api("GET /issues/1/comments")).toMatchObject([
+      { body: "It looks odd." },
       { body: expect.stringContaining("> Line 20 is fine.") },
     ]);
     expect(existsSync(box.home.path("ran"))).toBe(false);
@@ -201,6 +200,24 @@ describe("the action, run by act against Gitea", () => {
     expect(job.stdout).toMatch(/gh issue edit 3 --repo \S+ --add-label bug/);
     expect(job.stdout).toMatch(/phi: completed[^]*&lt;b&gt;/);
     expect(model.requests[0].messages[0].text).toContain("`date`");
+  });
+
+  test("the fix for an issue gets a branch of its own, in a job that installed phi for its other steps", async () => {
+    await using model = modelServer(FIX);
+    using box = brokenProject();
+    const { api, run } = await hosted(box, model);
+    const inputs = { task: "fix", verify: "sh test/sum.sh", post: "pull-request", artifact: "none" };
+    const steps = [
+      { uses: "OWNER/phi@main", with: { "install-only": true } },
+      { run: "phi tasks" },
+      { uses: "actions/checkout@v5" },
+      { uses: "OWNER/phi@main", with: inputs, env: { ANTHROPIC_API_KEY: "dummy-model-key" } },
+    ];
+    const workflow = JSON.stringify({ on: "issues", jobs: { solve: { "runs-on": "ubuntu-24.04", steps } } });
+    const payload = { issue: { number: 12, title: "Sums are wrong" } };
+    expectSuccess(await run(workflow, "issues", payload, { env: { GITHUB_REF: "refs/heads/main" } }));
+    expect(model.requests[0].messages[0].text).toContain("Sums are wrong");
+    expect(await api("GET /pulls")).toMatchObject([{ head: { ref: "phi/solve-12/main" }, base: { ref: "main" } }]);
   });
 
   test("a job that fails keeps its artifact and fails the step, and a binary with the wrong checksum never runs", async () => {
@@ -228,7 +245,7 @@ describe("the GitLab template, run by gitlab-ci-local", () => {
     box.write("template.yml", readFileSync(join(ROOT, "templates/gitlab-ci.yml")));
     box.write(".gitlab-ci.yml", recipe("gitlab-ci.yml").replace(/\{ project.*/, "local: template.yml"));
     const all = { ...model.env(), ...OFFLINE_NPM, PHI_RELEASE_URL: release.url, ...variables };
-    const flags = Object.entries(all).map(([name, value]) => `--variable ${name}=${String(value)}`);
+    const flags = Object.entries(all).map(([name, value]) => $.escape(`--variable=${name}=${String(value)}`));
     const program = `${process.execPath} ${join(import.meta.dir, "node_modules/gitlab-ci-local/dist/index.js")}`;
     const start = "git add -A && git commit -qm ci && git remote add origin http://127.0.0.1:1/acme/app.git";
     return await box.shell(
@@ -262,7 +279,8 @@ describe("the GitLab template, run by gitlab-ci-local", () => {
   test("leaves a patch that makes the tests pass", async () => {
     await using model = modelServer(FIX);
     using box = brokenProject();
-    expectSuccess(await runJob(box, model, "fix"));
+    expectSuccess(await runJob(box, model, "fix", { PHI_ARGS: "--append-system 'Be * brief'" }));
+    expect(model.requests[0].system).toContain("Be * brief");
     expectSuccess(await box.shell("! sh test/sum.sh && git apply phi-out/changes.patch && sh test/sum.sh"));
   });
 });

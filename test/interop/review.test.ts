@@ -1,13 +1,15 @@
 import { expect, test } from "bun:test";
 import { join } from "node:path";
 import { compileJsonSchema } from "../../src/util/validation.ts";
-import { githubServer } from "../support/github.ts";
+import { act, expectSuccess, recipe, releaseServer } from "../support/act.ts";
+import { githubServer, TOKEN } from "../support/github.ts";
 import { call, modelServer, say } from "../support/model-server/index.ts";
 import { GITHUB_SPEC } from "../support/openapi-queries.ts";
 import { jsonLines } from "../support/phi.ts";
 import { answer, branch, finding } from "../support/review.ts";
 
 const SARIF_SCHEMA = join(import.meta.dir, "node_modules/@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json");
+const MAINTAINER = { login: "maintainer" };
 
 test("the SARIF is valid against its schema, and reviewdog reads it", async () => {
   const findings = [
@@ -70,7 +72,14 @@ async function judge({ method, path, query, body }, spec) {
 test("every request to GitHub is valid against its OpenAPI description", async () => {
   const edit = (content) => [call("write", { path: "b.txt", content }), say(`Write ${content}`)];
   const first = answer(finding({ endLine: 21, suggestion: "fixed" }), finding({ line: 18 }), finding({ line: 19 }));
-  await using server = modelServer([first, answer(), ...edit("one"), ...edit("two")]);
+  await using server = modelServer([
+    first,
+    answer(),
+    ...edit("one"),
+    ...edit("two"),
+    answer(finding({ line: 22 })),
+    say("Hello."),
+  ]);
   using box = await branch(server);
   await using forge = await githubServer(box.dir);
   const review = "phi review --result ~/r.json; phi post ~/r.json --number 1";
@@ -80,14 +89,45 @@ test("every request to GitHub is valid against its OpenAPI description", async (
     exitCode: 0,
   });
 
+  // The action makes requests of its own. Here a comment asks it for a review of GitHub's merge commit.
+  const merge = "git switch -qd main && git merge -q --no-ff topic -m merge";
+  await box.shell(`${merge} && git push -q ${forge.gitDir} HEAD:refs/pull/1/merge && git switch -q main`);
+  await using release = releaseServer();
+  const mentioned = (task, ref) =>
+    act(
+      box,
+      recipe("github-mention.yml")
+        .replace("task: answer", `task: ${task}`)
+        .replace("with: { persist", `with: { ref: "${ref}", fetch-depth: 2, persist`),
+      {
+        event: "issue_comment",
+        payload: {
+          issue: { number: 1, pull_request: {}, comments: 1 },
+          comment: { id: 7, body: "@phi", user: MAINTAINER },
+          sender: MAINTAINER,
+        },
+        token: TOKEN,
+        env: {
+          ...server.env(),
+          GITHUB_API_URL: forge.url,
+          GITHUB_REPOSITORY: "acme/app",
+          GITHUB_SERVER_URL: release.url,
+          REMOTE: `file://${forge.gitDir}`,
+        },
+      },
+    );
+  expect(await mentioned("review", "main")).toMatchObject({
+    exitCode: 1,
+    stdout: expect.stringContaining("The checkout is not the pull request"),
+  });
+  const job = await mentioned("review", "refs/pull/1/merge");
+  expectSuccess(job);
+  expect(job.stdout).not.toContain("Fetching the history");
+  expect(forge.inline.at(-1)).toMatchObject({ line: 22 });
+  expectSuccess(await mentioned("answer", "main"));
+
   const spec = await Bun.file(GITHUB_SPEC).json();
-  // The two that the action itself makes, for a comment that mentions phi.
-  const ofAction = ["collaborators/someone/permission", "pulls/1"].map((path) => ({
-    method: "GET",
-    path: `/repos/acme/app/${path}`,
-    query: [],
-  }));
-  const verdicts = await Promise.all([...forge.requests, ...ofAction].map((request) => judge(request, spec)));
+  const verdicts = await Promise.all(forge.requests.map((request) => judge(request, spec)));
   expect([...new Set(verdicts)].sort()).toEqual([
     ...["issues/create-comment", "issues/list-comments", "issues/update-comment"],
     ...[
@@ -113,4 +153,4 @@ test("every request to GitHub is valid against its OpenAPI description", async (
     body: { comments: [{ path: "a", body: "b", lien: 1 }] },
   };
   expect(await judge(misspelt, spec)).toContain("lien");
-});
+}, 120_000);

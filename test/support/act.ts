@@ -1,3 +1,4 @@
+import { expect } from "bun:test";
 import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { PHI } from "./phi.ts";
@@ -5,11 +6,16 @@ import { PHI } from "./phi.ts";
 export const ROOT = join(import.meta.dir, "../..");
 export const recipe = (file) => readFileSync(join(ROOT, "docs/recipes", file), "utf8");
 
+/** Shows all of the output if it failed. */
+export function expectSuccess({ exitCode, stdout, stderr }) {
+  expect(exitCode === 0 ? "" : stdout + stderr).toBe("");
+}
+
 /** GitHub's own actions need its services, so each has a stand-in: its inputs with their defaults, and a script. */
 const STAND_INS = {
   "actions/checkout@v5": [
-    { "fetch-depth": "1", "persist-credentials": "" },
-    'git init -q; git remote add origin "$REMOTE"; git fetch -q --depth ${{ inputs.fetch-depth }} origin "$GITHUB_REF"; git checkout -q FETCH_HEAD',
+    { "fetch-depth": "1", "persist-credentials": "", ref: "" },
+    'ref=${{ inputs.ref }}; git init -q; git remote add origin "$REMOTE"; git fetch -q --depth ${{ inputs.fetch-depth }} origin "${ref:-$GITHUB_REF}"; git checkout -q FETCH_HEAD',
   ],
   "actions/upload-artifact@v5": [
     { name: "", path: "", overwrite: "" },
@@ -23,8 +29,8 @@ const STAND_INS = {
   ],
 };
 
-/** Stands for the binary, which is too large to copy for each job. */
-const LAUNCHER = `#!/bin/sh\nexec ${PHI} "$@"\n`;
+/** Stands for the binary, which is too large to copy for each job. It notes each command's environment. */
+const LAUNCHER = `#!/bin/sh\n[ -z "$STORE" ] || env > "$STORE/env-$1"\nexec ${PHI} "$@"\n`;
 
 /** Serves a release of phi under any path, as a forge does under `releases/download/TAG`. */
 export function releaseServer({ tampered = false } = {}) {
@@ -55,6 +61,7 @@ export function act(box, workflow, { event, payload, env, token, ref = "v1.0.0" 
     cpSync(join(ROOT, path), home.path("phi", path), { recursive: true });
   }
   for (const path of ["providers/a", "skills/a", "src/a", "tools/a"]) home.write(`phi/${path}`, "");
+  home.write("phi/tsconfig.json", "{}");
   home.write("phi/src/package.json", '{"name": "part"}');
   home.write(
     "phi/package.json",

@@ -68,6 +68,7 @@ export async function githubServer(dir, intercept = (_request, act) => act()) {
       title: "Topic",
       html_url: url,
       head: await head("topic"),
+      base: await head("main"),
     }),
     "GET /pulls/1/files": files,
     "GET /pulls/1/comments": () => state.inline,
