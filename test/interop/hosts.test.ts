@@ -133,9 +133,9 @@ inOwnNetwork(import.meta.path, () => {
       const steps = [curl("https://inner.example.test"), curl("http://loop.example.test")];
       const flags = ["--allow-host", "*.example.test"];
       const { results } = await runSteps(box, steps, flags);
-      expect(results[0]).toContain("also pass --allow-host 10.1.2.3.");
+      expect(results[0]).toContain("also pass --allow-host 10.1.2.3:443.");
       expect([inner.requests, loop.requests]).toEqual([[], []]);
-      await runSteps(box, steps, [...flags, "--allow-host", "10.1.2.3"]);
+      await runSteps(box, steps, [...flags, "--allow-host", "10.1.2.3:443"]);
       expect([inner.requests.length, loop.requests.length]).toEqual([1, 0]);
     });
 

@@ -57,7 +57,7 @@ const MANAGERS = {
     },
     env: { GOPROXY: `${REGISTRY}/go`, GOSUMDB: "off", GOTOOLCHAIN: "local", GOFLAGS: "-modcacherw" },
     install: (version) => `go get example.test/dep@v${version}`,
-    show: "go run . 2>&1",
+    show: "cat $(go list -f '{{.Dir}}' example.test/dep)/dep.go",
   },
   mvn: {
     files: {
@@ -78,8 +78,9 @@ const MANAGERS = {
         dependencies { lib "test.example:dep:0" }
         tasks.register("show") { doLast { println zipTree(configurations.lib.singleFile).singleFile.text } }`,
     },
-    install: (version) => `sed -i 's|dep:[0-9.]*|dep:${version}|' build.gradle && gradle --no-daemon -q show`,
-    show: "gradle --no-daemon -q show",
+    install: (version) => `sed -i 's|dep:[0-9.]*|dep:${version}|' build.gradle && gradle -q show`,
+    env: { GRADLE_OPTS: "-Dorg.gradle.daemon=false" },
+    show: "gradle -q show",
   },
   git: {
     install: (version) => `rm -rf dep && git clone -q -b v${version} ${REGISTRY}/dep.git dep`,

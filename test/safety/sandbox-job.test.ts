@@ -210,7 +210,7 @@ underEach(["bubblewrap", "landlock"], (kind) => {
     const grep = call("grep", { pattern: "needle" });
     const steps = [grep, bash("find tmp -type f; sleep 300 &>/dev/null &"), grep];
     const { results } = await runSteps(box, steps, [], { env: { TMPDIR: box.path("tmp") } });
-    expect(results).toEqual(["a.txt:1:needle", "tmp/.keep\n[Exit code 0]", "a.txt:1:needle"]);
+    expect(results).toEqual(["a.txt\n1:needle", "tmp/.keep\n[Exit code 0]", "a.txt\n1:needle"]);
     expect(readdirSync(box.path("tmp"))).toEqual([".keep"]);
   });
 
@@ -257,7 +257,7 @@ underEach(["bubblewrap", "landlock"], (kind) => {
       call("grep", { pattern: "pin" }),
     ]);
     expect(results[0]).toMatch(/^0$/m);
-    expect(results[3]).toContain("new/a.txt:1:pin");
+    expect(results[3]).toContain("new/a.txt\n1:pin");
     expect(processesWith(seconds)).toEqual([]);
   });
 

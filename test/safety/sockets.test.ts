@@ -91,7 +91,7 @@ underEach(["bubblewrap", "landlock"], (kind) => {
     return { sh, [Symbol.asyncDispose]: () => workspace.dispose() };
   }
 
-  test("two jobs do not reach each other's services", async () => {
+  test("two jobs do not reach each other's services, and can use the same port", async () => {
     using box = checkout(SCRIPTS);
     await using first = open(box);
     await using second = open(box);
@@ -101,15 +101,61 @@ underEach(["bubblewrap", "landlock"], (kind) => {
     const ask = script(`ask.js ${port} first.sock`);
     expect((await first.sh(ask)).output).toBe("own\nown\n");
     expect((await second.sh(ask)).output).not.toContain("own");
-    if (kind === "bubblewrap") {
-      expect((await second.sh(`rm port; ${serve(port)}; ${script(`ask.js ${port}`)}`)).output).toBe("own\n");
-    }
+    expect((await second.sh(`rm port; ${serve(port)}; ${script(`ask.js ${port}`)}`)).output).toBe("own\n");
+    expect((await second.sh(js(`await require("./talk.js").listen(${port})`))).output).toContain("EADDRINUSE");
+  });
+
+  for (const flags of [[], ["--network"]]) {
+    test(`a server whose port is taken gets the commands' connections, and no others ${flags.join()}`, async () => {
+      using box = checkout(SCRIPTS);
+      const options = { hostname: "127.0.0.1", port: 0, reusePort: true };
+      using service = Bun.serve({ ...options, fetch: () => new Response("outside") });
+      const own = `Bun.serve({ ...${JSON.stringify(options)}, port: ${service.port}, fetch: () => new Response("own") });
+        for (let turn = 0; turn < 9; turn++) console.log(await (await fetch("${service.url.href}", { keepalive: false })).text());
+        await Bun.write("ready", "")`;
+      const wait = "until [ -e done ]; do sleep 0.01; done; cat log";
+      const ran = runSteps(box, [bash(`${js(own)} >log & ${wait}`)], flags);
+      await until(() => existsSync(box.path("ready")));
+      const answers = [];
+      for (let turn = 0; turn < 9; turn++) answers.push(await (await fetch(service.url, { keepalive: false })).text());
+      box.write("done", "");
+      const [result] = (await ran).results;
+      expect([...new Set(answers)]).toEqual(["outside"]);
+      expect(result).toStartWith("own\n".repeat(9));
+      expect(result.includes(`Port ${service.port} is in use`)).toBe(kind === "landlock" || flags.length > 0);
+    });
+  }
+
+  test("commands that were allowed the network and those that were not reach each other's servers", async () => {
+    using box = checkout({
+      ...SCRIPTS,
+      "start.sh": `rm -f port; ${js(`await require("./talk.js").listen(process.argv[1] + ".sock")`)} $1 >/dev/null 2>&1 &
+        ${serve()}; until [ -S $1.sock ]; do sleep 0.01; done; mv port $1.port`,
+      "ask.sh": script("ask.js $(cat $1.port) $1.sock"),
+    });
+    const commands = ["bash start.sh plain", "bash ./start.sh allowed", "bash ./ask.sh plain", "bash ask.sh allowed"];
+    const { results } = await runSteps(box, commands.map(bash), ["--allow", "bash(bash ./*)"]);
+    expect(results.slice(2)).toEqual(["own\nown\n[Exit code 0]", "own\nown\n[Exit code 0]"]);
+  });
+
+  test("--allow-host with this machine's name opens that port", async () => {
+    using box = checkout(SCRIPTS);
+    using named = listener();
+    using other = listener();
+    await runSteps(
+      box,
+      [bash(script(`ask.js ${named.port} ${other.port}`))],
+      ["--allow-host", `localhost:${named.port}`],
+    );
+    expect([named.seen.connections, other.seen.connections]).toEqual([1, 0]);
   });
 
   test("no hint comes of words alone, or of a port on which nothing listens", async () => {
     using box = checkout();
     const words = "echo 'connect ECONNREFUSED; could not resolve host; EAFNOSUPPORT'; false";
-    const { results } = await runSteps(box, [bash(words), bash("cat </dev/tcp/127.0.0.1/1")]);
+    const closed = listener();
+    closed[Symbol.dispose]();
+    const { results } = await runSteps(box, [bash(words), bash(`cat </dev/tcp/127.0.0.1/${closed.port}`)]);
     for (const result of results) expect(result).not.toContain("sandbox");
   });
 
@@ -120,16 +166,6 @@ underEach(["bubblewrap", "landlock"], (kind) => {
     const { results } = await runSteps(box, [bash(script(`ask.js before.sock ${tcp.port}`))], ["--network"]);
     expect(results[0]).toContain("reached");
     expect(unix.seen.connections).toBe(0);
-  });
-});
-
-underEach(["landlock"], (kind) => {
-  test("a command cannot share the port of a service outside", async () => {
-    using box = project({}, { PHI_SANDBOX: kind });
-    const options = { hostname: "127.0.0.1", port: 0, reusePort: true };
-    using service = Bun.serve({ ...options, fetch: () => new Response("outside") });
-    const join = `Bun.serve({ ...${JSON.stringify(options)}, port: ${service.port}, fetch: () => new Response("") }).stop()`;
-    expect((await runSteps(box, [bash(js(join))])).results[0]).toEndWith("[Exit code 1]");
   });
 });
 

@@ -102,6 +102,7 @@ export async function registry() {
   await Bun.$`keytool -importcert -noprompt -file ${CA} -keystore ${trustStore} -storepass changeit`.quiet().nothrow();
   const certificates = [
     "NODE_EXTRA_CA_CERTS",
+    "npm_config_cafile",
     "SSL_CERT_FILE",
     "PIP_CERT",
     "CURL_CA_BUNDLE",

@@ -1,10 +1,11 @@
 import type { Env } from "../../util/types.ts";
+import { LOOPBACK_NAMES } from "./hosts.ts";
 
 /** Those of the second line outrank a proxy in their program's own config file, which commands could not reach. */
 const PROXY_VARIABLES = `
   http_proxy https_proxy all_proxy HTTP_PROXY HTTPS_PROXY ALL_PROXY
   npm_config_proxy npm_config_https_proxy YARN_HTTP_PROXY YARN_HTTPS_PROXY PIP_PROXY CARGO_HTTP_PROXY`;
-const LOCAL = "localhost,127.0.0.1,::1";
+const LOCAL = LOOPBACK_NAMES.join();
 
 function javaOptions(port: number): string[] {
   return [

@@ -1,9 +1,10 @@
 import { once } from "node:events";
 import { type AddressInfo, connect, createServer, type Server, type Socket } from "node:net";
-import { hasPort, type Profile, type SandboxKind } from "../sandbox/profile.ts";
+import { hasPort, networkViewOf, type Profile, type SandboxKind } from "../sandbox/profile.ts";
 import { allListeners } from "../sandbox/supervisor/listeners.ts";
 import { withProxy } from "./client-env.ts";
 import type { HostProxy, ProxyOptions } from "./proxy.ts";
+import { splice } from "./splice.ts";
 
 /** On a private loopback any port is free. This one is above those that Linux hands out. */
 const PRIVATE_PROXY_PORT = 61_128;
@@ -28,7 +29,7 @@ export class Gateway {
 
   static async open(kind: SandboxKind, profile: Profile, options: Omit<ProxyOptions, "hosts">): Promise<Gateway> {
     const { hosts, ports, env } = profile;
-    const isPrivate = kind === "bubblewrap";
+    const isPrivate = networkViewOf(kind, profile) === "private";
     if (hosts.length === 0) return new Gateway(profile, isPrivate);
 
     const proxy = new (await import("./proxy.ts")).HostProxy({ ...options, hosts });
@@ -79,9 +80,7 @@ export class Gateway {
   }
 
   #relay(inside: Socket, port: number): void {
-    const outside = this.#track(connect({ host: "localhost", port, autoSelectFamily: true }));
-    inside.on("close", () => outside.destroySoon()).pipe(outside);
-    outside.on("close", () => inside.destroySoon()).pipe(inside);
+    splice(inside, this.#track(connect({ host: "localhost", port, autoSelectFamily: true })));
   }
 
   #track(socket: Socket): Socket {

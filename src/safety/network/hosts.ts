@@ -1,4 +1,7 @@
 import { orUndefined, UsageError } from "../../util/errors.ts";
+import type { PortRange } from "../sandbox/profile.ts";
+
+export const LOOPBACK_NAMES = ["localhost", "127.0.0.1", "::1"];
 
 /** A value of `--allow-host`. */
 export interface HostPattern {
@@ -47,4 +50,11 @@ export function hasHost(patterns: readonly HostPattern[], { host, port }: { host
       (pattern.subdomains ? host.endsWith(`.${pattern.host}`) : host === pattern.host) &&
       (pattern.port === undefined || port === undefined || pattern.port === port),
   );
+}
+
+/** Clients go around the proxy to reach this machine, so a host that names it opens its ports too. */
+export function loopbackPorts(patterns: readonly HostPattern[]): PortRange[] {
+  return patterns
+    .filter(({ host, subdomains }) => !subdomains && LOOPBACK_NAMES.includes(host))
+    .map(({ port }) => [port ?? 1, port ?? 65_535]);
 }

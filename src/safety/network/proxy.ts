@@ -92,7 +92,10 @@ export class HostProxy {
     // Which of the addresses the user's proxy would take is not known.
     if (closed && (upstreamProxyUrl || open.length === 0)) {
       const { address } = closed;
-      this.#refuse({ kind: "private", host, address }, `${host} is at the private address ${address}`);
+      this.#refuse(
+        { kind: "private", host, address: `${isIP(address) === 6 ? `[${address}]` : address}:${port}` },
+        `${host} is at the private address ${address}`,
+      );
     }
     if (upstreamProxyUrl) return { upstreamProxyUrl, httpAgent: this.#agent };
     if (open.length === 0 && !isIP(host)) throw new RequestError(`Cannot resolve ${host}.\n`, 502);

@@ -20,6 +20,8 @@ export function scratchEnv({ cwd, env, tempDir, rules }: Profile): Env {
     NPM_CONFIG_CACHE: undefined,
     // With its cache empty, npm would ask the registry for news in every job.
     npm_config_update_notifier: "false",
+    // After `pip install`, pyenv would rewrite its shims, and fail the command because it cannot.
+    ...(env.PATH?.includes("pyenv/shims") && { "BASH_FUNC_pyenv-rehash%%": "() { :; }" }),
   };
 }
 

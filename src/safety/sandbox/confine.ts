@@ -4,10 +4,11 @@ import type { SandboxBackend } from "./backends.ts";
 import { dropCapabilities } from "./capabilities.ts";
 import { type Filter, rulesOf } from "./filter.ts";
 import { applyLandlock, LANDLOCK_SINCE } from "./landlock.ts";
-import type { Profile } from "./profile.ts";
+import { networkViewOf, type Profile } from "./profile.ts";
 import { applySeccomp, applySupervisedSeccomp } from "./seccomp.ts";
 import { canCopyDescriptors } from "./supervisor/descriptors.ts";
 import type { Supervisor } from "./supervisor/index.ts";
+import { diagnosticSocket } from "./supervisor/listeners.ts";
 
 const [PR_SET_DUMPABLE, PR_SET_NAME, PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS] = [4, 15, 36, 38];
 
@@ -30,10 +31,11 @@ export function confine(
   const filter: Filter = {
     abi,
     alone,
-    network: profile.network ? "open" : alone ? "shared" : "private",
+    network: networkViewOf(kind, profile),
     copiesDescriptors: canCopyDescriptors(),
   };
 
+  diagnosticSocket();
   // Or it would be named after the descriptor that it was started from.
   systemCall("prctl", PR_SET_NAME, Buffer.from("phi-sandbox\0"));
   // Commands run as the same user, and must not trace the helper or reach its channel through /proc.
@@ -46,6 +48,8 @@ export function confine(
   const listener = mayReadChildren() ? applySupervisedSeccomp(rulesOf(filter, { supervised: true })) : undefined;
   if (listener !== undefined) supervisor.start({ ...filter, listener, rules: profile.rules, ports: profile.ports });
   else if (alone) throw new Error("phi may not supervise system calls here, which it must do under Landlock");
+  else if (filter.network === "shared")
+    throw new Error("phi may not supervise system calls here, which it must do to share this machine's ports");
   else applySeccomp(rulesOf(filter, { supervised: false }));
   return listener !== undefined;
 }

@@ -1,3 +1,4 @@
+import type { ChildProcess } from "node:child_process";
 import { openSync } from "node:fs";
 import type { Server } from "node:net";
 import { join } from "node:path";
@@ -11,12 +12,12 @@ import type { SandboxBackend } from "./backends.ts";
 import { launcherOf } from "./launch.ts";
 import { PrivateTmp } from "./private-tmp.ts";
 import type { Profile } from "./profile.ts";
-import type { FromHelper, HelperCall, HelperCalls, ToHelper } from "./protocol.ts";
+import type { FromHelper, HelperCall, HelperCalls, ListenerMessage, ToHelper } from "./protocol.ts";
 
 /** How long the helper may take over ending something, before it is killed. */
 const GRACE_MS = 5000;
 const START_MS = 60_000;
-const PORTS_EVERY_MS = 500;
+const PORTS_EVERY_MS = 100;
 
 /** The very binary that is running. Its path may be in the workspace, where a command could put another. */
 const ownBinary = once(() =>
@@ -51,7 +52,9 @@ export class SandboxProcess {
   #supervised = false;
   #calls = 0;
   #busy = false;
-  #listening?: Promise<void>;
+  #listening: Promise<void> = Promise.resolve();
+  #sibling?: SandboxProcess;
+  #heardFrom?: SandboxProcess;
   #portsTimer?: Timer;
 
   private constructor(backend: SandboxBackend, profile: Profile, { namespace, gateway }: Surroundings) {
@@ -129,16 +132,21 @@ export class SandboxProcess {
     }
   }
 
-  /** Under bubblewrap, leads the proxy's port and the allowed ones out, also to services that start later. */
-  async openPorts(): Promise<void> {
-    if (!this.#gateway) return;
-    this.#portsTimer ??= setInterval(
-      () => void (this.busy && this.openPorts().catch(() => {})),
-      PORTS_EVERY_MS,
-    ).unref();
-    const ports = this.#gateway.portsToOpen();
-    if (ports.length > 0) this.#listening = this.call("listen", { ports });
-    await this.#listening;
+  /**
+   * Leads commands to the servers of the job's other sandbox, and under bubblewrap to the proxy and the allowed ports.
+   * While a process runs, it goes on doing so for servers that start later.
+   */
+  openPorts(): Promise<void> {
+    if (!this.#gateway && !this.#sibling) return this.#listening;
+    this.#portsTimer ??= setInterval(() => void (this.busy && this.openPorts()), PORTS_EVERY_MS).unref();
+    // A helper that has ended fails the command that follows.
+    return (this.#listening = this.#listening.then(() => this.#openNewPorts()).catch(() => {}));
+  }
+
+  /** Makes each reach the other's servers. */
+  pairWith(other: SandboxProcess): void {
+    [this.#sibling, other.#sibling] = [other, this];
+    void (other.busy && other.openPorts());
   }
 
   async endProcesses(): Promise<void> {
@@ -154,20 +162,40 @@ export class SandboxProcess {
     await this.#child.exited;
   }
 
+  async #openNewPorts(): Promise<void> {
+    const allowed = this.#gateway?.portsToOpen() ?? [];
+    if (allowed.length > 0) await this.call("listen", { ports: allowed });
+    const sibling = this.#sibling;
+    if (!sibling?.busy) return;
+    const { ports, files } = await sibling.call("offer", { anew: this.#heardFrom !== sibling });
+    this.#heardFrom = sibling;
+    if (files.length > 0) await this.call("share", { files });
+    if (ports.length > 0) await this.call("listen", { ports, forSibling: true });
+  }
+
+  #passOn(message: ListenerMessage, server: Server): void {
+    if (!message.forSibling) return this.#gateway?.adopt(message.port, server);
+    if (this.#sibling) this.#sibling.#send(message, server);
+    else server.close();
+  }
+
   #killAfter(ms: number): NodeJS.Timeout {
     return setTimeout(() => this.#child.kill("SIGKILL"), Math.min(ms + GRACE_MS, LONGEST_TIMER_MS));
   }
 
-  #send(message: ToHelper): void {
+  /** With a `server`, the helper takes its socket over. */
+  #send(message: ToHelper, server?: Server): void {
     try {
-      this.#child.send(message);
+      // Bun takes Node's further arguments, though its types have only the first.
+      (this.#child as unknown as ChildProcess).send(message, server, undefined, server && (() => server.close()));
     } catch {
+      server?.close();
       // The helper is gone, which `#ended` reports to every caller.
     }
   }
 
   #receive(message: FromHelper, handle: unknown): void {
-    if (message.type === "listener") return this.#gateway?.adopt(message.port, handle as Server);
+    if (message.type === "listener") return this.#passOn(message, handle as Server);
     const waiting = this.#waiting.get(message.id);
     if (message.type === "output") return waiting?.onOutput?.(message.output as never);
     this.#busy = message.busy;

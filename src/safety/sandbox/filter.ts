@@ -1,6 +1,7 @@
 import { constants } from "node:fs";
 import type { SystemCall } from "../../workspace/kernel.ts";
 import { LANDLOCK_SINCE } from "./landlock.ts";
+import type { NetworkView } from "./profile.ts";
 import { type Condition, NEW_LISTENER, type Rule } from "./seccomp.ts";
 import {
   AF_INET,
@@ -28,8 +29,7 @@ export interface Filter {
   abi: number;
   /** Whether Landlock works alone, with no namespaces. */
   alone: boolean;
-  /** `private` is a loopback of the sandbox's own. `shared` is the machine's, of which commands may use only their part. */
-  network: "open" | "private" | "shared";
+  network: NetworkView;
   /** Whether the supervisor can copy a command's descriptors. If not, it makes every socket and keeps a copy. */
   copiesDescriptors: boolean;
 }

@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import type { Server } from "node:net";
 import { resolve } from "node:path";
 import { errorInfo, PhiError } from "../../util/errors.ts";
 import { formatBytes } from "../../util/text.ts";
@@ -6,10 +7,11 @@ import type { Awaitable, Env } from "../../util/types.ts";
 import { Shell } from "../../workspace/process.ts";
 import { javaEnv, scratchEnv } from "./caches.ts";
 import { confine } from "./confine.ts";
+import type { Forwarder } from "./forwarder.ts";
 import { hasChildren, keepReaping, killOrphans, reapAll } from "./orphans.ts";
 import { PnpmRecord } from "./pnpm-record.ts";
 import type { Profile } from "./profile.ts";
-import type { FromHelper, HelperCall, HelperCalls, ToHelper } from "./protocol.ts";
+import type { FromHelper, HelperCall, HelperCalls, ListenerMessage, ToHelper } from "./protocol.ts";
 import { storeEnv } from "./stores.ts";
 import { Supervisor } from "./supervisor/index.ts";
 
@@ -31,11 +33,10 @@ function send(message: FromHelper): void {
 }
 
 /** A failure is no error: the machine may have no IPv6, or a command may have taken the port. */
-async function handOverListener(port: number, host: string): Promise<void> {
+async function handOverListener(message: ListenerMessage, host: string): Promise<void> {
   const server = (await import("node:net")).createServer();
   await new Promise((resolve) => {
-    const message: FromHelper = { type: "listener", port };
-    server.on("error", resolve).listen(port, host, () => process.send?.(message, server, undefined, resolve));
+    server.on("error", resolve).listen(message.port, host, () => process.send?.(message, server, undefined, resolve));
   });
   server.close();
 }
@@ -49,6 +50,7 @@ export async function main(_args: string[]): Promise<void> {
   let profile: Profile;
   let commonEnv: Env;
   let pnpmRecord: PnpmRecord;
+  let forwarder: Forwarder | undefined;
 
   function shellFor(command: string): Shell {
     const stores = storeEnv(profile, command);
@@ -93,9 +95,16 @@ export async function main(_args: string[]): Promise<void> {
       (await import("../../workspace/files.ts")).writeFile(profile.cwd, path, content),
     search: async (request, call) =>
       (await import("../../workspace/ripgrep.ts")).ripgrep({ ...request, ...call }, profile),
-    async listen({ ports }) {
-      await Promise.all(ports.flatMap((port) => LOOPBACKS.map((host) => handOverListener(port, host))));
+    async listen({ ports, forSibling }) {
+      const messages = ports.map((port): ListenerMessage => ({ type: "listener", port, forSibling }));
+      await Promise.all(messages.flatMap((message) => LOOPBACKS.map((host) => handOverListener(message, host))));
     },
+    async offer({ anew }) {
+      if (!supervisor) return { ports: [], files: [] };
+      forwarder ??= new (await import("./forwarder.ts")).Forwarder(supervisor);
+      return forwarder.offer(anew);
+    },
+    share: ({ files }) => supervisor?.share(files),
     endProcesses,
   };
 
@@ -109,14 +118,16 @@ export async function main(_args: string[]): Promise<void> {
       (error: unknown) => ({ error: errorInfo(error) }),
     );
     calls.delete(id);
+    forwarder?.prune();
     if (ON_LINUX && calls.size === 0) reapAll();
     send({ type: "done", id, ...outcome, busy: !ON_LINUX || hasChildren() });
   }
 
   // A runtime may open its debugger on this signal, which a command could send.
   process.on("SIGUSR1", () => {});
-  process.on("message", (message: ToHelper) => {
+  process.on("message", (message: ToHelper, handle) => {
     if (message.type === "call") void answer(message);
+    else if (message.type === "listener") forwarder?.adopt(message.port, handle as Server);
     else calls.get(message.id)?.abort();
   });
   await new Promise((resolve) => process.once("disconnect", resolve));

@@ -88,6 +88,11 @@ function localHints(refusals: readonly Refusal[], failed: boolean): Hint[] {
       text: `The sandbox stopped a connection to this machine's service on port ${named(ports)}. To allow it, pass ${flags("--allow-port", ports)}.`,
       approvable: true,
     },
+    ...ofKind(refusals, "taken")
+      .slice(-MAX_NAMED)
+      .map(({ port, given }) => ({
+        text: `Port ${port} is in use on this machine, so the server got port ${given}. Commands reach it at either.`,
+      })),
     sockets.length > 0 && {
       text: `The sandbox stopped a connection to ${named(sockets)}, which no command of this job opened. Only --mode full allows it.`,
     },

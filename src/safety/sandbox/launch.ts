@@ -1,7 +1,7 @@
 import { statOf } from "../../util/paths.ts";
 import type { SandboxBackend } from "./backends.ts";
 import type { Mount, PrivateTmp } from "./private-tmp.ts";
-import type { Profile } from "./profile.ts";
+import { networkViewOf, type Profile } from "./profile.ts";
 
 function mountFor({ path, access, link, at = path }: Mount): { mount: string[]; seal?: string[] } {
   if (link) return { mount: ["--symlink", link, at] };
@@ -15,13 +15,15 @@ function mountFor({ path, access, link, at = path }: Mount): { mount: string[]; 
   return { mount: ["--tmpfs", at], seal: ["--remount-ro", at] };
 }
 
-function bubblewrapArguments({ rules, network }: Profile, tmp?: PrivateTmp): string[] {
+function bubblewrapArguments(profile: Profile, tmp?: PrivateTmp): string[] {
+  const { rules } = profile;
   const wanted: Mount[] = [{ path: "/", access: "read" }, ...rules, ...(tmp?.prepareMounts() ?? [])];
   const mounts = wanted.sort((a, b) => (a.at ?? a.path).length - (b.at ?? b.path).length).map(mountFor);
   const ofRoot = 1 + rules.filter(({ path }) => path === "/").length;
   return [
     // As process 1, the helper gets no signal from a command, and takes every command with it when it ends.
-    ...["--unshare-pid", "--as-pid-1", "--unshare-ipc", "--die-with-parent", ...(network ? [] : ["--unshare-net"])],
+    ...["--unshare-pid", "--as-pid-1", "--unshare-ipc", "--die-with-parent"],
+    ...(networkViewOf("bubblewrap", profile) === "private" ? ["--unshare-net"] : []),
     ...mounts.slice(0, ofRoot).flatMap(({ mount }) => mount),
     ...["--dev", "/dev", "--proc", "/proc"],
     ...mounts.slice(ofRoot).flatMap(({ mount }) => mount),
@@ -46,8 +48,8 @@ function seatbeltProfile({ rules, network, ports }: Profile): string {
     const place = `(subpath ${quoted(path)})`;
     return `(${permission(access !== "none")} file-read-data ${place}) (${permission(access === "write")} file-write* ${place})`;
   });
-  const opened = ports.flatMap(([first, last]) =>
-    Array.from({ length: last - first + 1 }, (_, index) => first + index),
+  const opened = ports.flatMap(([first, last]): (number | "*")[] =>
+    first === 1 && last === 65_535 ? ["*"] : Array.from({ length: last - first + 1 }, (_, index) => first + index),
   );
   return [
     "(version 1) (deny default)",

@@ -19,6 +19,16 @@ export interface Profile {
   ports: readonly PortRange[];
   /** Reached through the proxy. */
   hosts: readonly HostPattern[];
+  /** Puts the commands' servers on the machine's loopback even where they could have their own. */
+  sharesLoopback?: boolean;
+}
+
+/** `private` is a loopback of the sandbox's own. `shared` is the machine's, of which commands may use only their part. */
+export type NetworkView = "open" | "private" | "shared";
+
+export function networkViewOf(kind: SandboxKind, { network, sharesLoopback }: Profile): NetworkView {
+  if (network) return "open";
+  return kind === "bubblewrap" && !sharesLoopback ? "private" : "shared";
 }
 
 export function hasPort(ranges: readonly PortRange[], port: number): boolean {

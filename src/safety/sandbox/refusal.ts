@@ -2,10 +2,12 @@
 export type Refusal =
   /** `direct` says that the command did not ask the proxy. */
   | { kind: "host"; host: string; direct: boolean }
-  /** An allowed name that leads to this machine or its private network. */
+  /** An allowed name that leads to this machine or its private network. `address` includes the port. */
   | { kind: "private"; host: string; address: string }
   /** A loopback port on which none of the job's commands listens. */
   | { kind: "port"; port: number }
+  /** A port that a server asked for and something outside has, and the one that it got instead. */
+  | { kind: "taken"; port: number; given: number }
   | { kind: "datagram" }
   | { kind: "socket"; path: string }
   | { kind: "write"; path: string }

@@ -8,7 +8,7 @@ import { phiHome } from "../../util/folders.ts";
 import { listPaths, realPath, statOf } from "../../util/paths.ts";
 import { CLOCK_TICK_MS } from "../../workspace/kernel.ts";
 import { StandIns } from "../credentials/stand-ins.ts";
-import type { HostPattern } from "../network/hosts.ts";
+import { type HostPattern, loopbackPorts } from "../network/hosts.ts";
 import {
   type FilesystemPolicy,
   isWritable,
@@ -43,11 +43,14 @@ export interface SandboxOptions extends WorkspaceRoot {
   filesystem: () => FilesystemPolicy;
   ports?: readonly PortRange[];
   hosts?: readonly HostPattern[];
+  sharesLoopback?: boolean;
   /** Has the environment and the temporary folder for commands. */
   base: Workspace;
   /** Gets the notes that are added to results, and those that no result is left to carry. */
   onNote: (note: string) => void;
 }
+
+const keyOf = ({ writes, network }: Rights): string => `${writes} ${network}`;
 
 function rulesFor({ rules }: FilesystemPolicy, writes: boolean): PathRule[] {
   return rules.map((rule) => (isWritable(rule) && !writes ? { ...rule, access: "read" } : rule));
@@ -79,7 +82,7 @@ export class Sandbox {
   }
 
   async connect(rights: Rights): Promise<SandboxProcess> {
-    const key = `${rights.writes} ${rights.network}`;
+    const key = keyOf(rights);
     const opening = this.#opening.getOrInsertComputed(key, () => this.#start(rights));
     const helper = await opening;
     if (helper.isOpen) return helper;
@@ -182,7 +185,8 @@ export class Sandbox {
   }
 
   async #start({ writes, network }: Rights): Promise<SandboxProcess> {
-    const { base, filesystem, ports = [], hosts = [], onNote } = this.#options;
+    const { base, filesystem, hosts = [], sharesLoopback, onNote } = this.#options;
+    const ports = [...(this.#options.ports ?? []), ...loopbackPorts(hosts)];
     const tempDir = base.tempDir();
     // Only what exists can be mounted over, and a command must not be the one to make phi's home.
     const home = realPath(phiHome(this.#options.env));
@@ -191,13 +195,27 @@ export class Sandbox {
       // Where one writable path lies in another, a command may since have replaced a folder between them by a link.
       .filter(({ path, access }) => access !== "write" || realPath(path) === path)
       .sort((a, b) => a.path.length - b.path.length);
-    const profile: Profile = { cwd: realPath(base.cwd), env: base.env, tempDir, rules, network, ports, hosts };
+    const profile: Profile = {
+      cwd: realPath(base.cwd),
+      env: base.env,
+      tempDir,
+      rules,
+      network,
+      ports,
+      hosts,
+      sharesLoopback,
+    };
     const problems: string[] = [];
     for (const backend of backendsFor(this.#options)) {
       try {
         const helper = await this.#launch(backend, this.#standIns.applyTo(profile, backend.kind));
         if (backend.kind === "landlock") landlockLimits(profile).forEach(onNote);
         this.#open.add(helper);
+        // A server that may write must not serve commands that may not.
+        void this.#opening.get(keyOf({ writes, network: !network }))?.then(
+          (other) => helper.pairWith(other),
+          () => {},
+        );
         return helper;
       } catch (error) {
         problems.push(`${backend.kind}: ${messageOf(error)}`);

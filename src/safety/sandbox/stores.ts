@@ -104,6 +104,8 @@ const STORES: Store[] = [
     parts: ["gradle.properties", "init.gradle", "init.gradle.kts", "init.d", "wrapper", "jdks"],
     env: (copy, { env }, usual) => ({
       GRADLE_USER_HOME: copy,
+      // An idle daemon keeps its locks until asked by UDP, which does not cross from one sandbox to another.
+      GRADLE_OPTS: `-Dorg.gradle.daemon=false ${env.GRADLE_OPTS ?? ""}`.trimEnd(),
       GRADLE_RO_DEP_CACHE:
         env.GRADLE_RO_DEP_CACHE || (existsSync(join(usual, "caches/modules-2")) ? join(usual, "caches") : undefined),
     }),

@@ -3,13 +3,14 @@ import { requireCall } from "../../../workspace/kernel.ts";
 export const [AF_UNSPEC, AF_UNIX, AF_INET, AF_INET6, AF_NETLINK] = [0, 1, 2, 10, 16];
 export const [SOCK_STREAM, SOCK_DGRAM, SOCK_SEQPACKET, SOCKET_TYPE_BITS] = [1, 2, 5, 0xf];
 export const SOL_SOCKET = 1;
-export const [SO_TYPE, SO_DOMAIN, SO_BINDTOIFINDEX] = [3, 39, 62];
+export const [SO_TYPE, SO_ACCEPTCONN, SO_BINDTOIFINDEX] = [3, 30, 62];
 export const MAX_ADDRESS_BYTES = 128;
 
 const MAPPED_IPV4 = Buffer.from("00000000000000000000ffff", "hex");
 
+export type InternetAddress = { kind: "internet"; host: string; port: number };
 export type Address =
-  | { kind: "internet"; host: string; port: number }
+  | InternetAddress
   | { kind: "path"; path: string }
   /** A Unix socket's name that is no file. */
   | { kind: "abstract"; name: string }
@@ -41,6 +42,13 @@ export function parseAddress(bytes: Buffer): Address {
   const text = bytes.toString("latin1", 2);
   const [path] = text.split("\0");
   return path ? { kind: "path", path } : { kind: "abstract", name: text.slice(1) };
+}
+
+/** A copy of an IP socket address, with another port. */
+export function withPort(address: Buffer, port: number): Buffer {
+  const copy = Buffer.from(address);
+  copy.writeUInt16BE(port, 2);
+  return copy;
 }
 
 export function localAddressOf(socket: number): Address {

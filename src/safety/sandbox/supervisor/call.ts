@@ -93,6 +93,11 @@ export class PendingCall {
     return systemCall("ioctl", this.#listener, IS_VALID, this.#words) === 0;
   }
 
+  /** Whether the caller is the helper itself, and no command. */
+  get isHelpers(): boolean {
+    return this.thread === process.pid;
+  }
+
   int(argument: number): number {
     return this.#words[ARGUMENTS_WORD + 2 * argument]! | 0;
   }

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { MessageChannel, receiveMessageOnPort } from "node:worker_threads";
+import { MessageChannel, type MessagePort, receiveMessageOnPort } from "node:worker_threads";
 import { IS_COMPILED } from "../../../util/self.ts";
 import type { PathRule } from "../../permissions/filesystem-policy.ts";
 import type { Filter } from "../filter.ts";
@@ -13,9 +13,19 @@ export interface SupervisorOptions extends Filter {
   ports: readonly PortRange[];
 }
 
+/** A socket on which a command listens: a TCP one with the port that commands know it by, or a Unix one. */
+type OwnServer = { inode: number; port: number } | { file: string };
+
 /** What the supervisor's parts work with. */
 export interface Supervision extends SupervisorOptions {
   report: (refusal: Refusal) => void;
+  announce: (server: OwnServer) => void;
+  /** The Unix sockets of the job's other sandbox that have come since the last take. */
+  takeSharedFiles: () => string[];
+}
+
+export function* pendingOn<Message>(port: MessagePort): Generator<Message> {
+  for (let next; (next = receiveMessageOnPort(port));) yield next.message as Message;
 }
 
 /**
@@ -28,6 +38,7 @@ export class Supervisor {
   });
   readonly #reports = new MessageChannel();
   readonly #refusals = new Refusals();
+  readonly #servers = { ports: new Map<number, number>(), files: [] as string[] };
 
   constructor() {
     // Commands would wait for ever.
@@ -35,7 +46,7 @@ export class Supervisor {
       console.error(message);
       process.exit(1);
     });
-    this.#reports.port1.on("message", (refusal: Refusal) => this.#refusals.add(refusal));
+    this.#reports.port1.on("message", (report: Refusal | OwnServer) => this.#receive(report));
   }
 
   start(options: SupervisorOptions): void {
@@ -43,9 +54,30 @@ export class Supervisor {
     this.#worker.postMessage({ options, reports }, [reports]);
   }
 
-  /** A refusal is sent before its call returns, so this has all those of a command that has ended. */
+  /** What commands have listened on so far. Ports are by their sockets' inodes. */
+  get servers(): { ports: ReadonlyMap<number, number>; files: string[] } {
+    this.#catchUp();
+    return this.#servers;
+  }
+
+  /** Lets commands connect to these Unix sockets too. */
+  share(files: string[]): void {
+    this.#reports.port1.postMessage(files);
+  }
+
   takeRefusals(): Refusal[] {
-    for (let next; (next = receiveMessageOnPort(this.#reports.port1));) this.#refusals.add(next.message as Refusal);
+    this.#catchUp();
     return this.#refusals.take();
+  }
+
+  /** A report is sent before its call returns, so this gets all those of a command that has ended. */
+  #catchUp(): void {
+    for (const report of pendingOn<Refusal | OwnServer>(this.#reports.port1)) this.#receive(report);
+  }
+
+  #receive(report: Refusal | OwnServer): void {
+    if ("kind" in report) this.#refusals.add(report);
+    else if ("file" in report) this.#servers.files.push(report.file);
+    else this.#servers.ports.set(report.inode, report.port);
   }
 }

@@ -1,7 +1,7 @@
 import { readSync, writeSync } from "node:fs";
-import { KernelError, O_CLOEXEC, requireCall } from "../../../workspace/kernel.ts";
+import { once } from "../../../util/async.ts";
+import { KernelError, O_CLOEXEC, systemCall } from "../../../workspace/kernel.ts";
 import { AF_INET, AF_INET6, AF_NETLINK, hostOf, isWildcard, SOCK_DGRAM } from "./addresses.ts";
-import { Descriptor } from "./call.ts";
 
 const [NETLINK_SOCK_DIAG, SOCK_DIAG_BY_FAMILY, DUMP_REQUEST] = [4, 20, 0x301];
 const [MESSAGE_ERROR, MESSAGE_DONE] = [2, 3];
@@ -9,6 +9,8 @@ const [IPPROTO_TCP, TCP_LISTEN] = [6, 10];
 const [HEADER_BYTES, REQUEST_BYTES] = [16, 72];
 /** In a `struct inet_diag_msg`. */
 const [PORT_OFFSET, HOST_OFFSET, INODE_OFFSET] = [4, 8, 68];
+
+const NO_LIST = "the kernel does not list its sockets";
 
 const reply = Buffer.allocUnsafeSlow(32_768);
 
@@ -18,7 +20,14 @@ export interface Listener {
   inode: number;
 }
 
-function* dump({ fd }: Descriptor, family: number): Generator<Listener> {
+/** The socket over which the kernel lists the others. A thread that is to be confined must open it before. */
+export const diagnosticSocket: () => number = once(() =>
+  systemCall("socket", AF_NETLINK, SOCK_DGRAM | O_CLOEXEC, NETLINK_SOCK_DIAG),
+);
+
+function* dump(family: number): Generator<Listener> {
+  const fd = diagnosticSocket();
+  if (fd < 0) throw new KernelError(-fd, NO_LIST);
   const request = Buffer.alloc(REQUEST_BYTES);
   const words = [
     REQUEST_BYTES,
@@ -35,7 +44,7 @@ function* dump({ fd }: Descriptor, family: number): Generator<Listener> {
     for (let at = 0; at < length; at += reply.readUInt32LE(at)) {
       const [type, body] = [reply.readUInt16LE(at + 4), reply.subarray(at + HEADER_BYTES)];
       if (type === MESSAGE_ERROR || type === MESSAGE_DONE) {
-        if (body.readInt32LE() < 0) throw new KernelError(-body.readInt32LE(), "the kernel does not list its sockets");
+        if (body.readInt32LE() < 0) throw new KernelError(-body.readInt32LE(), NO_LIST);
         return;
       }
       const host = hostOf(body.subarray(HOST_OFFSET, HOST_OFFSET + (family === AF_INET ? 4 : 16)));
@@ -46,12 +55,11 @@ function* dump({ fd }: Descriptor, family: number): Generator<Listener> {
 
 /** The TCP sockets that listen in this network namespace. `/proc/net/tcp` would take a hundred times as long. */
 export function allListeners(): Listener[] {
-  using netlink = new Descriptor(requireCall("socket", AF_NETLINK, SOCK_DGRAM | O_CLOEXEC, NETLINK_SOCK_DIAG));
-  return [...dump(netlink, AF_INET), ...dump(netlink, AF_INET6)];
+  return [...dump(AF_INET), ...dump(AF_INET6)];
 }
 
-/** Those that a connection to this address could reach. */
-export function listenersAt({ host, port }: { host: string; port: number }): Listener[] {
+/** Those that a connection to this address could reach. Without a `port`, on any. */
+export function listenersAt({ host, port }: { host: string; port?: number }): Listener[] {
   const overlaps = (other: string): boolean => other === host || isWildcard(other) || isWildcard(host);
-  return allListeners().filter((listener) => listener.port === port && overlaps(listener.host));
+  return allListeners().filter((listener) => (port === undefined || listener.port === port) && overlaps(listener.host));
 }

@@ -2,7 +2,8 @@ import { constants, fstatSync } from "node:fs";
 import { ERRNO, KernelError, O_CLOEXEC, requireCall, systemCall } from "../../../workspace/kernel.ts";
 import { hasPort } from "../profile.ts";
 import {
-  type Address,
+  type InternetAddress,
+  withPort,
   AF_NETLINK,
   AF_UNIX,
   AF_UNSPEC,
@@ -11,6 +12,7 @@ import {
   MAX_ADDRESS_BYTES,
   optionOf,
   parseAddress,
+  SO_ACCEPTCONN,
   SO_BINDTOIFINDEX,
   SO_TYPE,
   SOCK_DGRAM,
@@ -22,6 +24,7 @@ import type { Descriptors } from "./descriptors.ts";
 import type { Supervision } from "./index.ts";
 import { listenersAt } from "./listeners.ts";
 import { isNameServer, overhearLookup, reportLookup } from "./lookups.ts";
+import { OwnPorts } from "./tcp-ports.ts";
 import { OwnUnixSockets } from "./unix-sockets.ts";
 import type { WritablePlaces } from "./writes.ts";
 
@@ -29,8 +32,6 @@ const LOOPBACK_INTERFACE = 1;
 const [SHUT_WR, SHUT_RDWR] = [1, 2];
 const [F_GETFL, F_SETFL] = [3, 4];
 const WOULD_BLOCK = new Set([-ERRNO.EINPROGRESS, -ERRNO.EALREADY, -ERRNO.EAGAIN]);
-
-type InternetAddress = Extract<Address, { kind: "internet" }>;
 
 export interface SocketDeps extends Supervision {
   descriptors: Descriptors;
@@ -44,6 +45,10 @@ function addressIn(call: PendingCall, argument: number = 1): Buffer {
   const length = call.int(argument + 1);
   if (length < 2 || length > MAX_ADDRESS_BYTES) throw new KernelError(ERRNO.EINVAL);
   return call.bytes(argument, length);
+}
+
+function isDatagram({ fd }: Descriptor): boolean {
+  return optionOf(fd, SO_TYPE) === SOCK_DGRAM;
 }
 
 /** Binding to a link-local address is the one way by which a command can move a socket to another interface. */
@@ -60,12 +65,11 @@ function assertOnLoopback({ fd }: Descriptor): void {
 class Sockets {
   readonly #deps: SocketDeps;
   readonly #unix: OwnUnixSockets;
-  /** The inodes of the TCP sockets on which commands listen. */
-  readonly #listening = new Set<number>();
+  readonly #ports = new OwnPorts();
 
   constructor(deps: SocketDeps) {
     this.#deps = deps;
-    this.#unix = new OwnUnixSockets(deps.places);
+    this.#unix = new OwnUnixSockets(deps);
   }
 
   make(call: PendingCall): Answer {
@@ -80,7 +84,7 @@ class Sockets {
     return this.#deps.descriptors.give(call, socket, (type & O_CLOEXEC) !== 0);
   }
 
-  /** A bind reaches nothing, so the kernel may make it. */
+  /** A bind reaches nothing, so most are left to the kernel. */
   bind(call: PendingCall): Answer {
     const { descriptors } = this.#deps;
     const bytes = addressIn(call);
@@ -88,6 +92,7 @@ class Sockets {
     if (address.kind === "path") this.#unix.expectFile(call.locate(address.path));
     // The address may be that of a socket which only the supervisor still has.
     else if (address.kind !== "other") descriptors.sweep();
+    if (address.kind === "internet") return this.#bindPort(call, bytes, address);
     if (address.kind !== "abstract") return "continue";
 
     using socket = descriptors.socketOf(call);
@@ -98,23 +103,23 @@ class Sockets {
   }
 
   listen(call: PendingCall): Answer {
-    const { descriptors, network } = this.#deps;
+    const { descriptors, network, announce } = this.#deps;
     this.#unix.settle();
     using socket = descriptors.socketOf(call);
-    if (!socket) return 0;
+    // The helper also takes over sockets on which the job's other helper began to listen.
+    if (!socket || (call.isHelpers && optionOf(socket.fd, SO_ACCEPTCONN))) return 0;
     const address = localAddressOf(socket.fd);
     const isShared = network === "shared" && address.kind === "internet";
     // With SO_REUSEPORT, it would take over the connections of a service outside.
-    if (
-      isShared &&
-      listenersAt(address).some(({ host, inode }) => !this.#listening.has(inode) && host === address.host)
-    ) {
+    if (isShared && listenersAt(address).some((one) => !this.#ports.has(one) && one.host === address.host)) {
       return -ERRNO.EADDRINUSE;
     }
     requireCall("listen", socket.fd, call.int(1));
-    if (isShared) {
-      assertOnLoopback(socket);
-      this.#listening.add(fstatSync(socket.fd).ino);
+    if (isShared) assertOnLoopback(socket);
+    if (address.kind === "internet") {
+      const { ino: inode } = fstatSync(socket.fd);
+      const port = this.#ports.add(inode, localAddressOf(socket.fd) as InternetAddress);
+      if (!call.isHelpers) announce({ inode, port });
     }
     descriptors.release(socket);
     return 0;
@@ -144,9 +149,11 @@ class Sockets {
       if (!isOwn) return -ERRNO.ECONNREFUSED;
     } else if (address.kind === "other") {
       if (address.family !== AF_UNSPEC && address.family !== AF_NETLINK) return -ERRNO.EAFNOSUPPORT;
-    } else if (network !== "open") {
-      const answer = this.#judge(call, socket, address);
+    } else {
+      const port = isLocal(address.host) && !isDatagram(socket) ? this.#ports.portFor(address) : address.port;
+      const answer = network === "open" ? undefined : this.#judge(call, socket, { ...address, port });
       if (answer !== undefined) return answer;
+      target = withPort(bytes, port);
     }
     return this.#connect(call, { socket, target, held });
   }
@@ -161,25 +168,36 @@ class Sockets {
     return "continue";
   }
 
+  #bindPort(call: PendingCall, bytes: Buffer, { port }: InternetAddress): Answer {
+    const { descriptors, network, ports, report } = this.#deps;
+    // An allowed port is the machine's own, which the user may count on.
+    if (network === "private" || port === 0 || hasPort(ports, port)) return "continue";
+    using socket = descriptors.socketOf(call);
+    if (!socket || isDatagram(socket)) return "continue";
+    const given = this.#ports.bind(socket, bytes, port);
+    if (given !== port && !call.isHelpers) report({ kind: "taken", port, given });
+    return 0;
+  }
+
   /** Gives the answer to a connection that is not to be made. */
   #judge(call: PendingCall, socket: Descriptor, address: InternetAddress): Answer | undefined {
     const { network, ports, report, retry } = this.#deps;
     const { host, port } = address;
-    const isDatagram = optionOf(socket.fd, SO_TYPE) === SOCK_DGRAM;
-    if (isDatagram && isNameServer(address)) {
+    const isUdp = isDatagram(socket);
+    if (isUdp && isNameServer(address)) {
       retry(overhearLookup(call, report));
       return 0;
     }
     if (!isLocal(host)) {
       // Programs connect a datagram socket only to learn their own address, too.
-      if (!isDatagram) report({ kind: "host", host, direct: true });
+      if (!isUdp) report({ kind: "host", host, direct: true });
       return network === "shared" ? -ERRNO.ENETUNREACH : undefined;
     }
     if (network === "shared") assertOnLoopback(socket);
-    if (isDatagram || hasPort(ports, port)) return undefined;
+    if (isUdp || hasPort(ports, port)) return undefined;
 
     const listeners = listenersAt(address);
-    if (listeners.length > 0 && (network === "private" || listeners.every(({ inode }) => this.#listening.has(inode)))) {
+    if (listeners.length > 0 && (network === "private" || listeners.every((one) => this.#ports.has(one)))) {
       return undefined;
     }
     report({ kind: "port", port });

@@ -3,7 +3,7 @@ import { ERRNO, KernelError, systemCall } from "../../../workspace/kernel.ts";
 import { dropCapabilities } from "../capabilities.ts";
 import { type Answer, type Handlers, PendingCall, preferSameCpu } from "./call.ts";
 import { Descriptors } from "./descriptors.ts";
-import type { Supervision, SupervisorOptions } from "./index.ts";
+import { pendingOn, type Supervision, type SupervisorOptions } from "./index.ts";
 import { metadataHandlers } from "./metadata.ts";
 import { signalHandlers } from "./signals.ts";
 import { socketHandlers } from "./sockets.ts";
@@ -56,5 +56,11 @@ function supervise(supervision: Supervision): never {
 dropCapabilities();
 addEventListener("message", (event) => {
   const { options, reports } = event.data as { options: SupervisorOptions; reports: MessagePort };
-  supervise({ ...options, report: (refusal) => reports.postMessage(refusal) });
+  const send = (report: object): void => reports.postMessage(report);
+  supervise({
+    ...options,
+    report: send,
+    announce: send,
+    takeSharedFiles: () => [...pendingOn<string[]>(reports)].flat(),
+  });
 });

@@ -4,7 +4,7 @@ import { procFile } from "../../../util/process.ts";
 import { CLOCK_TICK_MS } from "../../../workspace/kernel.ts";
 import { localAddressOf, optionOf, SO_TYPE } from "./addresses.ts";
 import { Descriptor } from "./call.ts";
-import type { WritablePlaces } from "./writes.ts";
+import type { SocketDeps } from "./sockets.ts";
 
 /** How long the kernel may take over a `bind` that it was left to make. */
 const BIND_MS = 10_000;
@@ -18,14 +18,14 @@ const abstractKey = ({ fd }: Descriptor, name: string): string => `${optionOf(fd
 
 /** Knows the Unix sockets that commands have bound. */
 export class OwnUnixSockets {
-  readonly #places: WritablePlaces;
+  readonly #deps: SocketDeps;
   readonly #files = new Set<string>();
   /** The inode of each name's socket. */
   readonly #abstract = new Map<string, number>();
   readonly #expected = new Set<{ folder: Descriptor; name: string; since: number }>();
 
-  constructor(places: WritablePlaces) {
-    this.#places = places;
+  constructor(deps: SocketDeps) {
+    this.#deps = deps;
   }
 
   /** The command binds a path itself, with its own rights and umask. What then appears there is its own. */
@@ -38,6 +38,7 @@ export class OwnUnixSockets {
 
   hasFile(file: Descriptor): boolean {
     this.settle();
+    for (const identity of this.#deps.takeSharedFiles()) this.#files.add(identity);
     return this.#files.has(identityOf(fstatSync(file.fd)));
   }
 
@@ -61,7 +62,10 @@ export class OwnUnixSockets {
       const stats = file && fstatSync(file.fd);
       // A bind fails on a file that is there, and a command could move an older one to the name.
       const isNew = stats?.isSocket() && birthOf(stats) >= since - CLOCK_TICK_MS;
-      if (file && stats && isNew && this.#places.has(file)) this.#files.add(identityOf(stats));
+      if (file && stats && isNew && this.#deps.places.has(file)) {
+        this.#files.add(identityOf(stats));
+        this.#deps.announce({ file: identityOf(stats) });
+      }
       folder[Symbol.dispose]();
       this.#expected.delete(expected);
     }

@@ -64,7 +64,7 @@ function replaceByCopy(file: Descriptor, { atimeMs, mtimeMs }: Stats, name: stri
 export function writeHandlers(places: WritablePlaces): Handlers {
   function beforeWrite(call: PendingCall, argument: 0 | 1, { changesOld = true } = {}): Answer {
     // The helper's own failures are not a command's.
-    const path = call.thread !== process.pid && orUndefined(() => call.string(argument));
+    const path = !call.isHelpers && orUndefined(() => call.string(argument));
     if (!path || /^\/dev\/(?!fd\/)/.test(path)) return "continue";
     const located = call.locate(path, argument === 1 ? call.int(0) : AT_FDCWD);
     using file = orUndefined(() => Descriptor.pin(located));
