@@ -15,7 +15,7 @@ export async function runSetup(command: string, place: Partial<SafetyOptions>, j
   const passEnv = [...settings.passEnv, ...settings.setupEnv];
   // Hosts that were named are all that it needs.
   const network = settings.network || settings.allowHosts.length === 0;
-  const safety = job.safetyFor({ ...place, mode, network, passEnv });
+  const safety = job.safetyFor({ ...place, mode, network, passEnv, sharesLoopback: settings.allowPorts.length > 0 });
   const { workspace } = safety;
   resources.defer(() => workspace.dispose());
   environment.notice({ level: "info", message: safety.mask(`Setting up: ${command}`) });

@@ -25,6 +25,8 @@ export interface SafetyOptions extends Omit<PermissionOptions, "tempDir" | "conf
   allowHosts?: readonly string[];
   /** Ports of this machine that sandboxed commands may connect to, as `N` or `N-M`. */
   allowPorts?: readonly string[];
+  /** Puts the commands' servers on this machine's loopback, where another sandbox reaches them with `allowPorts`. */
+  sharesLoopback?: boolean;
   /** Variables that commands get although they look like secrets. */
   passEnv?: readonly string[];
   /** Variables that count as secrets whatever their names, as those that are meant for `--setup` alone. */
@@ -118,6 +120,7 @@ export function createSafety(options: SafetyOptions): Safety {
       filesystem: permissions.filesystem,
       ports,
       hosts,
+      sharesLoopback: options.sharesLoopback,
       base,
       onNote,
     });

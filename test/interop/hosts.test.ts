@@ -179,6 +179,17 @@ inOwnNetwork(import.meta.path, () => {
       expect([...new Set(registry.requests)]).toEqual([`http://${REGISTRY}/setup`, `http://${REGISTRY}/verify`]);
     });
 
+    test("a service that --setup starts is reached through --allow-port, and no second host from there", async () => {
+      using box = checkout();
+      box.commit();
+      await using other = site(OTHER);
+      const serve = `python3 -m http.server 8124 -b 127.0.0.1 &>/dev/null & until curl -s localhost:8124; do sleep 0.05; done`;
+      const setup = `${serve}; ! curl -fs --noproxy '*' http://${OTHER}/`;
+      const flags = [...ALLOW, "--allow-port", "8124", "--setup", setup];
+      const { results } = await runSteps(box, [curl("-o /dev/null localhost:8124")], flags);
+      expect([results, other.requests]).toEqual([["[Exit code 0]"], []]);
+    });
+
     test("--allow-port opens that port on this machine alone", async () => {
       using box = checkout();
       using here = listener();

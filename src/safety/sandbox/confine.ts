@@ -46,10 +46,11 @@ export function confine(
   dropCapabilities();
 
   const listener = mayReadChildren() ? applySupervisedSeccomp(rulesOf(filter, { supervised: true })) : undefined;
-  if (listener !== undefined) supervisor.start({ ...filter, listener, rules: profile.rules, ports: profile.ports });
-  else if (alone) throw new Error("phi may not supervise system calls here, which it must do under Landlock");
-  else if (filter.network === "shared")
-    throw new Error("phi may not supervise system calls here, which it must do to share this machine's ports");
-  else applySeccomp(rulesOf(filter, { supervised: false }));
+  if (listener === undefined && (alone || filter.network === "shared")) {
+    const purpose = alone ? "under Landlock" : "to share this machine's ports";
+    throw new Error(`phi may not supervise system calls here, which it must do ${purpose}`);
+  }
+  if (listener === undefined) applySeccomp(rulesOf(filter, { supervised: false }));
+  else supervisor.start({ ...filter, listener, rules: profile.rules, ports: profile.ports });
   return listener !== undefined;
 }
