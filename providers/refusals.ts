@@ -182,7 +182,7 @@ const RULES: readonly Rule[] = [
   {
     says: /image|multi-?modal|answered 413/i,
     anyKind: true,
-    remedy: (refused) => (refused.error.kind === "quota" ? undefined : dropImages(refused)),
+    remedy: (refused) => (/quota|rate_limit/.test(refused.error.kind) ? undefined : dropImages(refused)),
   },
   { says: /^/, remedy: dropImages },
 ];

@@ -3,6 +3,7 @@ import { generateKeyPairSync } from "node:crypto";
 import { withLoopbackOnly } from "../support/loopback-only.ts";
 import { AWS_KEYS, modelServer, say } from "../support/model-server/index.ts";
 import { project } from "../support/phi.ts";
+import { rawServer } from "../support/providers.ts";
 
 // `project` gives each run an empty home and switches the metadata look-ups off.
 
@@ -193,6 +194,25 @@ withLoopbackOnly(import.meta.path, () => {
         error: { kind: "auth", message: expect.stringContaining("AWS_PROFILE") },
       });
     });
+  });
+
+  test("Anthropic: an identity token is traded for a token, in the workspace that is named", async () => {
+    await using server = modelServer([say("Hi")], { apiKey: TOKEN });
+    using gateway = rawServer(({ path, headers, body }) =>
+      path === "/v1/oauth/token"
+        ? Response.json({ access_token: TOKEN, token_type: "Bearer", expires_in: 3600 })
+        : fetch(server.url + path, { method: "POST", headers, body: JSON.stringify(body) }),
+    );
+    using box = project();
+    const env = {
+      ANTHROPIC_BASE_URL: gateway.url,
+      ANTHROPIC_IDENTITY_TOKEN_FILE: box.home.write("jwt", "identity\n"),
+      ANTHROPIC_FEDERATION_RULE_ID: "rule",
+      ANTHROPIC_ORGANIZATION_ID: "acme",
+      ANTHROPIC_WORKSPACE_ID: "ci",
+    };
+    expect((await box.phi(["run", "Hello"], { env })).stdout).toBe("Hi\n");
+    expect(gateway.requests[0].body).toMatchObject({ assertion: "identity", workspace_id: "ci" });
   });
 
   describe("Google", () => {

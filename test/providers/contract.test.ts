@@ -292,7 +292,7 @@ describe.each(PROTOCOL_NAMES)("%s", (protocol) => {
       expect(await failureOf(open(server).next())).toMatchObject({ kind, retryable: true });
     });
 
-    test("pings are no sign of life, and an abort ends the wait", async () => {
+    test("pings are no progress, and an abort ends the wait", async () => {
       await using server = modelServer([stall({ text: "Half", pings: true })]);
       const controller = new AbortController();
       const reason = new Error("idle");

@@ -18,6 +18,12 @@ export function modelAt(server, protocol, { id, ...overrides } = {}) {
   return model(name, { baseUrl: env.PHI_BASE_URL, ...overrides }, env);
 }
 
+/** Any backend's model at a server, with a dummy key. */
+export function backendAt(server, name, overrides = {}, env = {}) {
+  const baseUrl = name.startsWith("bedrock/") ? server.url : `${server.url}/v1`;
+  return model(name, { baseUrl, apiKey: "k", ...overrides }, { AWS_REGION: "us-east-1", ...env });
+}
+
 /** A conversation kept as the loop keeps one, with no loop in between. Its fields may be changed between replies. */
 export function chat(config, fields = {}) {
   const request = {
@@ -51,6 +57,12 @@ export function chat(config, fields = {}) {
       for (const { id, name } of toolCallsOf(request.messages.at(-1))) {
         request.messages.push({ role: "toolResult", toolCallId: id, toolName: name, content, isError, timestamp: 0 });
       }
+    },
+    /** A reply with calls, their results, and the reply to those. */
+    async roundTrip() {
+      await this.next();
+      this.answer();
+      return this.next();
     },
     say: (text) => request.messages.push(userMessage(text)),
   });

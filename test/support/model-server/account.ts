@@ -12,6 +12,10 @@ export interface Account {
   unverified?: boolean;
   /** Whether the flex tier is full. */
   flexIsFull?: () => boolean;
+  /** Z.ai's subscription, whose key has no balance at the other address. */
+  codingPlan?: boolean;
+  /** The window of a model on OpenRouter, which counts up to 12% more input than the vendor, and adds the cap. */
+  routedWindow?: number;
   textOnly?: boolean;
   /** Fields that a gateway refuses, at any depth. */
   unknownFields?: string[];
@@ -23,7 +27,12 @@ export function asksForFlex({ raw, headers }: ModelRequest): boolean {
 
 /** The refusal, in the words of the vendor that has the rule. */
 export function refusalOf(request: ModelRequest, account: Account): Failure | undefined {
-  const { tokensPerMinute = Infinity, affordableTokens = Infinity, unknownFields = [] } = account;
+  const {
+    tokensPerMinute = Infinity,
+    affordableTokens = Infinity,
+    routedWindow = Infinity,
+    unknownFields = [],
+  } = account;
   const { raw, model, messages, protocol } = request;
   const cap = Number(/"max_(?:completion_|output_)?tokens":(\d+)/.exec(raw)?.[1] ?? 0);
   const requested = inputTokens(request) + cap;
@@ -34,6 +43,12 @@ export function refusalOf(request: ModelRequest, account: Account): Failure | un
   if (cap > affordableTokens) {
     const message = `This request requires more credits, or fewer max_tokens. You requested up to ${cap} tokens, but can only afford ${affordableTokens}.`;
     return { status: 402, message };
+  }
+  if (1.12 * inputTokens(request) + cap > routedWindow) {
+    return { status: 400, message: `This endpoint's maximum context length is ${routedWindow} tokens.` };
+  }
+  if (account.codingPlan && !request.path.startsWith("/api/coding/")) {
+    return { status: 429, code: "1113", message: "Insufficient balance or no resource package. Please recharge." };
   }
   if (account.unverified && raw.includes('"summary":"auto"')) {
     return { status: 400, message: "Your organization must be verified to generate reasoning summaries." };

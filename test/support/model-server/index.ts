@@ -26,7 +26,7 @@ import { messageOf } from "../../../src/util/errors.ts";
 import type { Protocol } from "./protocol.ts";
 import { protocolAt, PROTOCOLS } from "./protocols/index.ts";
 import { type ModelRequest, splitTerms, type WireRequest } from "./request.ts";
-import { completeReply, inputTokens, Responder } from "./respond.ts";
+import { buffersArguments, completeReply, inputTokens, Responder } from "./respond.ts";
 import { checkConversation, demand, parseBody, Refusal } from "./rules.ts";
 import type { Reply, Script, Step, Tokens } from "./script.ts";
 import { type Account, asksForFlex, refusalOf } from "./account.ts";
@@ -119,7 +119,7 @@ export function modelServer(script: Script, options: ModelServerOptions = {}): M
       if ("failure" in step) return responder.fail(step.failure);
       const answer = completeReply(await billed(step.reply, request), request, protocol);
       if (answer.usage) usages.push(answer.usage);
-      await responder.stream(answer, step.reply);
+      await responder.stream(answer, step.reply, buffersArguments(request));
     } catch (error) {
       const failure = { status: error instanceof Refusal ? error.status : 400, message: messageOf(error) };
       rejections.push({ ...failure, path: wire.path, raw: wire.raw });

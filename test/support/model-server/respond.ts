@@ -1,6 +1,7 @@
 import type { ServerResponse } from "node:http";
 import type { Answer, Frame, Protocol } from "./protocol.ts";
 import { BYTES_PER_TOKEN } from "./prompt-cache.ts";
+import { isClaude } from "./protocols/claude.ts";
 import type { ModelRequest } from "./request.ts";
 import type { Failure, Reply } from "./script.ts";
 import { digest, sign } from "./signatures.ts";
@@ -36,6 +37,11 @@ export function completeReply(reply: Reply, request: ModelRequest, protocol: Pro
   };
 }
 
+/** Unless it is asked to stream them, Claude says nothing until it has written all of a call's arguments. */
+export function buffersArguments({ model, raw }: ModelRequest): boolean {
+  return isClaude(model) && !/"eager_input_streaming":true|fine-grained-tool-streaming/.test(raw);
+}
+
 /** One response, in one protocol. */
 export class Responder {
   readonly #response: ServerResponse;
@@ -54,14 +60,17 @@ export class Responder {
     this.#response.end(JSON.stringify(body));
   }
 
-  async stream(answer: Answer, { fault, delayMs }: Reply): Promise<void> {
+  async stream(answer: Answer, { fault, delayMs = 0 }: Reply, buffered: boolean): Promise<void> {
     const { content, end } = this.#protocol.encode(answer);
     const isEmpty = !answer.thinking && !answer.text && answer.calls.length === 0;
     if (fault?.kind === "reset" && isEmpty) return void this.#response.destroy();
 
     this.#writeHead(200, { "content-type": this.#protocol.contentType });
     this.#response.flushHeaders();
-    await this.#send(fault ? content : [...content, ...end], delayMs);
+    const frames = fault ? content : [...content, ...end];
+    const heldMs = buffered && answer.calls.length > 0 ? delayMs * frames.length : 0;
+    if (heldMs) await Bun.sleep(heldMs);
+    await this.#send(frames, heldMs ? 0 : delayMs);
     // A client that gets the fault in the same read as the content may throw the content away.
     if (fault?.kind === "reset" || fault?.kind === "error") await Bun.sleep(FAULT_DELAY_MS);
     switch (fault?.kind) {
@@ -83,7 +92,7 @@ export class Responder {
     this.#response.writeHead(status, { [this.#protocol.requestIdHeader]: REQUEST_ID, ...headers });
   }
 
-  async #send(frames: Frame[], delayMs: number | undefined): Promise<void> {
+  async #send(frames: Frame[], delayMs: number): Promise<void> {
     for (const frame of frames) {
       if (delayMs) await Bun.sleep(delayMs);
       if (this.#clientLeft) return;

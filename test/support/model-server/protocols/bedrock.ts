@@ -5,7 +5,9 @@ import { type Answer, deltas, type Frames, type Protocol, stopWord, wholeInput }
 import { addText, type Conversation, isBlank, seen, type SeenMessage, type WireRequest } from "../request.ts";
 import { bearer, checkKey, demand, jsonObject, objectSchema, parse, toolName, visibleText } from "../rules.ts";
 import type { Failure } from "../script.ts";
+import { isSignatureOf } from "../signatures.ts";
 import { checkClaude, claudeFields, isClaude } from "./claude.ts";
+import { effort } from "./openai.ts";
 import { AWS_KEYS, checkSigV4 } from "./sigv4.ts";
 
 const PATH = /\/model\/([^/]+)\/converse-stream$/;
@@ -59,6 +61,11 @@ const requestBody = z.strictObject({
   outputConfig: z.strictObject({ textFormat }).optional(),
 });
 const claudeExtras = claudeFields.extend({ anthropic_beta: z.array(z.string()).optional() });
+const gptExtras = z.strictObject({ reasoning: z.strictObject({ effort }).optional() });
+const otherExtras = z.strictObject({ reasoning_effort: effort.optional() });
+
+/** GPT's reasoning is not shown, and must come back as the same bytes. */
+const redactsReasoning = (model: string): boolean => /openai\.gpt-\d/.test(model);
 
 function read({ body, path, raw, headers }: WireRequest): Conversation {
   const model = decodeURIComponent(PATH.exec(path)?.[1] ?? "");
@@ -87,6 +94,11 @@ function read({ body, path, raw, headers }: WireRequest): Conversation {
   if (!isClaude(model)) {
     const denied = "You invoked an unsupported model or your request did not allow prompt caching.";
     demand(model.includes("nova") || !raw.includes('{"cachePoint":'), denied, 403);
+    parse(redactsReasoning(model) ? gptExtras : otherExtras, request.additionalModelRequestFields ?? {});
+    for (const { reasoningContent } of request.messages.flatMap(({ content }) => content)) {
+      const redacted = reasoningContent?.redactedContent;
+      demand(!redacted || isSignatureOf(redacted, "bedrock-converse-stream", ""), "Invalid redactedContent");
+    }
     return conversation;
   }
 
@@ -161,7 +173,11 @@ function encode(answer: Answer): Frames {
     content.push(frame("event", "contentBlockStop", { contentBlockIndex: contentBlockIndex++ }));
   };
 
-  if (thinking !== undefined) {
+  if (thinking !== undefined && redactsReasoning(answer.model)) {
+    emit(
+      deltas(atob(answer.sign("")), chunkSize).map((part) => ({ reasoningContent: { redactedContent: btoa(part) } })),
+    );
+  } else if (thinking !== undefined) {
     const signature = isClaude(answer.model) ? [{ signature: answer.sign(thinking) }] : [];
     const parts = [...deltas(thinking, chunkSize).map((text) => ({ text })), ...signature];
     emit(parts.map((reasoningContent) => ({ reasoningContent })));

@@ -195,7 +195,7 @@ function checkReasoningItems(items: Item[]): void {
   }
 }
 
-function encode(answer: Answer): Frames {
+function encode(answer: Answer, withheld?: object): Frames {
   const { model, thinking, text, usage, chunkSize, stop } = answer;
   const replyId = digest(answer.sign(""), answer.calls);
   const reasoningId = `rs_${replyId}`;
@@ -206,9 +206,9 @@ function encode(answer: Answer): Frames {
   const itemId = (kind: string): string => `${kind}_${output.length}_${thinking === undefined ? replyId : reasoningId}`;
   const emit = (done: { id: string; [field: string]: unknown }, blank: object, events: [string, object][]): void => {
     const output_index = output.push(done) - 1;
-    content.push(event("output_item.added", { output_index, item: { ...done, ...blank } }));
+    content.push(event("output_item.added", { output_index, item: { ...done, ...blank, ...withheld } }));
     for (const [type, fields] of events) content.push(event(type, { item_id: done.id, output_index, ...fields }));
-    content.push(event("output_item.done", { output_index, item: done }));
+    content.push(event("output_item.done", { output_index, item: { ...done, ...withheld } }));
   };
   const streamed = (type: string, whole: string, fields?: object): [string, object][] =>
     deltas(whole, chunkSize).map((delta) => [`${type}.delta`, { ...fields, delta }]);
@@ -299,4 +299,6 @@ export const azure: Protocol = {
   env: (url) => ({ PHI_MODEL: "azure/gpt-6.2-sol", AZURE_OPENAI_API_KEY: API_KEY, AZURE_OPENAI_ENDPOINT: url }),
   authenticate: (request, key) => checkKey(request.headers["api-key"] ?? bearer(request), key),
   read: (request) => read(request, "azure-openai-responses"),
+  // Azure may give the encrypted reasoning only in the last event.
+  encode: (answer) => encode(answer, { encrypted_content: undefined }),
 };
