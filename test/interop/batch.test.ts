@@ -152,6 +152,20 @@ test("a worker with a bad key stops, and a wrong password is named but not shown
   }
 });
 
+test("a worker removes results that nobody collected within a week, although no task ends", async () => {
+  await using model = modelServer([]);
+  await using redis = await redisServer();
+  for (const [id, days] of Object.entries({ old: 8, recent: 6 })) {
+    const finishedOn = String(Date.now() - days * 86_400_000);
+    await redis.send("HSET", `bull:phi:${id}`, "finishedOn", finishedOn);
+    await redis.send("ZADD", "bull:phi:completed", finishedOn, id);
+  }
+  using machine = project({}, model.env());
+  startWorker(machine, redis, "a");
+  await until(async () => (await redis.send("EXISTS", "bull:phi:old")) === 0);
+  expect(await redis.send("ZRANGE", "bull:phi:completed", "0", "-1")).toEqual(["recent"]);
+});
+
 test("tasks that vanish from the queue are sent again", async () => {
   await using model = modelServer(() => say("Done."));
   await using redis = await redisServer();

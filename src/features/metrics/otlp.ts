@@ -1,5 +1,6 @@
 import { type Context, ROOT_CONTEXT, trace } from "@opentelemetry/api";
-import { OTLPTraceExporter } from "@opentelemetry/exporter-trace-otlp-http";
+import { OTLPTraceExporter as JsonExporter } from "@opentelemetry/exporter-trace-otlp-http";
+import { OTLPTraceExporter as ProtobufExporter } from "@opentelemetry/exporter-trace-otlp-proto";
 import { defaultResource, resourceFromAttributes } from "@opentelemetry/resources";
 import { BatchSpanProcessor, TracerProvider } from "@opentelemetry/sdk-trace";
 import type { Hooks } from "../../core/hooks.ts";
@@ -45,10 +46,13 @@ export function startTracing(env: Env, facts: JobFacts): Tracing {
     throw new UsageError("The OTLP endpoint must be an http or https URL, such as http://localhost:4318.");
   }
   if (setting("PROTOCOL") === "grpc") {
-    throw new UsageError("OTLP over gRPC is not supported. Use the collector's HTTP port and the protocol http/json.");
+    throw new UsageError(
+      "OTLP over gRPC is not supported. Use the collector's HTTP port with http/json or http/protobuf.",
+    );
   }
 
-  const exporter = new OTLPTraceExporter({
+  const Exporter = setting("PROTOCOL") === "http/protobuf" ? ProtobufExporter : JsonExporter;
+  const exporter = new Exporter({
     url,
     headers: { ...pairs(env, "OTEL_EXPORTER_OTLP_HEADERS"), ...pairs(env, "OTEL_EXPORTER_OTLP_TRACES_HEADERS") },
     // The SDK would send even these to `HTTP_PROXY`.

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { existsSync, readdirSync, renameSync, statSync, utimesSync } from "node:fs";
-import { fakeGitHub, PLATFORM } from "../../support/extensions-github.ts";
+import { fakeGitHub, PLATFORM, tarball } from "../../support/extensions-github.ts";
 import { sdkScript } from "../../support/extensions.ts";
 import { project } from "../../support/phi.ts";
 import { until } from "../../support/wait.ts";
@@ -71,6 +71,14 @@ test("the token does not go to an address that a release names", async () => {
   rig.github.respond = (server) => (server === "api" ? Response.json({ tag_name: "v1", assets }) : undefined);
   expect((await rig.plugin("install", "acme/greet")).exitCode).toBe(0);
   expect(rig.github.requests.at(-1)).toMatchObject({ server: "storage", token: null });
+});
+
+test("GH_TOKEN is sent too, and an archive that does not match GitHub's digest installs nothing", async () => {
+  await using rig = setUp({ GH_TOKEN: "dummy-token" });
+  rig.github.release("greet", "v1", tree("one"), (assets, name) => ({ [name]: assets[name] }));
+  rig.github.respond = (server) => (server === "storage" ? new Response(tarball(tree("other"))) : undefined);
+  expect((await rig.plugin("install", "acme/greet")).stderr).toContain("does not match the digest");
+  expect([rig.github.requests[0].token, rig.folders()]).toEqual(["Bearer dummy-token", []]);
 });
 
 test.each([

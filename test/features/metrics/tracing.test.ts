@@ -5,7 +5,7 @@ import { collector } from "../../support/otlp.ts";
 
 const script = () => [
   fail(429, { headers: { "retry-after": "0" } }),
-  call("read", { path: "private.txt" }, { usage: { input: 200, cacheRead: 800, output: 20 } }),
+  call("read", { path: "private.txt" }, { usage: { input: 200, cacheRead: 700, cacheWrite: 100, output: 20 } }),
   call("read", { path: "private-missing.txt" }),
   say("A private answer"),
 ];
@@ -43,13 +43,28 @@ test("a run is one trace under the GenAI conventions, with none of its text", as
   );
   expect(spans[0]).toMatchObject({
     events: [{ name: "retry" }],
-    attributes: { "gen_ai.usage.input_tokens": 1000, "gen_ai.usage.cache_read.input_tokens": 800 },
+    attributes: {
+      "gen_ai.usage.input_tokens": 1000,
+      "gen_ai.usage.cache_read.input_tokens": 700,
+      "gen_ai.usage.cache_write.input_tokens": 100,
+    },
   });
   expect(spans[3]).toMatchObject({
     name: "execute_tool read",
     status: { code: 2 },
     attributes: { "error.type": "tool_error" },
   });
+});
+
+test("spans are sent as protobuf when asked for", async () => {
+  using otlp = collector(() => new Response(""));
+  await using server = modelServer([say("Hi")]);
+  const env = { OTEL_EXPORTER_OTLP_ENDPOINT: otlp.url, OTEL_EXPORTER_OTLP_PROTOCOL: "http/protobuf" };
+  using box = project({}, { ...server.env(), ...env });
+  expect(await box.phi(["run", "-q", "Go"])).toMatchObject({ exitCode: 0, stderr: "" });
+  // A span's name is its field 5, here of 16 bytes.
+  const body = expect.stringContaining("\x2a\x10invoke_agent phi");
+  expect(otlp.requests).toMatchObject([{ headers: { "content-type": "application/x-protobuf" }, body }]);
 });
 
 test("text is sent when asked for", async () => {

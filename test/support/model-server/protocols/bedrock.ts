@@ -94,7 +94,7 @@ function read({ body, path, raw, headers }: WireRequest): Conversation {
   if (!isClaude(model)) {
     const denied = "You invoked an unsupported model or your request did not allow prompt caching.";
     demand(model.includes("nova") || !raw.includes('{"cachePoint":'), denied, 403);
-    parse(redactsReasoning(model) ? gptExtras : otherExtras, request.additionalModelRequestFields ?? {});
+    parse<object>(redactsReasoning(model) ? gptExtras : otherExtras, request.additionalModelRequestFields ?? {});
     for (const { reasoningContent } of request.messages.flatMap(({ content }) => content)) {
       const redacted = reasoningContent?.redactedContent;
       demand(!redacted || isSignatureOf(redacted, "bedrock-converse-stream", ""), "Invalid redactedContent");
