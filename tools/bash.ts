@@ -19,6 +19,15 @@ function repair(given: JsonObject): JsonObject {
 
 export const bash = defineTool({
   name: "bash",
+  aliases: [
+    "shell",
+    "run_shell_command",
+    "run_terminal_cmd",
+    "run_command",
+    "execute_command",
+    "execute_bash",
+    "exec_command",
+  ],
   description:
     "Run a shell command and get its output and exit code. Each call is a new shell in the working directory, " +
     "with no stdin. Long output is cut and saved to a file. Start a server with `cmd >log 2>&1 &`.",

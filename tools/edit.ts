@@ -22,6 +22,7 @@ function repair(given: JsonObject): JsonObject {
 
 export const edit = defineTool({
   name: "edit",
+  aliases: ["edit_file", "str_replace", "search_replace"],
   description:
     "Replace text in a file. old_text must match exactly, whitespace included, and only once unless replace_all " +
     "is set. Leave out the line numbers that read adds.",

@@ -26,6 +26,7 @@ function repair({ "-n": _numbers, "-A": after, "-B": before, ...args }: JsonObje
 
 export const grep = defineTool({
   name: "grep",
+  aliases: ["grep_search", "search_file_content"],
   description: "Search file contents with ripgrep. Skips .git, node_modules and untracked ignored files.",
   readOnly: true,
   timeoutMs: 30_000,

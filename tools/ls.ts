@@ -4,6 +4,7 @@ import { FOLDER_ALIASES, withAliases } from "./habits.ts";
 
 export const ls = defineTool({
   name: "ls",
+  aliases: ["glob", "list_dir", "list_directory", "list_files"],
   description: "List a folder, or find files by name. Skips .git, node_modules and ignored files.",
   readOnly: true,
   timeoutMs: 10_000,

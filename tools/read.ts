@@ -14,6 +14,7 @@ function repair(given: JsonObject): JsonObject {
 
 export const read = defineTool({
   name: "read",
+  aliases: ["read_file", "view_file"],
   description: "Read a text file, with line numbers, or an image, PDF or notebook. A long file comes in parts.",
   readOnly: true,
   input: z.object({

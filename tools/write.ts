@@ -4,6 +4,7 @@ import { PATH_ALIASES, withAliases } from "./habits.ts";
 
 export const write = defineTool({
   name: "write",
+  aliases: ["write_file", "write_to_file"],
   description: "Create a file, with its folders, or replace all that is in one. To change or add a part, use edit.",
   input: z.object({ path: z.string().min(1), content: z.string() }),
   repair: (args) => withAliases(args, { path: PATH_ALIASES, content: ["contents", "text", "file_text"] }),

@@ -50,6 +50,8 @@ export type Access =
 export interface Tool<Input = unknown> extends ToolSpec {
   /** A name for people; `name` by default. */
   readonly label?: string;
+  /** Names that models know from other agents. They are not offered, but a call to one runs this tool. */
+  readonly aliases?: readonly string[];
   /** A tool that is not read-only is exclusive: it waits for earlier calls and holds back later ones. */
   readonly readOnly?: boolean;
   readonly timeoutMs?: number;

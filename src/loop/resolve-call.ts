@@ -26,12 +26,16 @@ export function indexTools(tools: readonly Tool[]): ToolIndex {
   });
 }
 
-/** Models also write `Read` and `functions.read`. */
+/** Models also write `Read`, `functions.read` and `read_file`. */
 function findTool({ byName }: ToolIndex, name: string): Tool | undefined {
   const exact = byName.get(name);
   if (exact) return exact;
   const meant = bareName(name.replace(/^(?:functions|tools|default_api)[.:]/, ""));
-  const alike = [...byName.values()].filter((tool) => bareName(tool.name) === meant);
+  const tools = [...byName.values()];
+  // Beside `github__read_file`, `read_file` may mean either.
+  const takesAlias = !tools.some((tool) => bareName(tool.name).endsWith(meant));
+  const namesOf = (tool: Tool): readonly string[] => (takesAlias ? (tool.aliases ?? []) : [tool.name]);
+  const alike = tools.filter((tool) => namesOf(tool).some((each) => bareName(each) === meant));
   return alike.length === 1 ? alike[0] : undefined;
 }
 

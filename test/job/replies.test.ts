@@ -38,3 +38,11 @@ test("300 searches in one reply all run within a limit of 256 open files", async
   const results = server.requests[1].messages.filter(({ role }) => role === "tool");
   expect(results.map(({ text }) => text)).toEqual(searches.map(() => "a.txt\n1:needle"));
 });
+
+test("a call under another name is answered under that name, by which Gemini pairs the two", async () => {
+  await using server = modelServer([call("read_file", { file_path: "a.txt" }), say("Done")]);
+  using box = project({ "a.txt": "apricot" }, server.env("google-generative-ai"));
+  expect(await box.phi(["run", "go"])).toMatchObject({ exitCode: 0 });
+  expect(server.requests[1].lastResult).toContain("apricot");
+  expect(server.requests[1].raw).toMatch(/"functionResponse":\{[^}]*"name":"read_file"/);
+});

@@ -42,6 +42,13 @@ test.each([
   expect((await resolve(defaultTools(), name, args)).problem).toContain(reason);
 });
 
+test("another agent's name for a tool is taken, unless it could mean an outside tool", async () => {
+  const args = { path: "a", content: "" };
+  expect(await resolve(defaultTools(), "write_file", args)).toMatchObject({ call: { name: "write" }, input: args });
+  const remote = outside(object({}), { name: "remote__write_file" });
+  expect((await resolve([...defaultTools(), remote], "write_file", args)).problem).toContain("no tool named");
+});
+
 const ISSUE = object(
   {
     issue_number: { type: "integer" },

@@ -22,8 +22,12 @@ export interface Outcome {
   exitCode: number | null;
 }
 
+export interface Contestant extends Agent {
+  hasSandbox?: boolean;
+}
+
 /** Both agents with their defaults, but for timeouts that a slow model would reach. The prompt is added to `argv`. */
-export function contestants(binary?: string): Record<string, Agent> {
+export function contestants(binary?: string): Record<string, Contestant> {
   const own = phi(binary);
   const pi = PEERS.pi();
   const patience = ["--timeout", "12h", "--idle-timeout", "2h"];
@@ -31,6 +35,7 @@ export function contestants(binary?: string): Record<string, Agent> {
   return {
     phi: {
       name: "phi --verify",
+      hasSandbox: true,
       argv: [
         ...own.argv.slice(0, 3),
         "--verify",
@@ -58,11 +63,21 @@ export function contestants(binary?: string): Record<string, Agent> {
   };
 }
 
+/** A real model decides what runs here, and pi has no sandbox of its own. Only `dir` can be written. */
+function confined(argv: readonly string[], dir: string): string[] {
+  const mounts = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp", "--bind", dir, dir];
+  return ["bwrap", "--unshare-pid", "--die-with-parent", ...mounts, ...argv];
+}
+
 /** Runs an agent on a task, saves its events in `log`, and judges what it left. */
-export async function attempt(agent: Agent, task: Task, { url, log }: { url: string; log: string }): Promise<Outcome> {
+export async function attempt(
+  agent: Contestant,
+  task: Task,
+  { url, log }: { url: string; log: string },
+): Promise<Outcome> {
   // One path for all tasks keeps pi's system prompt the same, and so in the server's cache.
   using staged = await stage(agent, url, "task");
-  const { cwd, env } = staged;
+  const { dir, cwd, env } = staged;
   const writeCheck = (): Promise<number> => Bun.write(join(cwd, "check.py"), `${task.check}\n`);
   for (const [path, text] of Object.entries(task.files)) await Bun.write(join(cwd, path), text);
   await writeCheck();
@@ -72,7 +87,12 @@ export async function attempt(agent: Agent, task: Task, { url, log }: { url: str
 
   // Both are told of the check. Only phi is also made to pass it.
   const prompt = `${task.prompt} Afterwards \`${CHECK}\` must pass.`;
-  const child = Bun.spawn([...agent.argv, prompt], { cwd, env, stdio: ["ignore", "pipe", "inherit"] });
+  const argv = [...agent.argv, prompt];
+  const child = Bun.spawn(agent.hasSandbox ? argv : confined(argv, dir), {
+    cwd,
+    env,
+    stdio: ["ignore", "pipe", "inherit"],
+  });
   const spent = { turns: 0, inputTokens: 0, outputTokens: 0 };
   const events: string[] = [];
   let stopped = false;
@@ -96,6 +116,6 @@ export async function attempt(agent: Agent, task: Task, { url, log }: { url: str
 
   rmSync(join(cwd, "check.py"), { force: true });
   await writeCheck();
-  const { success } = Bun.spawnSync(["sh", "-c", CHECK], { cwd, env, timeout: 60_000 });
+  const { success } = Bun.spawnSync(confined(["sh", "-c", CHECK], dir), { cwd, env, timeout: 60_000 });
   return { solved: success, ...spent, exitCode: stopped ? null : exitCode };
 }

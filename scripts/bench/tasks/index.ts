@@ -19,7 +19,7 @@ Usage: bun run bench tasks [options]
   --binary PATH  The phi to measure (default: dist/phi)
   --table        Only print the results so far
 
-The first run builds llama.cpp, which needs CMake and a C++ compiler, and downloads 6 GB. All takes an hour or two.`;
+It needs bubblewrap. The first run builds llama.cpp, which needs CMake and a C++ compiler, and downloads 6 GB. All takes an hour or two.`;
 
 type Result = Outcome & { agent: string; task: string };
 
