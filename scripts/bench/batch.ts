@@ -1,12 +1,11 @@
 // Many tasks: phi batch beside a peer under xargs, and one queue's rate. Needs Linux, redis-server and a built dist/phi.
-import { readdirSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { freemem } from "node:os";
 import { join } from "node:path";
-import { orUndefined } from "../../src/util/errors.ts";
 import { redisServer } from "../../test/support/batch-redis.ts";
 import { PEERS, phi } from "./agents.ts";
 import { isolateNetwork } from "./isolate.ts";
-import { time } from "./measure.ts";
+import { proportionalMb, time } from "./measure.ts";
 import { LAST_WORD, startModel } from "./model.ts";
 import { type Stage, stage } from "./run-agent.ts";
 import { type Cell, printTable } from "./table.ts";
@@ -38,15 +37,6 @@ using slowModel = Bun.serve({
     return new Response(await answers.getOrInsertComputed(new URL(request.url).pathname, ask));
   },
 });
-
-/** Of a process and its descendants. Pages that processes share count once. */
-function proportionalMb(pid: number | string): number {
-  const read = (path: string): string => orUndefined(() => readFileSync(`/proc/${pid}/${path}`, "utf8")) ?? "";
-  const threads = orUndefined(() => readdirSync(`/proc/${pid}/task`)) ?? [];
-  const children = threads.flatMap((thread) => read(`task/${thread}/children`).match(/\d+/g) ?? []);
-  const own = Number(/^Pss:\s+(\d+)/m.exec(read("smaps_rollup"))?.[1] ?? 0) / 1024;
-  return children.reduce((sum, child) => sum + proportionalMb(child), own);
-}
 
 interface Figures {
   seconds: number;

@@ -13,6 +13,7 @@ import { benchTasks } from "./tasks/index.ts";
 const USAGE = `Measures phi beside its peers, against a scripted model that answers at once.
 
 Usage: bun run bench [options]
+       bun run bench acp [--help]
        bun run bench cost [--help]
        bun run bench tasks [options]   With a real model; see its own --help
 
@@ -63,6 +64,7 @@ async function evict(path: string): Promise<void> {
 async function main(): Promise<void> {
   if (process.argv[2] === "tasks") return benchTasks(process.argv.slice(3));
   if (process.argv[2] === "cost") return (await import("./cost.ts")).compareCosts(process.argv.slice(3));
+  if (process.argv[2] === "acp") return (await import("./acp.ts")).benchAcp(process.argv.slice(3));
   const text = { type: "string" } as const;
   const { values } = parseArgs({
     options: { jobs: text, agents: text, runs: text, binary: { ...text, multiple: true }, help: { type: "boolean" } },

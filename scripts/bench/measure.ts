@@ -1,3 +1,5 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { orUndefined } from "../../src/util/errors.ts";
 import type { Awaitable } from "../../src/util/types.ts";
 
 export function median(values: readonly number[]): number {
@@ -24,4 +26,13 @@ export async function medians<T>(
     for (const { contender, figures } of samples) figures.push(await measure(contender));
   }
   return samples.map(({ figures }) => median(figures));
+}
+
+/** Of a process and its descendants. Pages that processes share count once. */
+export function proportionalMb(pid: number | string): number {
+  const read = (path: string): string => orUndefined(() => readFileSync(`/proc/${pid}/${path}`, "utf8")) ?? "";
+  const threads = orUndefined(() => readdirSync(`/proc/${pid}/task`)) ?? [];
+  const children = threads.flatMap((thread) => read(`task/${thread}/children`).match(/\d+/g) ?? []);
+  const own = Number(/^Pss:\s+(\d+)/m.exec(read("smaps_rollup"))?.[1] ?? 0) / 1024;
+  return children.reduce((sum, child) => sum + proportionalMb(child), own);
 }

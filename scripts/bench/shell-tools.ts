@@ -10,6 +10,7 @@ const SHELL_TOOLS: ShellTool[] = [
   { name: "bash", args: (command) => ({ command }) },
   { name: "Bash", args: (command) => ({ command }) },
   { name: "exec_command", args: (cmd) => ({ cmd }) },
+  { name: "run_shell_command", args: (command) => ({ command }) },
 ];
 
 /** The tool with which the agent that sent this request runs a command. */
