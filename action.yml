@@ -88,7 +88,7 @@ runs:
 
     - id: cache
       if: steps.download.outputs.build-key
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/phi-bin
         key: ${{ steps.download.outputs.build-key }}
@@ -100,7 +100,7 @@ runs:
 
     # Now, and not at the job's end, when the model's code has run.
     - if: steps.build.outcome == 'success'
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/phi-bin
         key: ${{ steps.download.outputs.build-key }}
@@ -127,14 +127,14 @@ runs:
         INPUT_ARGS: ${{ inputs.args }}
 
     - if: steps.plan.outputs.command && inputs.artifact != 'none'
-      uses: actions/upload-artifact@v5
+      uses: actions/upload-artifact@v7
       with:
         name: ${{ inputs.artifact }}
         path: ${{ steps.plan.outputs.folder }}
         overwrite: true
 
     - if: steps.plan.outputs.post && !steps.plan.outputs.command
-      uses: actions/download-artifact@v6
+      uses: actions/download-artifact@v8
       with:
         name: ${{ inputs.artifact }}
         path: ${{ steps.plan.outputs.folder }}

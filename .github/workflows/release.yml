@@ -51,7 +51,7 @@ jobs:
           docker run --rm --privileged -v "$PWD:/phi" -w /phi -e TARGET "$IMAGE" sh -ec '
             apk add -q bash bubblewrap coreutils findutils git grep jq libgcc libstdc++ npm openssl procps python3 util-linux
             scripts/release/build-and-test "$TARGET"'
-      - uses: actions/upload-artifact@v5
+      - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.target }}
           path: dist/release
@@ -64,7 +64,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v6
+      - uses: actions/download-artifact@v8
       - name: Gather the files
         run: |
           for target in */; do (cd "$target" && sha256sum --check SHA256SUMS); done

@@ -6,8 +6,8 @@ concurrency: { group: "review-${{ github.ref }}", cancel-in-progress: true }
 
 jobs:
   review:
-    # A pull request from a fork gets no secrets.
-    if: github.event.pull_request.head.repo.full_name == github.repository
+    # A pull request from a fork, or from Dependabot, gets no secrets.
+    if: github.event.pull_request.head.repo.full_name == github.repository && github.event.sender.login != 'dependabot[bot]'
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v5

@@ -40,6 +40,17 @@ test("no checkout keeps a token, and no script holds an expression", () => {
   }
 });
 
+test.each([
+  ["a fork", "other/app", "someone"],
+  ["Dependabot", "acme/app", "dependabot[bot]"],
+])("the review skips a pull request from %s, which has no secrets", async (_, full_name, login) => {
+  using box = brokenProject();
+  const payload = { pull_request: { head: { repo: { full_name } } }, sender: { login } };
+  const env = { GITHUB_REPOSITORY: "acme/app" };
+  const ran = await act(box, recipe("github-review.yml"), { event: "pull_request", payload, env, token: "dummy" });
+  expect(ran).toMatchObject({ exitCode: 0, stdout: expect.not.stringContaining("Set up job") });
+});
+
 describe("the action, run by act against Gitea", () => {
   let gitea;
   let release;

@@ -17,13 +17,13 @@ const STAND_INS = {
     { "fetch-depth": "1", "persist-credentials": "", ref: "" },
     'ref=${{ inputs.ref }}; git init -q; git remote add origin "$REMOTE"; git fetch -q --depth ${{ inputs.fetch-depth }} origin "${ref:-$GITHUB_REF}"; git checkout -q FETCH_HEAD',
   ],
-  "actions/upload-artifact@v5": [
+  "actions/upload-artifact@v7": [
     { name: "", path: "", overwrite: "" },
     'cp -r "${{ inputs.path }}" "$STORE/${{ inputs.name }}"',
   ],
-  "actions/download-artifact@v6": [{ name: "", path: "" }, 'cp "$STORE/${{ inputs.name }}"/* "${{ inputs.path }}"'],
-  "actions/cache@v4/save": [{ key: "", path: "" }, 'cp -r "${{ inputs.path }}" "$STORE/${{ inputs.key }}"'],
-  "actions/cache@v4/restore": [
+  "actions/download-artifact@v8": [{ name: "", path: "" }, 'cp "$STORE/${{ inputs.name }}"/* "${{ inputs.path }}"'],
+  "actions/cache@v5/save": [{ key: "", path: "" }, 'cp -r "${{ inputs.path }}" "$STORE/${{ inputs.key }}"'],
+  "actions/cache@v5/restore": [
     { key: "", path: "" },
     'if cp -r "$STORE/${{ inputs.key }}" "${{ inputs.path }}"; then echo cache-hit=true >> "$GITHUB_OUTPUT"; fi',
   ],

@@ -79,7 +79,7 @@ test("text is sent when asked for", async () => {
   expect(otlp.requests[0].path).toBe("/own");
   const [chat, tool] = otlp.spans();
   expect(JSON.parse(chat.attributes["gen_ai.input.messages"])).toEqual([
-    { role: "user", parts: [{ type: "text", content: "A private prompt" }] },
+    { role: "user", parts: [expect.anything(), { type: "text", content: "A private prompt" }] },
   ]);
   expect(tool.attributes["gen_ai.tool.call.result"]).toContain("private content");
 });
