@@ -10,74 +10,78 @@ export const CHECK = "python3 -B check.py";
 
 /** Small enough for a 3B model to have a chance. Each was written after the last change to phi's prompt. */
 export const TASKS: Record<string, Task> = {
-  "off-by-one": {
-    prompt: "total(n) in series.py should add the numbers from 1 to n, but it leaves out n. Fix it.",
-    files: { "series.py": "def total(n):\n    return sum(range(1, n))\n" },
-    check: "from series import total\nassert total(4) == 10, total(4)\nassert total(1) == 1, total(1)",
+  "wrong-operator": {
+    prompt: "is_adult(age) in people.py should be true for 18 too. Fix it.",
+    files: { "people.py": "def is_adult(age):\n    return age > 18\n" },
+    check: "from people import is_adult\nassert is_adult(18) and is_adult(40) and not is_adult(17)",
   },
   "new-file": {
-    prompt: "Create a file named VERSION that holds 2.4.0.",
-    files: { "README.md": "# Widgets\n" },
-    check: 'assert open("VERSION").read().strip() == "2.4.0"',
+    prompt: "Create a file named .nvmrc that holds 22.",
+    files: { "README.md": "# Storefront\n" },
+    check: 'assert open(".nvmrc").read().strip() == "22"',
   },
-  "json-setting": {
-    prompt: "Change the port in config.json to 9090.",
-    files: { "config.json": '{\n  "host": "localhost",\n  "port": 8080,\n  "debug": false\n}\n' },
+  "json-version": {
+    prompt: "Set the version in package.json to 1.3.0.",
+    files: { "package.json": '{\n  "name": "storefront",\n  "version": "1.2.7",\n  "private": true\n}\n' },
     check:
-      'import json\nconfig = json.load(open("config.json"))\nassert config == {"host": "localhost", "port": 9090, "debug": False}, config',
+      'import json\ndata = json.load(open("package.json"))\nassert data == {"name": "storefront", "version": "1.3.0", "private": True}, data',
   },
   "append-line": {
-    prompt: "Add coverage/ to .gitignore.",
-    files: { ".gitignore": "build/\n*.log\n" },
-    check: 'lines = open(".gitignore").read().split()\nassert sorted(lines) == ["*.log", "build/", "coverage/"], lines',
-  },
-  "add-function": {
-    prompt: "Add a function is_odd(n) to numbers_util.py.",
-    files: { "numbers_util.py": "def is_even(n):\n    return n % 2 == 0\n" },
-    check: "from numbers_util import is_even, is_odd\nassert is_even(2) and is_odd(3) and not is_odd(4)",
-  },
-  "missing-import": {
-    prompt: "circle.py fails with a NameError. Fix it.",
-    files: { "circle.py": "def area(radius):\n    return math.pi * radius ** 2\n" },
-    check: "from circle import area\nassert round(area(2), 2) == 12.57, area(2)",
-  },
-  "delete-file": {
-    prompt: "Delete the file old.bak, and nothing else.",
-    files: { "old.bak": "stale\n", "notes.txt": "keep\n" },
+    prompt: "Add httpx to requirements.txt.",
+    files: { "requirements.txt": "flask\npyyaml\n" },
     check:
-      'import os\nassert not os.path.exists("old.bak"), "old.bak is still there"\nassert os.path.exists("notes.txt")',
-  },
-  "find-and-fix": {
-    prompt: 'The greeting says "Helo" where it should say "Hello". Find it and fix it.',
-    files: {
-      "app/__init__.py": "",
-      "app/cli.py": "from app.messages import greet\n\nprint(greet('you'))\n",
-      "app/messages.py": 'def greet(name):\n    return "Helo, " + name\n',
-    },
-    check: 'from app.messages import greet\nassert greet("Ada") == "Hello, Ada", greet("Ada")',
+      'lines = open("requirements.txt").read().split()\nassert sorted(lines) == ["flask", "httpx", "pyyaml"], lines',
   },
   "failing-check": {
     prompt: "Fix the failing test.",
-    files: { "stats.py": "def largest(values):\n    return min(values)\n" },
-    check: "from stats import largest\nassert largest([1, 5, 3]) == 5, largest([1, 5, 3])",
+    files: { "words.py": "def shout(text):\n    return text.lower()\n" },
+    check: 'from words import shout\nassert shout("Hi") == "HI", shout("Hi")',
+  },
+  "add-function": {
+    prompt: "Add a function cube(n) to powers.py.",
+    files: { "powers.py": "def square(n):\n    return n * n\n" },
+    check: "from powers import square, cube\nassert square(3) == 9 and cube(3) == 27",
+  },
+  "move-file": {
+    prompt: "Rename the file readme.txt to README.md.",
+    files: { "readme.txt": "Run make.\n" },
+    check:
+      'import os\nassert not os.path.exists("readme.txt"), "readme.txt is still there"\nassert open("README.md").read().strip() == "Run make."',
+  },
+  "syntax-error": {
+    prompt: "prices.py has a syntax error. Fix it.",
+    files: { "prices.py": "def with_tax(price)\n    return price * 1.25\n" },
+    check: "from prices import with_tax\nassert with_tax(8) == 10, with_tax(8)",
+  },
+  "find-and-fix": {
+    prompt: "The default page size is 10. Find where it is set and make it 25.",
+    files: {
+      "shop/__init__.py": "",
+      "shop/defaults.py": 'PAGE_SIZE = 10\nCURRENCY = "EUR"\n',
+      "shop/pages.py":
+        "from shop.defaults import PAGE_SIZE\n\n\ndef first_page(items):\n    return items[:PAGE_SIZE]\n",
+    },
+    check:
+      'from shop.pages import first_page\nfrom shop.defaults import CURRENCY\nsize = len(first_page([0] * 99))\nassert size == 25, size\nassert CURRENCY == "EUR"',
   },
   "crlf-setting": {
-    prompt: "Set retries to 5 in settings.ini.",
-    files: { "settings.ini": "[network]\r\nretries = 2\r\ntimeout = 30\r\n" },
+    prompt: "Set level to debug in logging.ini.",
+    files: { "logging.ini": "[log]\r\nlevel = info\r\nfile = app.log\r\n" },
     check:
-      'text = open("settings.ini", newline="").read()\nassert text.rstrip() == "[network]\\r\\nretries = 5\\r\\ntimeout = 30", repr(text)',
+      'text = open("logging.ini", newline="").read()\nassert text.rstrip() == "[log]\\r\\nlevel = debug\\r\\nfile = app.log", repr(text)',
   },
-  "empty-input": {
-    prompt: "Make mean() in average.py return 0 for an empty list.",
-    files: { "average.py": "def mean(values):\n    return sum(values) / len(values)\n" },
-    check: "from average import mean\nassert mean([]) == 0\nassert mean([2, 4]) == 3, mean([2, 4])",
+  "missing-key": {
+    prompt: "Make stock_of() in stock.py return 0 for an item that is not in the stock.",
+    files: { "stock.py": "def stock_of(stock, item):\n    return stock[item]\n" },
+    check: 'from stock import stock_of\nassert stock_of({}, "lamp") == 0\nassert stock_of({"lamp": 3}, "lamp") == 3',
   },
   "rename-across-files": {
-    prompt: "Rename the function calc to add, in lib.py and in main.py.",
+    prompt: "Rename the constant MAX to MAX_USERS, in limits.py and in signup.py.",
     files: {
-      "lib.py": "def calc(a, b):\n    return a + b\n",
-      "main.py": "import lib\n\n\ndef run():\n    return lib.calc(1, 2)\n",
+      "limits.py": "MAX = 50\n",
+      "signup.py": "import limits\n\n\ndef has_room(users):\n    return users < limits.MAX\n",
     },
-    check: 'import lib, main\nassert lib.add(2, 2) == 4 and main.run() == 3\nassert not hasattr(lib, "calc")',
+    check:
+      'import limits, signup\nassert limits.MAX_USERS == 50 and signup.has_room(3)\nassert not hasattr(limits, "MAX")',
   },
 };
