@@ -28,14 +28,19 @@ function rulesIn(folder: string, list: ProjectFiles["list"], depth: number = 1):
     });
 }
 
-/** A folder's instruction files: those to load, and other agents' that they take the place of. Names have any case. */
-export function instructionFiles(folder: string, { list }: ProjectFiles): { chosen: string[]; others: string[] } {
+/** A folder's instruction files: those to load, and other agents' that they take the place of. */
+export function instructionFiles(
+  folder: string,
+  { list }: ProjectFiles,
+  { anyCase }: { anyCase: boolean },
+): { chosen: string[]; others: string[] } {
   const listings = new Map<string, string[]>();
   const find = (parent: string, [part, ...rest]: string[]): string[] => {
     if (part === undefined) return [parent];
     if (part === "") return rulesIn(parent, list);
     const names = listings.getOrInsertComputed(parent, list);
-    const name = names.includes(part) ? part : names.find((other) => other.toLowerCase() === part.toLowerCase());
+    const isAlike = (other: string): boolean => anyCase && other.toLowerCase() === part.toLowerCase();
+    const name = names.includes(part) ? part : names.find(isAlike);
     return name ? find(join(parent, name), rest) : [];
   };
   const found = CONVENTIONS.map((paths) => paths.flatMap((path) => find(folder, path.split("/"))));
@@ -53,10 +58,13 @@ export function readRule(text: string): { body: string; scope?: string; manual?:
       .replace(/\n\s*- /g, " ")
       .replace(/["']|^\s*\[|]\s*$/g, "")
       .trim();
-  const [body, always] = [text.slice(whole.length).trim(), field("alwaysApply")];
-  if (always === "true") return { body };
-  const scope = field("globs|paths|applyTo") || (always ? field("description") : "");
-  return scope ? { body, scope } : { body, manual: always === "false" };
+  const body = text.slice(whole.length).trim();
+  // Cursor's key, or Windsurf's.
+  const when = field("alwaysApply|trigger");
+  if (when === "true" || when === "always_on") return { body };
+  if (when === "manual") return { body, manual: true };
+  const scope = field("globs|paths|applyTo") || (when ? field("description") : "");
+  return scope ? { body, scope } : { body, manual: when === "false" };
 }
 
 /** What `@path` names, outside code. Most `@words` are people or packages, so the caller looks whether it is there. */

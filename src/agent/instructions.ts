@@ -53,7 +53,9 @@ export class InstructionLoader {
     for (const folder of folders) {
       if (this.#seen.has(folder)) continue;
       this.#seen.add(folder);
-      const { chosen, others } = instructionFiles(folder, this.#files);
+      // Further down, `docs/agents.md` or `docs/models/gemini.md` is a page of the project's manual.
+      const anyCase = isWithin(this.#workspace.cwd, folder);
+      const { chosen, others } = instructionFiles(folder, this.#files, { anyCase });
       for (const path of chosen) found.push(...(await this.#load(path, 0)));
       const reason = `${this.#name(chosen[0] ?? folder)} takes its place.`;
       found.push(...others.filter((path) => !this.#seen.has(path)).map((path) => ({ name: this.#name(path), reason })));

@@ -27,6 +27,13 @@ test.each([
   ],
   [
     {
+      ".windsurf/rules/a.md": "---\ntrigger: model_decision\ndescription: When writing Rust\n---\nRULE-a",
+      ".windsurf/rules/b.md": "---\ntrigger: manual\ndescription: Releases\n---\nRULE-b",
+    },
+    ["a"],
+  ],
+  [
+    {
       "CLAUDE.md": "RULE-a. See @docs/b.md, ask @docs or @ada, and not `@c.md`.",
       "docs/b.md": "RULE-b\n@../CLAUDE.md\n@deep.txt",
       "docs/deep.txt": "RULE-deep",
@@ -64,6 +71,7 @@ test("a deeper folder's instructions come once, with the first result from there
     "packages/api/CLAUDE.md": "RULE-api",
     "node_modules/x/AGENTS.md": "RULE-x",
     "node_modules/x/a.js": "",
+    "packages/web/src/agents.md": "RULE-page",
   };
   const steps = [
     call("edit", { path: "packages/web/src/a.ts", old_text: "old", new_text: "new" }),
