@@ -65,11 +65,11 @@ export async function readResults(path: string, signal: AbortSignal): Promise<Re
   const results = new Map<string | undefined, Result>();
   for (const [index, written] of (parseObject(text) ? [text] : text.split("\n")).entries()) {
     if (!written.trim()) continue;
-    const { data, error } = resultSchema.safeParse(parseObject(written));
+    const object = parseObject(written);
+    const { data, error } = resultSchema.safeParse(object);
     if (error) {
-      throw new UsageError(
-        `${path}, line ${index + 1}, is no result of --result or phi batch: ${describeIssues(error)}.`,
-      );
+      const problem = object ? describeIssues(error) : "it is not a JSON object";
+      throw new UsageError(`${path}, line ${index + 1}, is no result of --result or phi batch: ${problem}.`);
     }
     if (data.id === undefined && results.size > 0) {
       throw new UsageError(`${path} holds several results that are no batch's.`);

@@ -1,8 +1,13 @@
 import { join } from "node:path";
 import type { Checkout } from "../../git/checkout.ts";
 import { type FileDiff, parseDiff } from "../../git/diff.ts";
+import { AGENT_SETTINGS } from "../../safety/permissions/filesystem-policy.ts";
+import { PermissionRules } from "../../safety/permissions/permission-rules.ts";
+import type { Settings } from "../../settings/index.ts";
+import { tempRoot } from "../../util/folders.ts";
 import { statOf } from "../../util/paths.ts";
 import { decodeText } from "../../util/text.ts";
+import type { Env } from "../../util/types.ts";
 import type { Base } from "./base.ts";
 
 /** Against the user's own settings, so that the hunks are those that a forge shows. */
@@ -48,6 +53,23 @@ export async function readChange(checkout: Checkout, base: Base, exclude: readon
     } else skipped.push({ path, reason: "binary" });
   }
   return { files, skipped };
+}
+
+/** Leaves out the files that a rule keeps the model from reading. */
+export function withoutDenied({ files, skipped }: Change, settings: Settings, env: Env): Change {
+  // Otherwise a change could add a rule that hides its own files.
+  const editsRules = files.some(({ path }) => AGENT_SETTINGS.some((name) => `/${path}`.endsWith(`/${name}`)));
+  const { cwd, deny, inheritedDeny } = settings;
+  const rules = new PermissionRules({
+    ...{ cwd, env, deny, inheritedDeny: editsRules ? [] : inheritedDeny },
+    ...{ mode: "full", tempDir: () => tempRoot(env), confines: () => false },
+  });
+  const isDenied = (path: string): boolean => rules.judgeFile({ kind: "read", path }, "read").status === "denied";
+  const denied = files.filter(({ path, oldPath }) => isDenied(path) || isDenied(oldPath));
+  return {
+    files: files.filter((file) => !denied.includes(file)),
+    skipped: [...skipped, ...denied.map(({ path }) => ({ path, reason: "denied by a rule" }))],
+  };
 }
 
 /** By git's own test. */

@@ -12,7 +12,7 @@ import { messageOf, UsageError } from "../../util/errors.ts";
 import { listPaths } from "../../util/paths.ts";
 import { plural } from "../../util/text.ts";
 import { findBase } from "./base.ts";
-import { readChange } from "./change.ts";
+import { readChange, withoutDenied } from "./change.ts";
 import { locationOf, rankOf, type Review, SEVERITIES, type Severity } from "./findings.ts";
 import { FORMATS, printReview } from "./formats.ts";
 import { baseInstructions } from "./instructions.ts";
@@ -84,7 +84,8 @@ export const reviewCommand = (table: AllSettings): Command =>
         project: { dir: checkout.root },
         appendSystem: paragraphs(instructions, loaded.appendSystem),
       };
-      const result = await reviewChange({ change, base: base.commit, focus: words.join(" ") }, settings, environment);
+      const request = { change: withoutDenied(change, settings, cli.env), base: base.commit, focus: words.join(" ") };
+      const result = await reviewChange(request, settings, environment);
       const review = result.output;
       for (const [reason, files] of Map.groupBy(review.skipped, (file) => file.reason)) {
         cli.log.warn(`Not reviewed (${reason}): ${listPaths(files.map(({ path }) => path))}.`);

@@ -10,14 +10,26 @@ const CORRECTIONS = 2;
 
 export type Severity = (typeof SEVERITIES)[number];
 
+/** The scales that models know from other tools. */
+const SYNONYMS: Record<string, Severity> = {
+  ...{ blocker: "error", critical: "error", high: "error", major: "warning", medium: "warning" },
+  ...{ minor: "note", low: "note", info: "note", nit: "note", suggestion: "note" },
+};
+
+const lineSchema = z.preprocess((given) => (typeof given === "string" ? Number(given) : given), z.int().min(1));
+const severitySchema = z.preprocess((given) => {
+  const word = typeof given === "string" ? given.toLowerCase() : "";
+  return SYNONYMS[word] ?? word;
+}, z.enum(SEVERITIES));
+
 const answerSchema = z.object({
   summary: z.string().describe("What the change does and whether it is sound, in a few sentences"),
   findings: z.array(
     z.object({
       path: z.string(),
-      line: z.int().min(1).describe("As numbered in the diff"),
-      endLine: z.int().min(1).nullish(),
-      severity: z.enum(SEVERITIES),
+      line: lineSchema.describe("As numbered in the diff"),
+      endLine: lineSchema.nullish(),
+      severity: severitySchema,
       title: z.string().trim().min(1),
       body: z.string().describe("What triggers it, what then happens, and the fix"),
       suggestion: z.string().nullish().describe("Code to replace exactly line to endLine, with its indentation"),
@@ -62,11 +74,13 @@ function hunksOf(path: string, files: readonly FileDiff[]): DiffLine[][] {
 
 /** Mends what models often get slightly wrong: a prefix on the path, a fence around the code, a final newline. */
 function tidy({ endLine, suggestion, ...given }: Answer["findings"][number], files: readonly FileDiff[]): Finding {
-  const known = files.some(({ path }) => path === given.path);
+  const paths = files.map(({ path }) => path);
+  const inRoot = given.path.startsWith("/") ? paths.filter((path) => given.path.endsWith(`/${path}`)) : [];
+  const readings = [given.path, given.path.replace(/^[.ab]\//, ""), ...inRoot.sort((a, b) => b.length - a.length)];
   const code = suggestion?.replaceAll("\r\n", "\n").replace(/^```\w*\n((?:(?!```)[^])*)```\s*$/, "$1");
   return {
     ...given,
-    path: known ? given.path : given.path.replace(/^(\.|b)\//, ""),
+    path: readings.find((path) => paths.includes(path)) ?? given.path,
     endLine: endLine && endLine !== given.line ? endLine : undefined,
     suggestion: code?.replace(/\n$/, ""),
   };
@@ -90,6 +104,14 @@ function suggestionProblem(finding: Finding, files: readonly FileDiff[]): string
   if (old.join("\n") === suggestion) return "the suggestion changes nothing";
   if (suggestion?.includes("[masked:")) {
     return "the suggestion holds a masked secret, and would put the mask into the file";
+  }
+  const isNumbered = (proposed[0] ?? "").trimStart().match(/^(\d+) (?:\+|\| )/)?.[1] === String(line);
+  const isDiff = proposed.some((text) => old.some((was) => text === `-${was}` && /\w/.test(was)));
+  if (isDiff || isNumbered) {
+    return "the suggestion has a diff's signs or line numbers. Give the new code alone";
+  }
+  if (/^\S/.test(proposed[0] ?? "") && /^\s+\S/.test(old[0] ?? "") && !old.some((text) => /^\S/.test(text))) {
+    return "the suggestion lacks the indentation of the line that it replaces";
   }
   const doubles = (neighbour: number, edge: number): boolean => {
     const [text = ""] = linesAt(hunks, { line: neighbour }) ?? [];

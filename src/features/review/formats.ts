@@ -1,5 +1,6 @@
 import { paragraphs } from "../../agent/system-prompt.ts";
 import type { Cli } from "../../command/cli.ts";
+import { hashOfLines } from "../../git/diff.ts";
 import { asSentence } from "../../util/text.ts";
 import type { JsonObject } from "../../util/types.ts";
 import { VERSION } from "../../util/version.ts";
@@ -67,8 +68,13 @@ function asSarif({ findings, outside, skipped }: Review, finished: boolean): Jso
   };
 }
 
-function asCodeQuality({ findings }: Review): JsonObject[] {
-  return findings.map(({ path, line, endLine = line, severity, title, body, fingerprint }) => ({
+/** The format has no place for notes, and takes any line of any file. */
+function asCodeQuality({ findings, outside }: Review): JsonObject[] {
+  const strays = outside.map((finding) => ({
+    ...finding,
+    fingerprint: hashOfLines([finding.path, finding.title, String(finding.line)]),
+  }));
+  return [...findings, ...strays].map(({ path, line, endLine = line, severity, title, body, fingerprint }) => ({
     description: `${asSentence(title)} ${body}`,
     check_name: RULE,
     fingerprint,

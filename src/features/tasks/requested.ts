@@ -1,6 +1,7 @@
 import { loadSkills } from "../../agent/skills.ts";
 import type { SettingsLayer, SettingsSource } from "../../settings/index.ts";
 import { loadSettings } from "../../settings/load.ts";
+import { didYouMean } from "../../util/validation.ts";
 import { listTasks } from "./discovery.ts";
 import { loadTask, parseInvocation, type ReadyTask, skillTask } from "./task.ts";
 
@@ -18,11 +19,21 @@ export async function requestedTask(
   const [first = "", ...rest] = words;
   const { name, args: inFirst } = parseInvocation(first);
   const args = { text: [inFirst.text, ...rest].join(" ").trim(), words: [...inFirst.words, ...rest] };
-  const location = listTasks(settings, source.env).find((task) => task.name === name);
+  const tasks = listTasks(settings, source.env);
+  const location = tasks.find((task) => task.name === name);
   if (location?.projectDir && !settings.quiet) source.notice({ level: "info", message: `Using ${location.path}.` });
   if (location) return loadTask(location, args, settings, source);
   const skill = loadSkills({ cwd, env: source.env, dirs: settings.skills, isolated }).find(
     (each) => each.name === name,
   );
-  return skill && skillTask(skill, args);
+  if (skill) return skillTask(skill, args);
+  // The prompt may start with a path, or with an extension's command, so this is no error.
+  const hint = name.includes("/")
+    ? ""
+    : didYouMean(
+        name,
+        tasks.map((task) => task.name),
+      );
+  if (hint) source.notice({ level: "warning", message: `There is no task ${name}.${hint}` });
+  return undefined;
 }

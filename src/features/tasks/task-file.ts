@@ -34,7 +34,8 @@ export function parseTaskFile(text: string, path: string): TaskFile {
   };
   return {
     description: label("description", description),
-    argumentHint: label("argument-hint", hint),
+    // YAML reads the usual `[FILE]` as a list.
+    argumentHint: label("argument-hint", Array.isArray(hint) ? `[${hint.join(", ")}]` : hint),
     config: isClaudeCommand ? {} : config,
     template: body,
   };

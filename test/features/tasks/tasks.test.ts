@@ -44,6 +44,7 @@ describe("a task file", () => {
     [task("json: true", "Go"), "t.md: json is for one run only"],
     [task("mode: full", ""), "t.md has no prompt"],
     ["---\nmode: read-only\nGo\n", 'no closing "---"'],
+    [task("argument-hint: [A, B]", "$2"), "t.md [A, B] needs 2 arguments"],
     [task("argument-hint: FROM TO", "Move $1 to $2"), "t.md FROM TO needs 2 arguments, and got 1."],
   ])("that is bad is exit 2: %j", async (file, message) => {
     using box = project({ "t.md": file });
@@ -81,6 +82,12 @@ describe("/NAME", () => {
     box.home.write(".phi/tasks/mine.md", "The user's.");
     expect(await box.phi(["run", "-C", "deep", ...args])).toMatchObject({ exitCode: 0 });
     expect(promptOf(server.requests[0])).toEqual(prompt);
+  });
+
+  test("that is nearly a task's gets a warning", async () => {
+    await using server = modelServer([say("Done.")]);
+    using box = project(files, server.env());
+    expect((await box.phi(["run", "/mvoe a b"])).stderr).toContain("There is no task mvoe. Did you mean move?");
   });
 
   test("runs an extension's command, with no model", async () => {
