@@ -55,7 +55,9 @@ function numberLines({ newStart, lines }: StructuredPatchHunk): DiffLine[] {
 /** The text of lines of the new file, if one hunk shows them all. Forges take comments on no others. */
 export function linesAt(hunks: readonly DiffLine[][], { line, endLine = line }: LineRange): string[] | undefined {
   return hunks
-    .map((hunk) => hunk.filter(({ number = 0 }) => number >= line && number <= endLine).map(({ text }) => text))
+    .map((hunk) =>
+      hunk.filter(({ number }) => number !== undefined && number >= line && number <= endLine).map(({ text }) => text),
+    )
     .find((lines) => lines.length > 0 && lines.length === endLine - line + 1);
 }
 

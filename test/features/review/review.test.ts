@@ -67,6 +67,13 @@ test("a finding whose meaning is plain is taken as it is meant", async () => {
   expect(JSON.stringify(server.requests[0].tools.at(-1))).toContain('"enum":["error","warning","note"]');
 });
 
+test("a suggestion may put back a file's first line", async () => {
+  const revert = finding({ path: "b.txt", line: 1, suggestion: "old" });
+  await using server = modelServer([answer(revert)]);
+  using box = await branch(server, { "b.txt": "old\n" }, { "b.txt": "new\n" });
+  expect(JSON.parse((await box.phi(["review", "--format", "json"])).stdout).findings).toMatchObject([revert]);
+});
+
 test("a file that a rule denies stays out of the diff", async () => {
   await using server = modelServer([answer()]);
   const rules = { ".claude/settings.json": '{"permissions": {"deny": ["Read(./keys/**)"]}}' };

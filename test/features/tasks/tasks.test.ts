@@ -87,7 +87,7 @@ describe("/NAME", () => {
   test("that is nearly a task's gets a warning", async () => {
     await using server = modelServer([say("Done.")]);
     using box = project(files, server.env());
-    expect((await box.phi(["run", "/mvoe a b"])).stderr).toContain("There is no task mvoe. Did you mean move?");
+    expect((await box.phi(["run", "/moev a b"])).stderr).toContain("There is no task moev. Did you mean move?");
   });
 
   test("runs an extension's command, with no model", async () => {
