@@ -46,7 +46,10 @@ export const VARIABLES: Record<string, string> = {
   PHI_SERVE_TOKEN: "The bearer token that [`phi serve`](mcp.md) demands over HTTP",
   PHI_QUEUE_URL: "In place of `--queue`, for [batches](batch.md) and workers",
   PHI_SANDBOX: "Chooses the [sandbox](safety.md): `bubblewrap`, `landlock`, `sandbox-exec` or `none`",
+  PHI_COPY: "`plain` makes a [private copy](results.md) by copying files, even where an overlay could be mounted",
+  PHI_POLICY: "A [policy file](safety.md) that holds beside `/etc/phi/policy.yaml`",
   PHI_DEBUG: "Adds a stack trace to an unexpected error",
   PHI_COMMAND_ID: "Set by phi for each [command](tools.md), to find its daemons",
+  PHI_FILE: "Set by phi for an `afterEdit` [hook](hooks.md): the file that was changed",
   NO_COLOR: "Turns colours off",
 };

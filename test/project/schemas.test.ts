@@ -37,7 +37,7 @@ async function printedLines() {
       say("Done."),
     ],
   );
-  await job(["--mode", "read-only"], [call("write", { path: "b.txt", content: "b" }), say("I may not.")]);
+  await job([], [call("write", { path: "../b.txt", content: "b" }), say("I may not.")]);
   await job(["--schema", "label.json"], ({ tools }) =>
     tools.some(({ name }) => name === "respond_json") ? call("respond_json", {}) : say("{}"),
   );

@@ -1,6 +1,6 @@
-import { isUtf8 } from "node:buffer";
 import { resolve } from "node:path";
 import { readAnswerSchema } from "../../features/schema/answer-schema.ts";
+import { decodesExactly } from "../../util/encoding.ts";
 import { messageOf, UsageError } from "../../util/errors.ts";
 import { userText } from "../../util/files.ts";
 import { formatBytes } from "../../util/text.ts";
@@ -66,7 +66,9 @@ function entriesOf(file: TaskFile): Iterable<TaskEntry> {
   const { name, bytes } = file;
   const text = userText(bytes, name);
   // Excel's plain "CSV" is in the system's code page, and its accents would reach the model as other characters.
-  if (!isUtf8(bytes)) throw new UsageError(`${name} is not UTF-8 text. Save it as UTF-8, in Excel as "CSV UTF-8".`);
+  if (!decodesExactly(bytes)) {
+    throw new UsageError(`${name} is not UTF-8 text. Save it as UTF-8, in Excel as "CSV UTF-8".`);
+  }
   const layout = csvLayout(text);
   if (layout) {
     // A cell in quotes may span lines, and a row of nothing but delimiters is no task.

@@ -156,7 +156,11 @@ test("a failure of metrics is a notice and no more", async () => {
 test("a record from another machine is listed, and stored once however often it comes", async () => {
   using home = scratch();
   const store = new MetricsStore({ PHI_HOME: home.dir });
-  for (const node_id of ["first", "second"]) await store.saveForeign(record({ node_id }), "the result");
+  const [earlier, later] = [
+    record({ node_id: "first" }),
+    record({ node_id: "second", updated_at: "2027-02-01T00:00:00Z" }),
+  ];
+  for (const each of [earlier, later, earlier]) await store.saveForeign(each, "the result");
   expect(await Array.fromAsync(store.totals())).toMatchObject([{ session_id: "a", node_id: "second" }]);
   await expect(store.saveForeign(record({ session_id: "../b" }), "the result")).rejects.toThrow("the result");
   expect(existsSync(home.path("b"))).toBe(false);

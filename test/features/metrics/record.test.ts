@@ -57,12 +57,12 @@ test("a summary keeps unknown costs apart from known ones", () => {
     record({ custom: { team: "web" }, outcome: "failed" }, [turn({ estimated_cost: null })]),
     record({}, [turn({ estimated_cost: 2 })]),
   ];
-  expect(summarizeBy("team", sessions)).toMatchObject([
+  expect(summarizeBy(["team"], sessions)).toMatchObject([
     { group: null, sessions: 1, estimated_cost: 2 },
     { group: "web", sessions: 2, completed: 1, estimated_cost: null, known_cost: 0.5, unpriced_sessions: 1 },
   ]);
-  expect(summarizeBy("custom.team", sessions)).toEqual(summarizeBy("team", sessions));
-  expect(summarizeBy("constructor", sessions)).toMatchObject([{ group: null, sessions: 3 }]);
+  expect(summarizeBy(["custom.team"], sessions)).toMatchObject([{ group: null }, { group: "web" }]);
+  expect(summarizeBy(["constructor"], sessions)).toMatchObject([{ group: null, sessions: 3 }]);
 });
 
 test("the variables that turn things on and off", () => {

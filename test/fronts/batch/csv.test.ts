@@ -25,6 +25,7 @@ test.each([
   ["semicolons", csv(ROWS, ";")],
   ["Excel's sep line", `sep=;\n${csv(ROWS, ";")}`],
   ["tabs", csv(ROWS, "\t")],
+  ["UTF-16, as Excel's Unicode Text", Buffer.from(`\ufeff${csv(ROWS, "\t")}`, "utf16le")],
   ["spaces after commas", csv(ROWS, ", ")],
   ["a title and empty rows", `Spring "clean,,\n\n${csv([ROWS[0], ["", "", ""], ...ROWS.slice(1), [""], ["", ""]])}`],
   ["empty columns", csv(ROWS.map((row) => ["", ...row, "", ""]))],
@@ -47,7 +48,7 @@ test.each([
   ["id;prompt;maxCost\na;b;0,50", 'not "0,50"'],
   ["id,prompt\n", "no tasks"],
   [Buffer.from("id,prompt\na,café", "latin1"), "CSV UTF-8"],
-  [Buffer.from("\ufeffid,prompt\na,b", "utf16le"), "UTF-16"],
+  [Buffer.from("id,prompt\na,b", "utf16le"), "UTF-16"],
 ])("%j is refused with its cause", async (content, cause) => {
   await expect(read(content)).rejects.toThrow(cause);
 });
