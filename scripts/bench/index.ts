@@ -4,7 +4,7 @@ import { messageOf } from "../../src/util/errors.ts";
 import { type Agent, choose, PEERS, phi } from "./agents.ts";
 import { isolateNetwork } from "./isolate.ts";
 import { type Job, JOBS, type Target } from "./jobs.ts";
-import { medians } from "./measure.ts";
+import { medians, runsFrom } from "./measure.ts";
 import { type BenchModel, startModel } from "./model.ts";
 import { runAgent } from "./run-agent.ts";
 import { type Cell, formatFigure, printTable } from "./table.ts";
@@ -15,6 +15,7 @@ const USAGE = `Measures phi beside its peers, against a scripted model that answ
 Usage: bun run bench [options]
        bun run bench acp [--help]
        bun run bench cost [--help]
+       bun run bench sandbox [--help]
        bun run bench tasks [options]   With a real model; see its own --help
 
   --jobs a,b     ${Object.keys(JOBS).join(", ")} (default: all)
@@ -65,14 +66,15 @@ async function main(): Promise<void> {
   if (process.argv[2] === "tasks") return benchTasks(process.argv.slice(3));
   if (process.argv[2] === "cost") return (await import("./cost.ts")).compareCosts(process.argv.slice(3));
   if (process.argv[2] === "acp") return (await import("./acp.ts")).benchAcp(process.argv.slice(3));
+  if (process.argv[2] === "sandbox") return (await import("./sandbox.ts")).benchSandbox(process.argv.slice(3));
   const text = { type: "string" } as const;
   const { values } = parseArgs({
     options: { jobs: text, agents: text, runs: text, binary: { ...text, multiple: true }, help: { type: "boolean" } },
   });
   if (values.help) return console.log(USAGE);
-  if (values.runs && !/^[1-9]\d*$/.test(values.runs)) throw new Error("--runs takes a whole number from 1.");
+  const runs = runsFrom(values.runs);
 
-  const jobs = choose<Job>(JOBS, values.jobs).map((job) => ({ ...job, runs: Number(values.runs ?? job.runs) }));
+  const jobs = choose<Job>(JOBS, values.jobs).map((job) => ({ ...job, runs: runs ?? job.runs }));
   const builds = values.binary?.map((path) => ({ ...phi(path), name: path })) ?? [phi()];
   const makers = choose<() => Agent | Agent[]>({ phi: () => builds, ...PEERS }, values.agents);
   const agents = makers.flatMap((make) => make());

@@ -36,3 +36,9 @@ export function proportionalMb(pid: number | string): number {
   const own = Number(/^Pss:\s+(\d+)/m.exec(read("smaps_rollup"))?.[1] ?? 0) / 1024;
   return children.reduce((sum, child) => sum + proportionalMb(child), own);
 }
+
+/** The value of `--runs`. */
+export function runsFrom(text: string | undefined): number | undefined {
+  if (text && !/^[1-9]\d*$/.test(text)) throw new Error("--runs takes a whole number from 1.");
+  return text ? Number(text) : undefined;
+}
