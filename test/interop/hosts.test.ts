@@ -110,6 +110,19 @@ inOwnNetwork(import.meta.path, () => {
       for (const told of [results[0], stderr]) expect(told).toContain("--allow-host pypi.example.test,");
       expect(dns.names).toEqual([]);
     });
+
+    test("in read-only mode, Maven's failure to download comes with the cause and the flag", async () => {
+      const pom = `<project><modelVersion>4.0.0</modelVersion><groupId>a</groupId><artifactId>a</artifactId><version>1</version>
+        <pluginRepositories><pluginRepository><id>central</id><url>https://${REGISTRY}</url></pluginRepository></pluginRepositories></project>`;
+      using box = checkout({ "pom.xml": pom, "settings.xml": "<settings/>" }, { PATH: "/usr/bin:/bin" });
+      box.env.MAVEN_OPTS = `-Duser.home=${box.home.dir} -XX:TieredStopAtLevel=1`;
+      box.home.write(".m2/repository/.keep", "");
+      const { results } = await run(box, [bash("mvn -B -gs settings.xml test")], ["--mode", "read-only"]);
+      expect(results[0]).toContain("BUILD FAILURE");
+      expect(results[0]).toContain(
+        `download into ${box.home.path(".m2/repository/org")}. To allow it, pass --allow-host`,
+      );
+    });
   });
 
   underEach(["bubblewrap", "landlock:4"], (kind) => {

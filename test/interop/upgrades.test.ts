@@ -1,5 +1,4 @@
 import { afterAll, beforeAll, expect, test } from "bun:test";
-import { symlinkSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { inOwnNetwork, usersProxy } from "../support/own-network.ts";
@@ -16,7 +15,7 @@ const IMPORT = `.venv/bin/python -c 'import dep; print(dep.version)'`;
 const yarn = (path) => (args) => `node ${MODULES}/${path}/bin/yarn.js ${args}`;
 const [classic, berry] = [yarn("yarn"), yarn("@yarnpkg/cli-dist")];
 
-/** `install` gets a version of `dep`, and `show` prints the one that the project has. */
+/** `install` gets a version of `dep`, and `show` prints the one that the project has. Without it, `install` does. */
 const MANAGERS = {
   npm: { files: NODE, install: (version) => `npm install --no-audit dep@${version}`, show: REQUIRE },
   pnpm: { program: "node", files: NODE, install: (version) => `${PNPM} add dep@${version}`, show: REQUIRE },
@@ -68,7 +67,6 @@ const MANAGERS = {
       "settings.xml": "<settings/>",
     },
     install: (version) => `sed -i 's|<version>[^<]*|<version>${version}|' pom.xml && mvn -B -gs settings.xml validate`,
-    show: "mvn -B -gs settings.xml validate",
   },
   gradle: {
     files: {
@@ -80,7 +78,6 @@ const MANAGERS = {
     },
     install: (version) => `sed -i 's|dep:[0-9.]*|dep:${version}|' build.gradle && gradle -q show`,
     env: { GRADLE_OPTS: "-Dorg.gradle.daemon=false" },
-    show: "gradle -q show",
   },
   git: {
     install: (version) => `rm -rf dep && git clone -q -b v${version} ${REGISTRY}/dep.git dep`,
@@ -98,11 +95,17 @@ inOwnNetwork(import.meta.path, () => {
     const toolchains = { RUSTUP_HOME: process.env.RUSTUP_HOME ?? `${homedir()}/.rustup`, UV_PYTHON_DOWNLOADS: "never" };
     const box = checkout(files, { ...toolchains, ...trust, ...env });
     // Java would take the home folder from the user database.
-    box.env.JAVA_TOOL_OPTIONS = `${TRUST_FOR_JAVA} -Duser.home=${box.home.dir}`;
+    box.env.JAVA_TOOL_OPTIONS = `${TRUST_FOR_JAVA} -Duser.home=${box.home.dir} -XX:TieredStopAtLevel=1`;
+    // As root, Yarn 1 would keep its cache in /usr/local.
+    box.env.XDG_CACHE_HOME = box.home.path(".cache");
     return box;
   }
   const homeOf = async (box) =>
-    (await box.shell("cd; find . -path ./.phi -prune -o ! -type d -printf '%p %s\\n' | sort")).stdout;
+    (
+      await box.shell(
+        "cd; find . -path ./.phi -prune -o -path ./.gradle/daemon -prune -o ! -type d -printf '%p %s\\n' | sort",
+      )
+    ).stdout;
   const succeeds = async (box, script) => {
     const { exitCode, stdout, stderr } = await box.shell(script);
     expect(exitCode === 0 ? "" : stdout + stderr).toBe("");
@@ -121,16 +124,16 @@ inOwnNetwork(import.meta.path, () => {
           await succeeds(box, install("1.0.0"));
           const before = await homeOf(box);
           const flags = ["--allow-host", new URL(REGISTRY).host];
-          const steps = [bash(install("1.1.0")), bash(show)];
+          const steps = [install("1.1.0"), show ?? []].flat().map(bash);
           const { results } = await runSteps(box, steps, flags, { env: isBehindProxy ? proxy.env : {} });
           for (const result of results) {
             expect(result).toEndWith("[Exit code 0]");
             expect(result).not.toContain("The sandbox");
           }
-          expect(results[1]).toContain("dep 1.1.0");
+          expect(results.at(-1)).toContain("dep 1.1.0");
           expect(proxy.hosts.size).toBe(isBehindProxy ? 1 : 0);
           expect(await homeOf(box)).toBe(before);
-          expect(await succeeds(box, show)).toContain("dep 1.1.0");
+          if (show) expect(await succeeds(box, show)).toContain("dep 1.1.0");
         },
       );
     }
@@ -139,12 +142,14 @@ inOwnNetwork(import.meta.path, () => {
   underEachAsEach(({ checkout, run }) => {
     test("an allowed pnpm add works, and so does pnpm there afterwards", async () => {
       using box = machine(checkout, { files: NODE, env: { CI: "true" } });
-      await succeeds(box, `mkdir ~/bin && cp -r ${MODULES}/pnpm ~/.pnpm && chmod -R a+rX ~/.pnpm`);
-      symlinkSync(box.home.path(".pnpm/bin/pnpm.cjs"), box.home.path("bin/pnpm"));
-      box.env.PATH = `${box.home.path("bin")}:${dirname(Bun.which("node"))}:/usr/bin:/bin`;
+      const installGlobally = `mkdir -p ~/.npm-global/{bin,lib/node_modules} && cd ~/.npm-global &&
+        cp -r ${MODULES}/pnpm lib/node_modules && chmod -R a+rX . && ln -s ../lib/node_modules/pnpm/bin/pnpm.cjs bin/pnpm`;
+      await succeeds(box, installGlobally);
+      box.env.PATH = `${box.home.path(".npm-global/bin")}:${dirname(Bun.which("node"))}:/usr/bin:/bin`;
       await succeeds(box, "pnpm add dep@1.0.0");
       const before = await homeOf(box);
       const { results } = await run(box, [bash("pnpm add dep@1.1.0"), bash(REQUIRE)], ["--allow", "bash(pnpm add *)"]);
+      expect(results[0]).toEndWith("[Exit code 0]");
       expect(results[1]).toBe("dep 1.1.0\n[Exit code 0]");
       expect(await homeOf(box)).toBe(before);
       expect(await succeeds(box, `${REQUIRE} && pnpm add dep@1.0.0 >&2 && ${REQUIRE}`)).toBe("dep 1.1.0\ndep 1.0.0\n");

@@ -42,7 +42,7 @@ underEachAsEach(({ kind, checkout, run }) => {
     ]);
     expect(isRunning(mine.pid)).toBe(true);
     expect(await Bun.file(`/proc/${mine.pid}/limits`).text()).not.toMatch(/open files +1 /);
-    if (kind !== "bubblewrap") expect(results[0]).toContain(`stopped a signal to process ${mine.pid}`);
+    if (kind === "landlock:4") expect(results[0]).toContain(`stopped a signal to process ${mine.pid}`);
     expect(results[1]).toMatch(/^143\n(.*\n)*137\n/m);
   });
 

@@ -12,11 +12,11 @@ export const IS_ROOT = process.getuid() === 0;
 export const AS_NOBODY = ["setpriv", `--reuid=${NOBODY}`, `--regid=${NOBODY}`, "--clear-groups"];
 
 /**
- * Runs `define` under both sandboxes, as the present user and, if that is root, as an ordinary one too. It gets
+ * Runs `define` under both sandboxes as on Linux 6.8, as the present user and, if that is root, as an ordinary one too. It gets
  * `checkout` and `run`, which stand for `project` and `runSteps`.
  */
 export function underEachAsEach(define) {
-  underEach(["bubblewrap", "landlock:4"], (kind) => {
+  underEach(["bubblewrap:4", "landlock:4"], (kind) => {
     const checkout = (files = {}, env = {}) => project(files, { PHI_SANDBOX: kind, ...env });
     describe("as this user", () => define({ kind, checkout, run: runSteps }));
     describe.skipIf(!IS_ROOT)("as an ordinary user", () => {

@@ -6,6 +6,7 @@ import { oneLine } from "../../util/text.ts";
 import { hasHost } from "../network/hosts.ts";
 import type { Profile } from "./profile.ts";
 import type { Refusal } from "./refusal.ts";
+import { isInStore } from "./stores.ts";
 
 const SCANNED_LENGTH = 4096;
 const MAX_NAMED = 4;
@@ -123,6 +124,13 @@ function writeHint({ tempDir, writes, hasTmp, rules }: Situation, paths: readonl
   return { text: inTmp ? `${places} ${aboutTmp}` : places, approvable: !writes };
 }
 
+function storeHint(paths: readonly string[]): Hint {
+  return {
+    text: `The sandbox stopped a download into ${named(paths)}. To allow it, pass --allow-host with the registry's name, or --network. The job then gets its own copy of that package store.`,
+    approvable: true,
+  };
+}
+
 function guessedHints({ network }: Situation, output: string): Hint[] {
   const hints = [
     !network &&
@@ -148,7 +156,13 @@ export function hintsFor({ output, exitCode }: ExecResult, refusals: readonly Re
   const isExplained = refusals.some(({ kind }) => kind === "socket" || kind === "signal") && hints.length > 0;
   // Many programs try to save something, and go on without a word if they cannot.
   const matters = written.length > 0 ? failed || WRITE_SIGNS.test(end) : !isExplained && WRITE_SIGNS.test(end);
-  return matters ? [...hints, writeHint(situation, written, end)] : hints;
+  if (!matters) return hints;
+  const isOffline = !situation.network && situation.hosts.length === 0;
+  const downloads = isOffline ? written.filter((path) => isInStore(path, situation.env)) : [];
+  const others = written.filter((path) => !downloads.includes(path));
+  if (downloads.length > 0) hints.push(storeHint(downloads));
+  if (downloads.length === 0 || others.length > 0) hints.push(writeHint(situation, others, end));
+  return hints;
 }
 
 /** Where Landlock falls short of a profile. */

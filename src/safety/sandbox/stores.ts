@@ -2,7 +2,7 @@ import { constants, copyFileSync, existsSync, mkdirSync, readdirSync, statSync, 
 import { dirname, join } from "node:path";
 import { orUndefined } from "../../util/errors.ts";
 import { userHome } from "../../util/folders.ts";
-import { smallText } from "../../util/paths.ts";
+import { isWithin, smallText } from "../../util/paths.ts";
 import type { Env } from "../../util/types.ts";
 import type { Profile } from "./profile.ts";
 
@@ -40,10 +40,14 @@ function mavenRepository(env: Env): string {
   return chosen?.replace("${user.home}", userHome(env)) ?? join(userHome(env), ".m2/repository");
 }
 
-/** Plug'n'Play notes where each package's archive is, so that must be a place which outlasts the job. */
 function yarnEnv(copy: string, { cwd }: Profile): Env {
-  const config = smallText(join(projectOf(cwd, [".yarnrc.yml"]) ?? cwd, ".yarnrc.yml")) ?? "";
-  const unpacks = /^nodeLinker: *["']?(?:node-modules|pnpm)/m.test(config);
+  const project = projectOf(cwd, [".yarnrc.yml", "yarn.lock"]) ?? cwd;
+  const config = smallText(join(project, ".yarnrc.yml"));
+  const isModern = config !== undefined || /"yarn@[2-9]/.test(smallText(join(project, "package.json")) ?? "");
+  // From version 2, this variable would move the project's own cache.
+  if (!isModern) return { YARN_GLOBAL_FOLDER: copy, YARN_CACHE_FOLDER: `${copy}-classic` };
+  // Plug'n'Play notes where each package's archive is, so that must be a place which outlasts the job.
+  const unpacks = /^nodeLinker: *["']?(?:node-modules|pnpm)/m.test(config ?? "");
   return { YARN_GLOBAL_FOLDER: copy, ...(!unpacks && { YARN_ENABLE_GLOBAL_CACHE: "false" }) };
 }
 
@@ -182,6 +186,14 @@ function isNeeded(
   return (
     programs.test(command) || ((!isLarge || BUILD_SCRIPTS.test(command)) && projectOf(cwd, manifests) !== undefined)
   );
+}
+
+/** Whether a write to this path means that a package manager wanted to download something. */
+export function isInStore(path: string, env: Env): boolean {
+  const stores = STORES.filter(({ offline }) => offline !== ANY).map(({ usual }) => usual(env));
+  // The first download makes the folders above the store too, but any program may make the one for caches.
+  const isNew = path !== cacheHome(env) && !existsSync(path);
+  return stores.some((store) => isWithin(path, store) || (isNew && isWithin(store, path)));
 }
 
 export function scratchFolder({ tempDir }: Profile, name: string): string {
