@@ -9,7 +9,7 @@ export interface RetryPolicy {
   initialDelayMs?: number;
   /** 30 s by default. */
   maxDelayMs?: number;
-  /** A stream with no real event for this long is broken. 5 minutes by default. */
+  /** A stream that is silent for this long is broken. Pings give it four times as long. 5 minutes by default. */
   idleTimeoutMs?: number;
 }
 

@@ -1,7 +1,8 @@
 import { describe, expect, test } from "bun:test";
 import { textBlock, textOf, userMessage } from "../../src/core/messages.ts";
 import { call, fail, modelServer, say } from "../support/model-server/index.ts";
-import { backendAt, chat, failureOf, image, weather } from "../support/providers.ts";
+import { project } from "../support/phi.ts";
+import { backendAt, chat, failureOf, image, PNG, weather } from "../support/providers.ts";
 
 const CLAUDE = "anthropic/claude-sonnet-5-6";
 const GPT = "openai/gpt-6.2-sol";
@@ -122,6 +123,16 @@ describe("an image", () => {
     talk.answer([image]);
     await talk.next();
     expect([server.refused.length, server.requests[1].lastResult]).toEqual([1, expect.stringContaining("left out")]);
+  });
+
+  test("that a tool read does not fail the job", async () => {
+    const steps = [call("read", { path: "a.png" }), say("I cannot see it.")];
+    await using server = modelServer(steps, { account: { textOnly: true } });
+    using box = project({ "a.png": Buffer.from(PNG, "base64") }, server.env("openai-completions"));
+    expect(await box.phi(["run", "Look"])).toMatchObject({
+      exitCode: 0,
+      stderr: expect.stringContaining("takes no images"),
+    });
   });
 
   test.each([

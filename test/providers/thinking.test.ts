@@ -1,5 +1,6 @@
 import { describe, expect, test } from "bun:test";
 import { textOf, toolCallsOf } from "../../src/core/messages.ts";
+import { agentWith } from "../support/agent.ts";
 import { call, modelServer, say } from "../support/model-server/index.ts";
 import { backendAt, chat, eventStream, rawServer } from "../support/providers.ts";
 
@@ -62,6 +63,18 @@ describe("the level", () => {
     const { body } = await firstRequest("bedrock/us.anthropic.claude-sonnet-5-5", "high", {}, { AWS_REGION });
     expect(body.additionalModelRequestFields.thinking).toEqual(expected);
   });
+});
+
+test("an agent's level and temperature can be changed between runs", async () => {
+  await using server = modelServer(() => say("Hi"));
+  await using agent = agentWith(backendAt(server, "vllm/m"));
+  await agent.ask();
+  Object.assign(agent, { thinking: "off", temperature: 0.7 });
+  await agent.ask();
+  expect(server.requests.map(({ body }) => [body.chat_template_kwargs, body.temperature])).toEqual([
+    [undefined, undefined],
+    [{ enable_thinking: false }, 0.7],
+  ]);
 });
 
 describe("what goes back", () => {
