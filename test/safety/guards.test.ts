@@ -71,6 +71,7 @@ test("a rule may be for a server that this job lacks, but not miss a tool of one
     "mcp__github",
     "mcp__github__delete_repo",
     "gitlab__delete",
+    "s__*",
     "github__merge*",
     "release*",
     "deploy(*prod*)",

@@ -30,7 +30,7 @@ function problemWith(readings: readonly Rule[], tools: readonly string[]): strin
 
   // One config serves many jobs, of which only some may have a server. A name one letter off is a slip all the same.
   const server = serverOf(tool);
-  const namesPresentServer = tools.some((other) => server && distance(serverOf(other) ?? "", server) <= 1);
+  const namesPresentServer = tools.map(serverOf).some((other) => server && other && distance(other, server) <= 1);
   const isOptional = server
     ? !namesPresentServer || (tool.includes("*") && tools.some((other) => serverOf(other) === server))
     : tool.includes("*");

@@ -110,6 +110,27 @@ describe("the palette", () => {
     expect(texts(server.requests[0])[0]).toContain("End each line alike.");
   });
 
+  test("has tasks, skills and /init, also as the first prompt", async () => {
+    await using server = modelServer([
+      say("One"),
+      say("Two"),
+      call("write", { path: "AGENTS.md", content: "Rules" }),
+      say("Three"),
+    ]);
+    const skill = "---\nname: rhyme\ndescription: Rhyme it\n---\nEnd each line alike.";
+    using box = project({ ".phi/tasks/shout.md": "Shout $1.", ".agents/skills/rhyme/SKILL.md": skill }, server.env());
+    await using app = await openApp(box, ["/shout hello"]);
+    await app.sees(/One[^]*Ask anything/);
+    await ask(app, "/rhyme cats", "Two");
+    await ask(app, "/init briefly", "Three");
+    expect(server.requests.slice(0, 3).map((request) => texts(request).at(-1))).toEqual([
+      "Shout hello.",
+      expect.stringMatching(/End each line alike\.[^]*cats/),
+      expect.stringMatching(/^Write an AGENTS\.md[^]*briefly$/),
+    ]);
+    expect(box.read("AGENTS.md")).toBe("Rules");
+  });
+
   test("attaches and detaches an MCP server", async () => {
     await using server = modelServer([say("With"), say("Without")]);
     using box = project({}, server.env());
