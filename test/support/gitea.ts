@@ -54,7 +54,12 @@ LEVEL = Error
     ];
     return /[\da-f]{40}/.exec(await gitea("admin", "user", "create", ...account, "--access-token", ...flags))[0];
   };
-  const token = await addUser("acme", "--admin");
+  const adminToken = await addUser("acme", "--admin");
+  // No more than the docs ask for.
+  const scopes = "--scopes=write:repository,write:issue,read:user";
+  const token = (
+    await gitea("admin", "user", "generate-access-token", "-u", "acme", "-t", "phi", "--raw", scopes)
+  ).trim();
   await addUser("stranger");
 
   const child = Bun.spawn(["gitea", "--config", config, "web"], { ...options, stdout: "ignore" });
@@ -71,7 +76,7 @@ LEVEL = Error
 
   async function api(route, body) {
     const [method, path] = route.split(" ");
-    const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
+    const headers = { authorization: `Bearer ${adminToken}`, "content-type": "application/json" };
     const response = await fetch(`${url}/api/v1${path}`, { method, headers, body: body && JSON.stringify(body) });
     if (!response.ok) throw new Error(`${route}: ${response.status} ${await response.text()}`);
     return response.json();
