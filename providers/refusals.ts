@@ -6,6 +6,8 @@ import { disownReasoning, hasImage } from "./request/history.ts";
 
 /** A reply with less room than this is of no use. */
 const MIN_CAP = 1024;
+/** With less room than this in the window, it is the history that has to shrink. */
+const MIN_CAP_IN_WINDOW = 8192;
 
 /** A request that the backend would not take. */
 export interface Refused {
@@ -53,6 +55,11 @@ function capAt(tokens: number, { sent }: Refused): Remedy | undefined {
   return { concessions: { maxTokens }, notice };
 }
 
+/** The cap that fits a limit on input and cap together. Half of the room is left for the history to grow. */
+function capWithin({ sent }: Refused, [limit, requested]: string[]): number {
+  return ((sent.maxTokens ?? 0) - Number(requested) + Number(limit)) / 2;
+}
+
 function standardTier({ sent, error }: Refused): Remedy | undefined {
   if (sent.model.serviceTier !== "flex" || !compatOf(sent.model).serviceTiers) return undefined;
   const once = error.kind === "rate_limit" || error.kind === "server";
@@ -83,16 +90,24 @@ const RULES: readonly Rule[] = [
     anyKind: true,
     remedy: (refused, [tokens]) => capAt(Number(tokens) * 0.8, refused),
   },
-  // Groq and OpenAI count the cap against the tokens of a minute. Half of the room is left for the history to grow.
+  // Groq and OpenAI count the cap against the tokens of a minute.
   {
     says: /Request too large.*Limit (\d+), Requested (\d+)/,
     anyKind: true,
-    remedy: (refused, [limit, requested]) =>
-      capAt(((refused.sent.maxTokens ?? 0) - Number(requested) + Number(limit)) / 2, refused),
+    remedy: (refused, figures) => capAt(capWithin(refused, figures), refused),
   },
   // So do Cerebras and Bedrock, which give no figures.
   { says: /Tokens per minute limit exceeded/i, anyKind: true, remedy: (refused) => capAt(8192, refused) },
   { says: /Too many tokens, please wait/i, anyKind: true, remedy: (refused) => capAt(32_000, refused) },
+  // A router or a local server may have a smaller window than the model's maker, and count the cap against it.
+  {
+    says: /maximum context length is (\d+) tokens\. However, you requested (?:about )?(\d+) tokens/,
+    anyKind: true,
+    remedy(refused, figures) {
+      const cap = capWithin(refused, figures);
+      return cap >= MIN_CAP_IN_WINDOW ? capAt(cap, refused) : undefined;
+    },
+  },
   {
     says: /max_?(?:completion_|output_?)?tokens|maximum tokens you requested/i,
     remedy(refused) {

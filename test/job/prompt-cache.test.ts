@@ -7,7 +7,10 @@ import { project } from "../support/phi.ts";
 import { modelAt } from "../support/providers.ts";
 import { until } from "../support/wait.ts";
 
-const INSTRUCTIONS = { "AGENTS.md": "Keep the functions small, and test them.\n".repeat(200) };
+const INSTRUCTIONS = {
+  "AGENTS.md": "Keep the functions small, and test them.\n".repeat(200),
+  ".claude/skills/release/SKILL.md": "---\nname: release\ndescription: Cut a release\n---\nTag it.\n",
+};
 const INSTRUCTION_TOKENS = 2000;
 
 describe.concurrent.each(["anthropic-messages", "openai-responses", "bedrock-converse-stream"])(

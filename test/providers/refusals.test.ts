@@ -12,6 +12,7 @@ describe("a part that the account cannot have is given up once, with a notice", 
   test.each([
     ["groq/openai/gpt-oss-120b", { tokensPerMinute: 8000 }, "replies are limited to 39"],
     ["openrouter/anthropic/claude-sonnet-5.6", { affordableTokens: 5000 }, "replies are limited to 4000 tokens"],
+    ["openrouter/anthropic/claude-sonnet-5.6", { routedWindow: 64_000 }, "replies are limited to 31"],
     [GPT, { unverified: true }, "to summarize the model's reasoning"],
     [GPT, { unknownFields: ["prompt_cache_key"] }, "the prompt cache key"],
     [GPT, { unknownFields: ["prompt_cache_breakpoint"] }, "the marks for the prompt cache"],
@@ -75,6 +76,12 @@ describe("a part that the account cannot have is given up once, with a notice", 
     await talk.next();
     expect(server.requests.map(({ body }) => "prompt_cache_key" in body)).toEqual([true, false, true]);
     expect(talk.notices).toEqual([]);
+  });
+
+  test("a history that nearly fills a smaller window is an overflow, for compaction to cure", async () => {
+    await using server = modelServer([], { account: { routedWindow: 32_000 } });
+    const talk = chat(backendAt(server, "openrouter/anthropic/claude-sonnet-5.6"), { system: "abc ".repeat(20_000) });
+    expect([(await failureOf(talk.next())).kind, server.refused.length]).toEqual(["overflow", 1]);
   });
 
   test("a prompt that no cap makes fit a minute's allowance is spent quota, not an overflow", async () => {

@@ -44,8 +44,10 @@ export function refusalOf(request: ModelRequest, account: Account): Failure | un
     const message = `This request requires more credits, or fewer max_tokens. You requested up to ${cap} tokens, but can only afford ${affordableTokens}.`;
     return { status: 402, message };
   }
-  if (1.12 * inputTokens(request) + cap > routedWindow) {
-    return { status: 400, message: `This endpoint's maximum context length is ${routedWindow} tokens.` };
+  const routed = Math.ceil(1.12 * inputTokens(request)) + cap;
+  if (routed > routedWindow) {
+    const message = `This endpoint's maximum context length is ${routedWindow} tokens. However, you requested about ${routed} tokens.`;
+    return { status: 400, message };
   }
   if (account.codingPlan && !request.path.startsWith("/api/coding/")) {
     return { status: 429, code: "1113", message: "Insufficient balance or no resource package. Please recharge." };
