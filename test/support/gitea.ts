@@ -43,6 +43,7 @@ LEVEL = Error
   };
   const gitea = (...args) => Bun.$`gitea --config ${config} ${args}`.cwd(options.cwd).env(options.env).text();
   await gitea("migrate");
+  const tokenIn = (output) => /[\da-f]{40}/.exec(output)[0];
   const addUser = async (name, ...flags) => {
     const account = [
       "--username",
@@ -52,14 +53,12 @@ LEVEL = Error
       "--random-password",
       "--must-change-password=false",
     ];
-    return /[\da-f]{40}/.exec(await gitea("admin", "user", "create", ...account, "--access-token", ...flags))[0];
+    return tokenIn(await gitea("admin", "user", "create", ...account, "--access-token", ...flags));
   };
   const adminToken = await addUser("acme", "--admin");
   // No more than the docs ask for.
   const scopes = "--scopes=write:repository,write:issue,read:user";
-  const token = (
-    await gitea("admin", "user", "generate-access-token", "-u", "acme", "-t", "phi", "--raw", scopes)
-  ).trim();
+  const token = tokenIn(await gitea("admin", "user", "generate-access-token", "-u", "acme", "-t", "phi", scopes));
   await addUser("stranger");
 
   const child = Bun.spawn(["gitea", "--config", config, "web"], { ...options, stdout: "ignore" });
