@@ -13,6 +13,10 @@ export type { OutputOption } from "./agent/structured-output.ts";
 export { explore, subAgent, type SubAgentOptions } from "./agent/sub-agent.ts";
 export type { RetryPolicy, ToolStrategy } from "./loop/options.ts";
 
+// Whole jobs, as `phi run` has them
+export { type RunJobOptions, type RunJobResult, runJob } from "./fronts/library/run-job.ts";
+export type { JobResult, TrySummary } from "./job/result.ts";
+
 // What the model sees
 export type { Skill } from "./agent/skill-file.ts";
 export { loadSkills, type SkillSources, skillsSection } from "./agent/skills.ts";

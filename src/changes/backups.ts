@@ -53,11 +53,16 @@ export class Backups {
     return this.#isAsItWas(this.folder, path, backup.signature) || this.recover(path, backup.signature);
   }
 
+  /** Whether it is known what the file was at the start. One with no record was not there. */
+  knows(path: string): boolean {
+    return !this.records.has(path) || this.holds(path);
+  }
+
   /** Takes a file from the original, if it has it with this signature. */
-  recover(path: string, signature: string): boolean {
+  recover(path: string, signature: string, more: Partial<Backup> = {}): boolean {
     if (!this.#original || !this.#isAsItWas(this.#original, path, signature)) return false;
     this.folder.copyFrom(this.#original, path);
-    this.records.set(path, { ...this.records.get(path), signature, isUncertain: undefined });
+    this.records.set(path, { ...this.records.get(path), ...more, signature, isUncertain: undefined });
     return true;
   }
 

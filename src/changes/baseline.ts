@@ -86,13 +86,17 @@ export class Baseline {
     const record: BaselineRecord = {
       repositories: this.repositories.map((each) => each.record),
       backups: Object.fromEntries(this.backups.records),
-      unlisted: [...this.#unlisted],
+      unlisted: this.unlisted,
     };
     writeAtomically(join(this.#setup.folder, RECORD_FILE), JSON.stringify(record));
   }
 
   repositoryOf(path: string): TrackedFiles {
     return this.repositories.findLast(({ record }) => path.startsWith(record.prefix)) ?? this.repositories[0]!;
+  }
+
+  get unlisted(): string[] {
+    return [...this.#unlisted];
   }
 
   isUnlisted(path: string): boolean {

@@ -2,6 +2,8 @@ import { type Folder, parentsOf } from "./folder.ts";
 
 /** Merely running tests changes these, and nothing in them is anybody's work. */
 const CACHES = new Set(["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".git"]);
+const BUILD_OUTPUT =
+  /(?:^|\/)(?:node_modules|dist|build|out|target|coverage|bin|obj|tmp|\.(?:cache|next|nuxt|turbo|gradle|tox|venv)|[^/]*\.egg-info)\/|\.(?:o|pyc|class|log|tsbuildinfo)$/;
 /** A folder with more entries is taken for installed packages or build output. */
 const MAX_FOLDER_ENTRIES = 500;
 const MAX_FILES = 2000;
@@ -15,6 +17,11 @@ export interface IgnoredFiles {
 
 export function isCache(path: string): boolean {
   return path.split("/").some((name) => CACHES.has(name));
+}
+
+/** Whether an ignored file has a name that tools give to what they can make again. */
+export function isBuildOutput(path: string): boolean {
+  return BUILD_OUTPUT.test(path) || isCache(path);
 }
 
 /** The files, such as `.env`, among the ignored paths that git lists, in a time that does not grow with `node_modules`. */

@@ -8,6 +8,10 @@ export const LFS = "lfs";
 const VERSION_LINE = "version https://git-lfs.github.com/spec/v1\n";
 const MAX_POINTER_BYTES = 1024;
 
+export function isLfsPointer(content: Buffer): boolean {
+  return content.length <= MAX_POINTER_BYTES && content.toString().startsWith(VERSION_LINE);
+}
+
 /** The id of the object that a file points to, if it is a pointer. */
 function objectIdIn(folder: Folder, path: string): string | undefined {
   const text = (folder.file(path)?.size ?? 0) <= MAX_POINTER_BYTES ? folder.read(path)?.toString() : undefined;

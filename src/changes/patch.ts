@@ -1,3 +1,4 @@
+import { mkdirSync } from "node:fs";
 import { basename, join } from "node:path";
 import { asRecords, recordsOf } from "../git/run.ts";
 import { decodeText } from "../util/text.ts";
@@ -20,6 +21,8 @@ export interface PatchSetup {
   /** An empty folder for its own use. */
   folder: string;
   mask: (text: string) => string;
+  /** Gives the reason if a path must stay out. */
+  objection: (path: string) => string | undefined;
   /** Pipes content through a command of the checkout's, in the sandbox. Gives nothing if that fails. */
   filter: (command: string, content: Uint8Array) => Promise<Uint8Array | undefined>;
 }
@@ -49,11 +52,12 @@ class PatchMaker {
     const [{ baseline }, { before, after }] = [this.#setup, this.#work];
     const outcome = { withheld: this.#withheld, converted: this.#converted };
     if (this.#work.paths.length === 0) return { ...outcome, bytes: new Uint8Array() };
+    mkdirSync(this.#setup.folder, { recursive: true });
     const converts = await this.#seedIndex();
     if (converts) await this.#findDrivers();
     const [storedBefore, storedAfter] = [new Map<string, Uint8Array>(), new Map<string, Uint8Array>()];
     for (const path of this.#work.paths) {
-      const problem = baseline.backups.records.has(path) && !baseline.backups.holds(path) && "it was too large to save";
+      const problem = baseline.backups.knows(path) ? this.#setup.objection(path) : "it was too large to save";
       const reason = problem || (await this.#secretIn(path)) || (await this.#filter(path, storedBefore, storedAfter));
       if (reason) this.#withheld.set(path, reason);
     }

@@ -22,7 +22,8 @@ export interface IndexEntry {
 
 export interface Listing {
   entryOf: (path: string) => IndexEntry | undefined;
-  paths(): string[];
+  paths(): Iterable<string>;
+  links(): string[];
   submodules: string[];
   /** The files that git had been told not to look at. */
   flagged: string[];
@@ -138,7 +139,11 @@ export class PrivateIndex {
     }
     const attributeFiles = listing.includes(".gitattributes\0") ? pathsOf(/\t((?:[^\0]*\/)?\.gitattributes)\0/g) : [];
     const submodules = pathsOf(/\0. 160000 [^\t]*\t([^\0]*)/g);
-    return { entryOf, paths: () => [...all().keys()], submodules, flagged, attributeFiles };
+    return {
+      ...{ entryOf, submodules, flagged, attributeFiles },
+      paths: () => listing.matchAll(/\0. (?!160000)[^\t]*\t([^\0]*)/g).map(([, path = ""]) => path),
+      links: () => pathsOf(/\0. 120000 [^\t]*\t([^\0]*)/g),
+    };
   }
 
   /** The tracked files that may have changed: git compares times and sizes here, not content. */

@@ -6,6 +6,9 @@ import { removeTree } from "../util/remove.ts";
 import { type Folder, parentsOf } from "./folder.ts";
 import { outermost } from "./survey.ts";
 
+/** Where a tree with a git folder has what is set aside: a rename within one file system costs nothing. */
+export const ASIDE_FOLDER = ".git/phi-aside";
+
 function move(from: Folder, to: Folder, path: string): void {
   const [source, target] = [from.locate(path), to.prepare(path)];
   try {

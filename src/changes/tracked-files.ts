@@ -113,14 +113,19 @@ export class TrackedFiles {
     return this.#outer((await this.#listing()).attributeFiles);
   }
 
-  async paths(): Promise<string[]> {
-    return this.#outer((await this.#listing()).paths());
+  /** Stops at the first match, since a large repository has very many. */
+  async hasPath(matches: (path: string) => boolean): Promise<boolean> {
+    return Iterator.from((await this.#listing()).paths()).some((path) => matches(this.record.prefix + path));
+  }
+
+  async links(): Promise<string[]> {
+    return this.#outer((await this.#listing()).links());
   }
 
   /** The tracked files that may have changed. */
   async touched(signal?: AbortSignal): Promise<string[]> {
     const absent = new Set(this.record.absent);
-    const touched = this.#isGone() ? (await this.#listing()).paths() : await this.index.touched(signal);
+    const touched = this.#isGone() ? [...(await this.#listing()).paths()] : await this.index.touched(signal);
     return this.#outer(touched.filter((path) => !absent.has(path) || this.#tree.file(path)));
   }
 

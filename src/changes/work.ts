@@ -38,8 +38,11 @@ async function mergeFile(work: Work, tree: Folder, path: string, env: Env): Prom
   return exitCode === 0 ? stdout : undefined;
 }
 
-/** Works out, in the folder `result`, what the tree becomes with the work. The tree is only read. */
-export async function merge(work: Work, tree: Folder, result: Folder, env: Env): Promise<Merge> {
+/**
+ * Works out, in the folder `result`, what the tree becomes with the work. The tree is only read. With no `env` to run
+ * git in, any file that both have changed is a conflict.
+ */
+export async function merge(work: Work, tree: Folder, result: Folder, env?: Env): Promise<Merge> {
   const outcome: Merge = { result, paths: [], conflicts: [] };
   const isOwn = new Set(work.paths);
   /** Whether the tree has files of its own where the work needs a folder, or in a folder where it needs a file. */
@@ -51,7 +54,8 @@ export async function merge(work: Work, tree: Folder, result: Folder, env: Env):
   for (const path of work.paths) {
     if (await tree.agreesWith(work.after, path)) continue;
     const isUntouched = !isObstructed(path) && (await tree.agreesWith(work.before, path));
-    const merged = isUntouched ? undefined : await mergeFile(work, tree, path, env);
+    const merged = isUntouched || !env ? undefined : await mergeFile(work, tree, path, env);
+    if (merged && tree.read(path)?.equals(merged)) continue;
     if (isUntouched) result.copyFrom(work.after, path);
     else if (merged) result.write(path, merged, work.after.file(path)?.mode);
     outcome[isUntouched || merged ? "paths" : "conflicts"].push(path);

@@ -15,6 +15,8 @@ import { Output } from "./output.ts";
 
 export const SIGNALS = { SIGHUP: 1, SIGINT: 2, SIGTERM: 15 } as const;
 const SIGPIPE = 13;
+/** Supervisors as a rule allow ten seconds before they kill. */
+const LONGEST_DELAY_MS = 8000;
 const CI_VARIABLES = ["CI", "GITHUB_ACTIONS", "TF_BUILD", "TEAMCITY_VERSION"];
 
 /** The process, as commands see it. */
@@ -34,6 +36,8 @@ export class Cli {
   #lostOutput = 0;
   /** Where this process writes. What goes there is no part of a job's changes. */
   readonly #logFiles = ["/dev/stdout", "/dev/stderr"];
+  /** Whether a job has work to save before the process may go. */
+  #isSaving = false;
 
   /** Every level goes to stderr, where consola's own reporters would put some on stdout. */
   readonly log: ConsolaInstance = createConsola({
@@ -52,7 +56,8 @@ export class Cli {
   /** What a job needs of the process, with what the command adds. */
   environment(more: Partial<JobEnvironment> = {}): JobEnvironment {
     const { env, cwd, notice, signal } = this;
-    return { ...this.#program, env, cwd, notice, signal, logFiles: this.#logFiles, ...more };
+    const delayExit = (): void => void (this.#isSaving = true);
+    return { ...this.#program, env, cwd, notice, signal, logFiles: this.#logFiles, delayExit, ...more };
   }
 
   /** Loads the settings and moves into their directory, where some extensions look for their parent. */
@@ -113,7 +118,8 @@ export class Cli {
     const leave = (): never => process.exit(reason instanceof Interrupted ? reason.exitCode : 1);
     // Supervisors often signal both the process and its group, so a second signal only shortens a long wait.
     const graceMs = this.signal.aborted ? Math.min(this.graceMs, 2000) : this.graceMs;
-    if (Number.isFinite(graceMs)) setTimeout(leave, graceMs);
+    const leaveUnlessSaving = (): unknown => setTimeout(leave, this.#isSaving ? LONGEST_DELAY_MS - graceMs : 0);
+    if (Number.isFinite(graceMs)) setTimeout(leaveUnlessSaving, graceMs);
     this.#interruption.abort(reason);
   }
 }

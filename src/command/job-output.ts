@@ -9,13 +9,14 @@ import { messageOf } from "../util/errors.ts";
 import type { Cli } from "./cli.ts";
 import { checkOutputFile } from "./output-file.ts";
 
-export type OutputSettings = Partial<Pick<Settings, "json" | "noDeltas" | "quiet" | "result" | "schema">>;
+export type OutputSettings = Partial<Pick<Settings, "json" | "noDeltas" | "quiet" | "race" | "result" | "schema">>;
 
 /** Ends after which the model's last words are still its answer. */
 const ANSWERED = new Set(["length", "verifyFailed", "blocked"]);
 
-export function jobRenderer(cli: Cli, { json, noDeltas, quiet }: OutputSettings): Renderer {
-  if (!json && !quiet) return terminalRenderer({ output: cli.stderr, env: cli.env, omitAnswer: true });
+export function jobRenderer(cli: Cli, { json, noDeltas, quiet, race }: OutputSettings): Renderer {
+  // Racing tries would write through each other, so each gets a line when it starts and ends, and no more.
+  if (!json && !quiet && !race) return terminalRenderer({ output: cli.stderr, env: cli.env, omitAnswer: true });
   const events = json ? jsonRenderer({ output: cli.stdout, deltas: !noDeltas }) : undefined;
   return {
     onEvent(event) {
@@ -35,7 +36,8 @@ export async function deliverResult(cli: Cli, settings: OutputSettings, result: 
   if (error && !(stopReason === "aborted" && cli.stdout.broken)) cli.log.error(error.message);
   await cli.stderr.flush();
 
-  const alreadyShown = !settings.quiet && !settings.schema && cli.stdout.isTTY && isLive(cli.stderr, cli.env);
+  const alreadyShown =
+    !settings.quiet && !settings.race && !settings.schema && cli.stdout.isTTY && isLive(cli.stderr, cli.env);
   const answered = result.outcome === "completed" || ANSWERED.has(stopReason);
   if (settings.json) await cli.stdout.write(`${inertJson(delivered)}\n`);
   else if (text && answered && !alreadyShown) {

@@ -28,7 +28,12 @@ export interface CopyOptions {
 }
 
 /** Copies all but the paths in `skipped`, with times, links and modes. */
-async function copyTree(from: string, to: string, skipped: readonly string[], options: GitOptions): Promise<void> {
+export async function copyTree(
+  from: string,
+  to: string,
+  skipped: readonly string[],
+  options: GitOptions,
+): Promise<void> {
   mkdirSync(to, { recursive: true });
   const entries = namesIn(from)
     .map((name) => join(from, name))
@@ -66,6 +71,8 @@ export class PrivateCopy implements AsyncDisposable {
   /** Folders of the source's objects that the copy's repository reads. */
   #borrowed: string[] = [];
   #hidesHistory = false;
+  /** The copies that this is a copy of. */
+  #ancestors: string[] = [];
 
   static async open(source: Checkout, options: CopyOptions): Promise<PrivateCopy> {
     const { commit, signal } = options;
@@ -137,7 +144,7 @@ export class PrivateCopy implements AsyncDisposable {
     const { root, commonDir } = this.source;
     const isCovered = (path: string): boolean => this.#namespace !== undefined && isWithin(path, root);
     const rules: PathRule[] = [
-      ...[root, commonDir].map((path): PathRule => ({ path, access: "none" })),
+      ...[root, commonDir, ...this.#ancestors].map((path): PathRule => ({ path, access: "none" })),
       ...(this.#hidesHistory ? [] : this.#borrowed).map((path): PathRule => ({ path: realPath(path), access: "read" })),
     ];
     return rules.filter(({ path }) => !isCovered(path));
@@ -155,6 +162,7 @@ export class PrivateCopy implements AsyncDisposable {
     const fork = unlessMade.use(PrivateCopy.#empty(this.source, options));
     fork.#borrowed = this.#borrowed;
     fork.#hidesHistory = this.#hidesHistory;
+    fork.#ancestors = [...this.#ancestors, this.folder];
     symlinkSync(this.source.root, join(fork.folder, "original"));
     symlinkSync(this.written.path, join(fork.folder, "base"));
     const { root } = this.source;

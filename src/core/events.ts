@@ -103,6 +103,8 @@ export interface EventStamp {
   /** Counts the run's events from 0. */
   seq: number;
   timestamp: number;
+  /** Which of a job's several tries this run is, from 1. */
+  try?: number;
 }
 
 export type AgentEvent = EventPayload & EventStamp;

@@ -4,6 +4,8 @@ export interface ExecRequest {
   /** Run by `bash -c`, else `sh -c`, in the workspace's directory, with stdin closed and no terminal. */
   command: string;
   timeoutMs?: number;
+  /** Further variables for this command. */
+  env?: Env;
   /** Aborting ends the command's process group; the call still resolves, with the output so far. */
   signal?: AbortSignal;
   /** Gets new output a few times a second while a slow command runs. A flood is thinned out. */

@@ -14,6 +14,7 @@ export const FEATURES: readonly Feature[] = [
   (await import("./extensions/index.ts")).default,
   (await import("./tasks/index.ts")).default,
   (await import("./verify/index.ts")).default,
+  (await import("./undo/index.ts")).default,
   (await import("./metrics/index.ts")).default,
   (await import("./report/index.ts")).default,
   (await import("./debug/index.ts")).default,

@@ -17,6 +17,11 @@ function requireAnswer(_ending: Ending, { history }: RunContext): StoppingDecisi
   return before && textOf(before) === ASK_AGAIN ? { fail: NO_ANSWER } : { continueWith: ASK_AGAIN };
 }
 
+/** It comes before any check, which would otherwise run in vain. */
+export function answerPlugin({ environment }: JobContext): JobPlugin {
+  return environment.scriptedModel ? {} : { agent: { hooks: [{ onStopping: requireAnswer }] } };
+}
+
 /** What stands between a model that stops and exit 0, once the features' own checks have passed. */
 export function completionPlugin(job: JobContext, plugins: readonly JobPlugin[]): JobPlugin {
   const checks = plugins.filter((plugin) => plugin.provesWork);
@@ -26,6 +31,5 @@ export function completionPlugin(job: JobContext, plugins: readonly JobPlugin[])
     const message = `${plural(length, "call")} needed an approval that nobody could give.`;
     return { fail: { stopReason: "blocked", error: { kind: "blocked", message } } };
   }
-  const needsAnswer = checks.length === 0 && !job.environment.scriptedModel;
-  return { agent: { hooks: [{ onStopping: refuseIfBlocked }, needsAnswer ? { onStopping: requireAnswer } : {}] } };
+  return { agent: { hooks: [{ onStopping: refuseIfBlocked }] } };
 }

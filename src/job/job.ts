@@ -4,14 +4,14 @@ import type { Skill } from "../agent/skill-file.ts";
 import { allSkills, discoverSkills } from "../agent/skills.ts";
 import type { Denial } from "../core/approval.ts";
 import { type Prompt, promptMessages } from "../core/messages.ts";
+import { newSessionId } from "../core/session-id.ts";
 import { createSafety, type Safety, type SafetyOptions } from "../safety/index.ts";
 import type { Settings } from "../settings/index.ts";
 import { withinPolicies } from "../settings/policy.ts";
-import { givenWith } from "../settings/setting.ts";
 import { anySignal } from "../util/async.ts";
 import { errorInfo } from "../util/errors.ts";
-import { completionPlugin } from "./completion.ts";
-import type { JobContext, JobEnvironment, JobPlugin } from "./feature.ts";
+import { answerPlugin, completionPlugin } from "./completion.ts";
+import type { JobContext, JobEnvironment, JobPlugin, TryRole } from "./feature.ts";
 import type { SessionFigures } from "./figures.ts";
 import { chooseModel } from "./model.ts";
 import { provenancePlugin } from "./provenance.ts";
@@ -19,20 +19,32 @@ import { type JobResult, jobResult, withLateFailure } from "./result.ts";
 import { openJobSession, sessionPlugin } from "./session.ts";
 import { jobTerms, projectFiles } from "./terms.ts";
 import { jobTools } from "./tools.ts";
-import type { CopyOrigin, WorkingCopy } from "./working-copy.ts";
+import { type CopyOrigin, openWorkingCopy } from "./working-copy.ts";
 
 /** A configured agent, with all that was started for it. */
 export interface Job extends AsyncDisposable, Pick<JobContext, "copy" | "figures"> {
+  context: JobContext;
   agent: Agent;
   readonly skills: readonly Skill[];
-  /** With no prompt it goes on from the history. `elapsedMs` is how much of `settings.timeout` is gone. */
-  run(prompt: Prompt | undefined, options?: { signal?: AbortSignal; elapsedMs?: number }): Promise<JobResult>;
+  /** Whether a run would have nothing to do, as when `--if-failing` finds that the check passes. */
+  isDone(): boolean;
+  /** With no prompt it goes on from the history. */
+  run(prompt: Prompt | undefined, options?: RunOptions): Promise<JobResult>;
+}
+
+interface RunOptions {
+  signal?: AbortSignal;
+  /** How much of `settings.timeout` is gone. */
+  elapsedMs?: number;
 }
 
 export interface JobOptions {
   /** Cancels the setting up alone. */
   signal?: AbortSignal;
   origin?: CopyOrigin;
+  role?: TryRole;
+  /** Other jobs will work in copies of this one's copy. */
+  isBase?: boolean;
 }
 
 /** Builds the agent that the settings describe. If that fails, nothing is left running. */
@@ -40,8 +52,8 @@ export async function openJob(asked: Settings, environment: JobEnvironment, opti
   // A task may have changed the settings since they were loaded.
   const settings = withinPolicies(asked, asked.policies);
   await using resources = new AsyncDisposableStack();
-  const { env, person, table } = environment;
-  const { origin } = options;
+  const { env, person } = environment;
+  const { origin, role } = options;
   const signal = anySignal(options.signal, environment.signal);
   const attended = person !== undefined;
   const models = await chooseModel(settings, { ...environment, signal });
@@ -51,25 +63,23 @@ export async function openJob(asked: Settings, environment: JobEnvironment, opti
   function safetyFor(more: Partial<SafetyOptions>): Safety {
     const safety = createSafety({ ...settings, env, approve: person?.approve, ...more });
     models.maskWith(safety);
+    resources.defer(() => safety.workspace.dispose());
     return safety;
   }
-  const runsCommand = givenWith("runsCommand", table, settings).length > 0;
-  const setup = { settings, environment, signal, resources };
-  const copy: WorkingCopy =
-    origin || settings.worktree || settings.patch || runsCommand
-      ? await (await import("./working-copy.ts")).openWorkingCopy({ ...setup, origin, safetyFor })
-      : { cwd: settings.cwd };
-  const safety = safetyFor({ cwd: copy.cwd, tempDir: copy.tempDir });
-  resources.defer(() => safety.workspace.dispose());
+  const setup = { settings, environment, signal, resources, role, session };
+  const sessionId = session?.id ?? newSessionId();
+  const { copy, safety } = await openWorkingCopy({ ...options, ...setup, sessionId, safetyFor });
   if (!attended && hasShell) safety.assertShellUsable();
 
-  const plugins: JobPlugin[] = [copy];
+  const plugins: JobPlugin[] = [copy, { agent: session ? {} : { sessionId } }];
   let denied: Denial[] = [];
   const denials = (): Denial[] => (denied = [...denied, ...safety.takeDenials()]);
   const figures = (): SessionFigures | undefined => plugins.find((plugin) => plugin.figures)?.figures?.();
-  const context: JobContext = { ...setup, copy, safety, session, denials, figures };
+  const context: JobContext = { ...setup, copy, safety, denials, figures };
+  plugins.push(answerPlugin(context), provenancePlugin(context));
+  if (role) plugins.push({ finish: (result) => ({ tries: role.summaries(result) }) });
   for (const feature of environment.features) plugins.push((await feature.open?.(context)) ?? {});
-  plugins.push(provenancePlugin(context), completionPlugin(context, plugins), session ? sessionPlugin(session) : {});
+  plugins.push(completionPlugin(context, plugins), session ? sessionPlugin(session) : {});
 
   const warn = (message: string): void => environment.notice({ level: "warning", message: safety.mask(message) });
   const skills = tools.some(({ name }) => name === "read")
@@ -92,16 +102,24 @@ export async function openJob(asked: Settings, environment: JobEnvironment, opti
     assertRulesFit(settings, [...agent.tools.map(({ name }) => name), ...Object.keys(settings.agents)]);
   }
 
-  const run: Job["run"] = async (given, { signal: cancelled, elapsedMs } = {}) => {
-    const prompt = plugins.reduce((sum, plugin) => (plugin.prompt ? plugin.prompt(sum) : sum), given);
-    if (prompt && promptMessages(prompt).length === 0) return jobResult({ stopReason: "stop" });
-    denied = [];
+  async function runAgent(
+    prompt: Prompt | undefined,
+    { signal: cancelled, elapsedMs }: RunOptions,
+  ): Promise<JobResult> {
     const started = performance.now();
     const limited = { signal: anySignal(cancelled, environment.signal), limits: { elapsedMs } };
     const running = prompt === undefined ? agent.continue(limited) : agent.prompt(prompt, limited);
     const { text, output, usage, cost, turns, ...ending } = await running.result;
     const facts = { sessionId: agent.sessionId, text, output, usage, cost, turns, denied: denials() };
-    let result = jobResult(ending, { ...facts, durationMs: elapsedSince(started) }, environment.signal);
+    return jobResult(ending, { ...facts, durationMs: elapsedSince(started) }, environment.signal);
+  }
+
+  const isDone = (): boolean => plugins.some((plugin) => plugin.isDone?.());
+  const run: Job["run"] = async (given, limits = {}) => {
+    const prompt = plugins.reduce((sum, plugin) => (plugin.prompt ? plugin.prompt(sum) : sum), given);
+    denied = [];
+    const isNeedless = isDone() || (prompt && promptMessages(prompt).length === 0);
+    let result = isNeedless ? jobResult({ stopReason: "stop" }) : await runAgent(prompt, limits);
     for (const plugin of plugins) {
       try {
         result = { ...result, ...(await plugin.finish?.(result, agent)) };
@@ -113,7 +131,7 @@ export async function openJob(asked: Settings, environment: JobEnvironment, opti
   };
   const owned = resources.move();
   return {
-    ...{ agent, copy, figures, run },
+    ...{ context, agent, copy, figures, isDone, run },
     get skills(): readonly Skill[] {
       return allSkills(skills);
     },

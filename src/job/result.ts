@@ -3,6 +3,13 @@ import { type Ending, type Outcome, OUTCOMES, type StopReason } from "../core/ev
 import { noSpend, type Spend } from "../core/usage.ts";
 import { type ErrorInfo, errorInfo, PhiError } from "../util/errors.ts";
 
+export type CheckVerdict = "passed" | "failed";
+
+export interface TrySummary extends Pick<
+  JobResult,
+  "model" | "exitCode" | "stopReason" | "cost" | "sessionId" | "patch"
+> {}
+
 /** How a job ended: the last line of `--json`, and the content of `--result`. */
 export interface JobResult extends Spend {
   type: "result";
@@ -27,9 +34,25 @@ export interface JobResult extends Spend {
   meta?: Record<string, string>;
   /** The value that met `--schema`. */
   output?: unknown;
-  verify?: { command: string; attempts: number; passed: boolean };
-  /** Paths, with `--verify` or `--worktree` in a git repository. */
+  verify?: {
+    command: string;
+    attempts: number;
+    passed: boolean;
+    /** How the check went before the model started, if it ran then. */
+    before?: CheckVerdict;
+    /** How `--final-check` went, if it ran. */
+    final?: CheckVerdict;
+  };
+  /** Paths from the repository's root, with a check, a patch or `--worktree`. */
   changed?: string[];
+  /** Files that the run changed and the patch lacks, such as those that git ignores. */
+  leftOut?: string[];
+  /** Uncommitted work and history that the run removed. `phi undo` brings them back. */
+  removed?: string[];
+  /** The messages of the commits that the model made in a private copy, the oldest first. */
+  commits?: string[];
+  /** Each try that started, with `--tries` or `--escalate`. */
+  tries?: TrySummary[];
   /** Where the patch was written. */
   patch?: string;
   error?: ErrorInfo;

@@ -1,14 +1,14 @@
-import type { SafetyOptions } from "../safety/index.ts";
 import { UsageError } from "../util/errors.ts";
 import { lastLines } from "../util/text.ts";
+import type { CopyPlace } from "./work/open.ts";
 import type { CopySetup } from "./working-copy.ts";
 
 /**
  * The command is the user's but runs the checkout's code, so it is confined. What it starts lasts as long as the job,
  * as does its temporary folder, which is returned.
  */
-export async function runSetup(command: string, place: Partial<SafetyOptions>, job: CopySetup): Promise<string> {
-  const { settings, environment, signal, resources } = job;
+export async function runSetup(command: string, { place, localize }: CopyPlace, job: CopySetup): Promise<string> {
+  const { settings, environment, signal } = job;
   const mode = settings.mode === "full" ? "full" : "workspace";
   const unset = settings.setupEnv.find((name) => environment.env[name] === undefined);
   if (unset) throw new UsageError(`--setup-env names ${unset}, which is not set.`);
@@ -17,9 +17,8 @@ export async function runSetup(command: string, place: Partial<SafetyOptions>, j
   const network = settings.network || settings.allowHosts.length === 0;
   const safety = job.safetyFor({ ...place, mode, network, passEnv, sharesLoopback: settings.allowPorts.length > 0 });
   const { workspace } = safety;
-  resources.defer(() => workspace.dispose());
   environment.notice({ level: "info", message: safety.mask(`Setting up: ${command}`) });
-  const { exitCode, output, notes = [] } = await workspace.exec({ command, signal });
+  const { exitCode, output, notes = [] } = await workspace.exec({ command: localize(command), signal });
   signal.throwIfAborted();
   if (exitCode === 0) return workspace.tempDir();
   environment.notice({ level: "warning", message: safety.mask([lastLines(output), ...notes].join("\n")) });

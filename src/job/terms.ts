@@ -7,7 +7,6 @@ import { once } from "../util/async.ts";
 import { orUndefined } from "../util/errors.ts";
 import { listPaths, namesIn, realPath, smallText } from "../util/paths.ts";
 import { oneLine } from "../util/text.ts";
-import type { MountNamespace } from "../workspace/namespace.ts";
 import type { JobContext, JobPlugin } from "./feature.ts";
 
 /** Some 40 names. The list goes with every request. */
@@ -90,8 +89,7 @@ export function jobTerms(job: JobContext, plugins: readonly JobPlugin[], hasShel
 
 /** What goes before a path so that phi sees it as the job does, whose copy may lie in a mount namespace. */
 function hostRoot({ copy }: JobContext): string {
-  const { namespace }: { cwd: string; namespace?: MountNamespace } = copy;
-  return namespace?.root ?? "";
+  return copy.privateCopy?.place.namespace?.root ?? "";
 }
 
 /** An instruction file that may not be read is a warning. It is no call of the model's, so it does not block the job. */

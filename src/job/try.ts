@@ -6,9 +6,8 @@ import { anySignal } from "../util/async.ts";
 import { messageOf } from "../util/errors.ts";
 import type { JobEnvironment } from "./feature.ts";
 import type { SessionFigures } from "./figures.ts";
-import { elapsedSince, openJob } from "./job.ts";
+import { elapsedSince, type JobOptions, openJob } from "./job.ts";
 import { failure, type JobResult, jobResult } from "./result.ts";
-import type { CopyOrigin } from "./working-copy.ts";
 
 /** For input that has to be waited for, which counts toward the time limit. */
 export type PromptSource = (signal: AbortSignal) => Promise<Prompt | undefined>;
@@ -20,27 +19,55 @@ export interface TryOutcome {
   figures?: SessionFigures;
 }
 
-/** One try at a prompt: copy, run, check and patch, within `settings.timeout`. Every failure is a result. */
-export async function runTry(
-  settings: Settings,
+export interface TimedWork {
+  prompt: Prompt | undefined;
+  /** Fires when the job is cancelled or out of time. */
+  signal: AbortSignal;
+  /** As `performance.now` had it. */
+  started: number;
+  /** Released once there is an outcome, which a failure to do so cannot spoil. */
+  resources: AsyncDisposableStack;
+}
+
+/** Does some work within `settings.timeout`, and turns every failure into a result. */
+export async function withinTimeout(
+  { timeout }: Settings,
   prompt: Prompt | PromptSource | undefined,
   environment: JobEnvironment,
-  origin?: CopyOrigin,
+  work: (timed: TimedWork) => Promise<TryOutcome>,
 ): Promise<TryOutcome> {
   const started = performance.now();
   const deadline = new AbortController();
-  using _timer = setTimeout(() => deadline.abort(), settings.timeout);
+  using _timer = setTimeout(() => deadline.abort(), timeout);
   const signal = anySignal(environment.signal, deadline.signal);
   let outcome: TryOutcome | undefined;
   try {
-    const given = typeof prompt === "function" ? await prompt(signal) : prompt;
-    await using job = await openJob(settings, environment, { signal, origin });
-    const result = await job.run(given, { elapsedMs: elapsedSince(started) });
-    outcome = { result, patch: job.copy.patch?.length ? job.copy.patch : undefined, figures: job.figures() };
+    await using resources = new AsyncDisposableStack();
+    outcome = await work({
+      prompt: typeof prompt === "function" ? await prompt(signal) : prompt,
+      signal,
+      started,
+      resources,
+    });
   } catch (error) {
     if (outcome) environment.notice({ level: "warning", message: `Could not clean up: ${messageOf(error)}` });
-    const interruption: Ending = environment.signal?.aborted ? { stopReason: "aborted" } : timeUp(settings.timeout);
+    const interruption: Ending = environment.signal?.aborted ? { stopReason: "aborted" } : timeUp(timeout);
     outcome ??= { result: jobResult(signal.aborted ? interruption : failure(error), {}, environment.signal) };
   }
   return { ...outcome, result: { ...outcome.result, durationMs: elapsedSince(started) } };
+}
+
+/** One try at a prompt: copy, run, check and patch. */
+export function runTry(
+  settings: Settings,
+  given: Prompt | PromptSource | undefined,
+  environment: JobEnvironment,
+  options: Omit<JobOptions, "signal"> = {},
+): Promise<TryOutcome> {
+  return withinTimeout(settings, given, environment, async ({ prompt, signal, started, resources }) => {
+    const job = resources.use(await openJob(settings, environment, { ...options, signal }));
+    const result = await job.run(prompt, { elapsedMs: elapsedSince(started) });
+    const { patch } = job.copy.work ?? {};
+    return { result, patch: patch?.length ? patch : undefined, figures: job.figures() };
+  });
 }

@@ -33,6 +33,7 @@ export interface GuardDeps {
   attended: boolean;
   /** Gives nothing where commands run with no sandbox of phi's. */
   openSandbox: () => Promise<Sandbox> | undefined;
+  commandQueue?: (run: () => Promise<ExecResult>) => Promise<ExecResult>;
   onDenial: (denial: Denial) => void;
   onNote: (note: string) => void;
 }
@@ -66,7 +67,7 @@ export class GuardedWorkspace {
   }
 
   #view(grant?: Grant): Workspace {
-    const { base } = this.#deps;
+    const { base, commandQueue = (run) => run() } = this.#deps;
     return {
       cwd: base.cwd,
       env: base.env,
@@ -74,7 +75,7 @@ export class GuardedWorkspace {
       read: (path) => this.#read(this.locate(path), grant),
       write: (path, content) => this.#write(this.locate(path), content, grant),
       search: (request) => this.#search({ ...request, path: this.locate(request.path) }, grant),
-      exec: (request) => this.#exec(request, grant),
+      exec: (request) => commandQueue(() => this.#exec(request, grant)),
       endProcesses: async () => void (await Promise.all([this.#sandbox?.endProcesses(), base.endProcesses()])),
       dispose: () => this.#dispose(),
     };

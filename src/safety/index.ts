@@ -5,7 +5,7 @@ import type { Workspace } from "../core/workspace.ts";
 import { once } from "../util/async.ts";
 import { UsageError } from "../util/errors.ts";
 import { localWorkspace } from "../workspace/local.ts";
-import { GuardedWorkspace } from "./guarded-workspace.ts";
+import { type GuardDeps, GuardedWorkspace } from "./guarded-workspace.ts";
 import { parseHost } from "./network/hosts.ts";
 import { Approvals } from "./permissions/approvals.ts";
 import { approveToolCall } from "./permissions/approve-call.ts";
@@ -35,6 +35,8 @@ export interface SafetyOptions extends Omit<PermissionOptions, "tempDir" | "conf
   secrets?: readonly string[];
   /** An earlier workspace's temporary folder, so that commands find the packages that were fetched there. */
   tempDir?: string;
+  /** Runs each command in its turn, where those of several jobs would collide on ports. */
+  commandQueue?: GuardDeps["commandQueue"];
   /** Asks for approval of further calls. */
   policy?: ApprovalPolicy;
   /** Without it, a call that needs approval is denied. */
@@ -128,6 +130,7 @@ export function createSafety(options: SafetyOptions): Safety {
   const guard = new GuardedWorkspace({
     ...{ base, namespace, permissions, secrets, onDenial, onNote },
     loadSecrets,
+    commandQueue: options.commandQueue,
     withheldLogins: () => withheld.filter((name) => name in env),
     network: options.network ?? false,
     offline: policies.some(({ network }) => network === false),

@@ -6,6 +6,7 @@ import { SAFETY_SETTINGS } from "./safety.ts";
 import { count, dollars, duration, scalar, text } from "./schemas.ts";
 import { EVERYWHERE, list, option, settingGroup, toggle, WITH_MODEL } from "./setting.ts";
 import { TOOL_SETTINGS } from "./tools.ts";
+import { TRY_SETTINGS } from "./tries.ts";
 import { COPY_SETTINGS } from "./working-copy.ts";
 
 const sessionId = (): z.ZodType<string> =>
@@ -128,6 +129,7 @@ export const CORE_SETTINGS = {
   ...LIMIT_SETTINGS,
   ...SAFETY_SETTINGS,
   ...COPY_SETTINGS,
+  ...TRY_SETTINGS,
   ...TOOL_SETTINGS,
   ...SESSION_SETTINGS,
   ...CONFIG_SETTINGS,

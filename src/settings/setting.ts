@@ -17,7 +17,7 @@ export const WITH_MODEL: readonly Scope[] = ["app", "many"];
 export type Group = "Input" | "Model" | "Output" | "Done means" | "Limits" | "Safety" | "Tools" | "Session" | "Config";
 
 /** What it means for a job that a setting is given, for code that does not know the setting itself. */
-export type Trait = "runsCommand" | "judgesRun" | "replacesPrompt" | "outputFile";
+export type Trait = "runsCommand" | "needsChanges" | "showsChanges" | "judgesRun" | "replacesPrompt" | "outputFile";
 
 /** What is said of a setting, from which its flag, config key, help line and docs row are all made. */
 export interface SettingInfo {

@@ -1,8 +1,16 @@
 import { text } from "./schemas.ts";
-import { option, settingGroup, toggle } from "./setting.ts";
+import { list, option, settingGroup, toggle } from "./setting.ts";
 
 export const COPY_SETTINGS = settingGroup("Safety", ["many", "replay"], {
-  worktree: toggle({ help: "Work in a throwaway git worktree, and leave a patch" }),
+  worktree: toggle({ help: "Work in a private copy of the checkout, and leave a patch", traits: ["needsChanges"] }),
+  hide: list(text, {
+    value: "GLOB",
+    help: "Keep files from the model, in git's history too, and give them to --final-check",
+    group: "Done means",
+    scope: ["many"],
+    task: "add",
+    traits: ["needsChanges"],
+  }),
   setup: option(text, {
     value: "COMMAND",
     help: "Run this first, in the sandbox but with the network",
@@ -15,7 +23,7 @@ export const COPY_SETTINGS = settingGroup("Safety", ["many", "replay"], {
     value: "FILE",
     help: "Write all changes to a file for git apply",
     scope: ["replay"],
-    traits: ["outputFile"],
+    traits: ["outputFile", "needsChanges"],
     path: true,
     config: false,
   }),

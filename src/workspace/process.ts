@@ -59,11 +59,11 @@ export class Shell {
     this.#env = { ...options.env, ...UNATTENDED, PWD: options.cwd };
   }
 
-  async exec({ command, timeoutMs, signal, onOutput }: ExecRequest): Promise<ExecResult> {
+  async exec({ command, env, timeoutMs, signal, onOutput }: ExecRequest): Promise<ExecResult> {
     if (signal?.aborted) return { exitCode: EXIT_CODE_OF_SIGTERM, output: "", interrupted: "abort" };
     const mark = `${this.#mark}${++this.#started}.`;
     const pipe = new OutputPipe();
-    const child = this.#spawn(command, mark, pipe);
+    const child = this.#spawn(command, { ...this.#env, ...env, [MARK_VARIABLE]: mark }, pipe);
     this.#leaders.add(child.pid);
     using capture = new OutputCapture(this.#options.tempDir);
     pipe.onData = (chunk) => capture.add(chunk);
@@ -97,10 +97,9 @@ export class Shell {
     await endFamily({ leaders: [...this.#leaders], mark: this.#mark });
   }
 
-  #spawn(command: string, mark: string, pipe: OutputPipe): Bun.Subprocess {
+  #spawn(command: string, env: Env, pipe: OutputPipe): Bun.Subprocess {
     const cwd = this.#options.namespace ? "/" : this.#options.cwd;
     try {
-      const env = { ...this.#env, [MARK_VARIABLE]: mark };
       const argv = [...this.#argv, this.#isBash ? withOpenPipeline(command) : command];
       return pipe.connect((fd) => Bun.spawn(argv, { cwd, env, detached: true, stdio: ["ignore", fd, fd] }));
     } catch (error) {

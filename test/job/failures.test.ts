@@ -96,6 +96,8 @@ describe.concurrent("exit codes", () => {
     ["an answer that is cut off", [say("Half", { stop: "length" })], [], 1, "length", 1],
     ["two replies with nothing in them", [reply({}), reply({})], [], 1, "error", 2],
     ["only reasoning, twice, after a call", [call("ls", {}), say("<think>Hm."), say("<think>Hm.")], [], 1, "error", 3],
+    ["a tool call and then nothing", [call("ls"), reply({}), reply({})], [], 1, "error", 3],
+    ["nothing, with a check that passes", [reply({}), reply({})], ["--verify", "true"], 1, "error", 2],
     ["give_up", [call("give_up", { reason: "No access." })], [], 1, "gaveUp", 1],
     ["one call that keeps failing", () => call("read", { path: "missing" }), [], 1, "toolRetryLimit", 4],
     ["--max-turns", forever, ["--max-turns", "2"], 3, "maxTurns", 2],
@@ -110,6 +112,12 @@ describe.concurrent("exit codes", () => {
     expect({ exitCode: ran.exitCode, requests: ran.requests.length }).toEqual({ exitCode, requests: requestCount });
     expect(ran.stderr).toContain(ran.result.error.message);
     expect(ran.events.at(-2).error).toEqual(ran.result.error);
+  });
+
+  test("a model that answers when it is asked again has done the job", async () => {
+    const { result, requests } = await run([call("ls"), reply({}), say("Yes.")], ["--json"]);
+    expect(result).toMatchObject({ exitCode: 0, text: "Yes." });
+    expect(JSON.stringify(requests[2].body)).toContain("Your reply was empty.");
   });
 
   test("a host that never answers is exit 1 after two retries", async () => {

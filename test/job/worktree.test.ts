@@ -66,15 +66,12 @@ test("dependencies are linked in, and the project's own packages resolve to the 
   expect(readFileSync(result.patch, "utf8")).toContain("+edited");
 });
 
-test.each([
-  ["the patch cannot be written", "echo work > a.txt", "blocked/out.patch"],
-  ["the work is in a nested repository", "echo work > a.txt; git init -q sub; echo x > sub/x", "out.patch"],
-])("the worktree is kept when %s", async (_, command, patch) => {
-  await using server = modelServer([bash(command), () => (box.write("blocked", ""), say("Done."))]);
+test("the work is kept when the patch cannot be written", async () => {
+  await using server = modelServer([bash("echo work > a.txt"), () => (box.write("blocked", ""), say("Done."))]);
   using temp = scratch();
   using box = repository(server, temp);
-  const { exitCode, stderr } = await box.phi(["run", "--worktree", "--patch", patch, "go"]);
-  const [, kept] = /Kept the worktree.*: (.*)/.exec(stderr);
+  const { exitCode, stderr } = await box.phi(["run", "--worktree", "--patch", "blocked/out.patch", "go"]);
+  const [, kept] = /Kept the work.*: (.*)/.exec(stderr);
   expect(exitCode).toBe(1);
   expect(readFileSync(`${kept}/a.txt`, "utf8")).toBe("work\n");
 });

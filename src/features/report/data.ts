@@ -1,6 +1,7 @@
 import type { Message, TurnId } from "../../core/messages.ts";
 import type { Spend } from "../../core/usage.ts";
 import type { TurnFigures } from "../../job/figures.ts";
+import type { TrySummary } from "../../job/result.ts";
 
 export interface ReportData {
   sessionId: string;
@@ -12,6 +13,9 @@ export interface ReportData {
   figures?: Spend & { durationMs: number };
   /** Further facts for the head of the page, by label. Those with no value are left out. */
   facts: readonly (readonly [label: string, value: string | undefined])[];
+  /** All that the job changed. Without it, the page shows what the file tools did. */
+  patch?: string;
+  tries?: readonly TrySummary[];
   turns: readonly TurnFigures[];
   messages: readonly Message[];
 }

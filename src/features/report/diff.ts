@@ -20,6 +20,25 @@ export function changeOf(message: Message): Change | undefined {
   return { path: header.find((line) => line.startsWith("+++ "))?.slice(4) ?? "(unnamed)", lines };
 }
 
+/** One change for each file of a patch that git made. */
+export function changesIn(patch: string): Change[] {
+  return patch
+    .split(/^diff --git /m)
+    .slice(1)
+    .map((part) => {
+      const [names = "", ...lines] = part.trimEnd().split("\n");
+      const firstHunk = lines.findIndex((line) => line.startsWith("@@"));
+      // With no hunk, the header says what happened, such as a rename.
+      const summary = lines.includes("GIT binary patch")
+        ? ["Binary file"]
+        : lines.filter((line) => !line.startsWith("index "));
+      return {
+        path: /.* "?b\/(.*?)"?$/.exec(names)?.[1] ?? names,
+        lines: firstHunk < 0 ? summary : lines.slice(firstHunk),
+      };
+    });
+}
+
 export function diffStat(changes: readonly Change[]): Markup {
   const lines = changes.flatMap((change) => change.lines);
   const count = (sign: string): number => lines.filter((line) => line.startsWith(sign)).length;

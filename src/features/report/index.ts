@@ -8,7 +8,7 @@ const REPORT_SETTINGS = settingGroup("Output", ["replay"], {
     help: "Write a page that shows the session",
     path: true,
     config: false,
-    traits: ["outputFile"],
+    traits: ["outputFile", "showsChanges"],
   }),
 });
 
@@ -20,15 +20,9 @@ export default {
   settings: REPORT_SETTINGS,
   open: (job) => ({
     async finish(result, { sessionId, messages }) {
-      const { report, cwd } = job.settings;
+      const { report } = job.settings;
       if (!report) return;
-      const { resultFacts, writeReport } = await import("./write.ts");
-      const [outcome, reason, facts] = [
-        result.outcome,
-        result.error?.message,
-        job.safety.maskData(resultFacts(result)),
-      ];
-      await writeReport(report, { sessionId, cwd, outcome, reason, messages, facts, figures: job.figures() });
+      await (await import("./write.ts")).writeJobReport(report, job, result, { sessionId, messages });
     },
   }),
 } satisfies Feature;

@@ -4,10 +4,11 @@ import type { TurnFigures } from "../../job/figures.ts";
 import { formatCost, formatDuration, formatTokens, oneLine, plural } from "../../util/text.ts";
 import { VERSION } from "../../util/version.ts";
 import type { ReportData } from "./data.ts";
-import { changeOf, diffBlock, diffStat } from "./diff.ts";
+import { changeOf, changesIn, diffBlock, diffStat } from "./diff.ts";
 import { type Content, html, type Markup } from "./html.ts";
+import { markdown } from "./markdown.ts";
 import { STYLE } from "./style.ts";
-import { prose, transcript } from "./transcript.ts";
+import { transcript } from "./transcript.ts";
 
 /** A second guard beside escaping: the page can run no script and load nothing. */
 const POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'";
@@ -70,11 +71,33 @@ function timeline(turns: readonly TurnFigures[]): Content {
   return rows.length > 0 && html`<nav class="timeline">${rows}</nav>`;
 }
 
-function changedFiles({ messages }: ReportData): Content {
-  const files = Map.groupBy(
-    messages.flatMap((message) => changeOf(message) ?? []),
-    (change) => change.path,
+function ladder({ tries }: ReportData): Content {
+  if (!tries) return undefined;
+  const rows = tries.map(
+    ({ model, exitCode, stopReason, cost, sessionId }, index) =>
+      html`<tr>
+        <td>${index + 1}</td>
+        <td>${model}</td>
+        <td class="${exitCode === 0 ? "good" : "bad"}">
+          ${exitCode === 0 ? "passed" : `exit ${exitCode} (${stopReason})`}
+        </td>
+        <td>${formatCost(cost)}</td>
+        <td><code>${sessionId ?? ""}</code></td>
+      </tr>`,
   );
+  const total = tries.reduce<number | null>((sum, { cost }) => (sum === null || cost === null ? null : sum + cost), 0);
+  return html`<table class="markdown">
+    ${rows}
+    <tr>
+      <th colspan="3">All tries</th>
+      <th>${formatCost(total)}</th>
+    </tr>
+  </table>`;
+}
+
+function changedFiles({ messages, patch }: ReportData): Content {
+  const all = patch === undefined ? messages.flatMap((message) => changeOf(message) ?? []) : changesIn(patch);
+  const files = Map.groupBy(all, (change) => change.path);
   return [...files].map(
     ([path, changes]) =>
       html`<details class="call" ${files.size <= MAX_OPEN_FILES && "open"}>
@@ -115,9 +138,9 @@ export function renderReport(data: ReportData): string {
           <dl class="facts">${facts}</dl>
         </header>
         <main>
-          ${section("Answer", last?.role === "assistant" && prose(textOf(last)))}
-          ${section(html`Timeline <small>${legend}</small>`, timeline(data.turns))}
-          ${section(html`Changes <small>made with file tools</small>`, changedFiles(data))}
+          ${section("Answer", last?.role === "assistant" && textOf(last).trim() && markdown(textOf(last)))}
+          ${section("Tries", ladder(data))} ${section(html`Timeline <small>${legend}</small>`, timeline(data.turns))}
+          ${section(data.patch === undefined ? html`Changes <small>made with file tools</small>` : "Changes", changedFiles(data))}
           ${section("Transcript", transcript(data))}
         </main>
         <footer class="muted">Written by phi ${VERSION}</footer>

@@ -75,6 +75,18 @@ export const STYLE = html`<style>
     margin: 0.35rem 0;
     white-space: pre-wrap;
   }
+  .markdown :is(p, ul, ol, pre, table) {
+    margin: 0.5rem 0;
+  }
+  .markdown :is(td, th) {
+    padding: 0.15rem 1rem 0.15rem 0;
+    text-align: left;
+  }
+  .markdown blockquote {
+    margin-left: 0;
+    padding-left: 1rem;
+    border-left: 3px solid var(--panel);
+  }
   dd {
     margin: 0;
   }

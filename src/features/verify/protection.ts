@@ -1,128 +1,126 @@
-import { lstatSync, readdirSync, readlinkSync } from "node:fs";
-import { basename, dirname, join, relative, resolve } from "node:path";
-import type { Workspace } from "../../core/workspace.ts";
-import { UsageError } from "../../util/errors.ts";
-import { decodeText } from "../../util/text.ts";
+import { basename, dirname, join, relative } from "node:path";
+import { Baseline } from "../../changes/baseline.ts";
+import { Folder, liesIn } from "../../changes/folder.ts";
+import { isCache } from "../../changes/ignored-files.ts";
+import { type PathPattern, pathPattern, type PatternBase, verdictOn } from "../../changes/patterns.ts";
+import { type Survey, survey } from "../../changes/survey.ts";
+import { type Inspection, Tracker } from "../../job/work/tracker.ts";
+import { orUndefined, UsageError } from "../../util/errors.ts";
+import { isWithin, realPath, statOf } from "../../util/paths.ts";
+import { changesRunnerPart, isManifest, isRunnerFile } from "./runner-config.ts";
 
-/** Merely running tests changes these. */
-const SKIPPED_FOLDERS = new Set([".git", "node_modules", "__pycache__", ".pytest_cache"]);
-
-/** As in `.gitignore`: a pattern with no slash matches at any depth, and a folder stands for all that is in it. */
-function matcher(pattern: string, base: string): (path: string) => boolean {
-  const trimmed = pattern.replace(/\/+$/, "");
-  const anchored =
-    trimmed.includes("/") || trimmed === "." ? relative(base, resolve(base, trimmed)) || "**" : `**/${trimmed}`;
-  const globs = [new Bun.Glob(anchored), new Bun.Glob(`${anchored}/**`)];
-  return (path) => path === anchored || globs.some((glob) => glob.match(path));
-}
-
-function* walk(root: string, folder: string = ""): Generator<{ path: string; isLink: boolean }> {
-  for (const entry of readdirSync(join(root, folder), { withFileTypes: true })) {
-    const path = join(folder, entry.name);
-    if (!entry.isDirectory()) yield { path, isLink: entry.isSymbolicLink() };
-    else if (!SKIPPED_FOLDERS.has(entry.name)) yield* walk(root, path);
-  }
+/** Where a protected symlink led at the start. */
+interface LinkTarget {
+  path: string;
+  /** Stands for what is there, if that is outside the tree. */
+  outside?: Survey;
 }
 
 /** Files that a run may not change, delete or add to. It compares content, and trusts nothing that the run can write. */
 export class Protection {
-  readonly #workspace: Workspace;
-  readonly #matchers: ((path: string) => boolean)[];
-  readonly #protected = new Map<string, string>();
-  readonly #ignoreFiles = new Map<string, string>();
-  readonly #atStart = new Set<string>();
+  readonly #patterns: readonly PathPattern[];
+  readonly #base: PatternBase;
+  readonly #commands: string;
+  readonly #links = new Map<string, LinkTarget>();
+  /** The paths in the tree that those lead to. */
+  readonly #targets = new Set<string>();
+  /** Patterns that match nothing but ignored files, which are then meant. */
+  readonly #forIgnored: PathPattern[] = [];
+  /** Those of their files that lie in folders too large to save. */
+  readonly #unlisted = new Map<string, string>();
 
-  /** `base` is the directory that absolute patterns start with. */
-  static async start(patterns: readonly string[], workspace: Workspace, base: string): Promise<Protection> {
-    const protection = new Protection(
-      workspace,
-      patterns.map((pattern) => matcher(pattern, base)),
-    );
-    await protection.#record(patterns);
-    return protection;
+  /** `commands` are the job's checks. */
+  constructor(globs: readonly string[], base: PatternBase, commands: string) {
+    this.#patterns = globs.map((glob) => pathPattern(glob, base));
+    this.#base = base;
+    this.#commands = commands;
   }
 
-  private constructor(workspace: Workspace, matchers: ((path: string) => boolean)[]) {
-    this.#workspace = workspace;
-    this.#matchers = matchers;
-  }
-
-  covers(path: string): boolean {
-    const { cwd } = this.#workspace;
-    const inside = relative(cwd, resolve(cwd, path));
-    return !inside.startsWith("../") && this.#matchers.some((matches) => matches(inside));
-  }
-
-  /** The protected paths that are not as they were. */
-  async violations(): Promise<string[]> {
-    const found: string[] = [];
-    for (const [path, before] of this.#protected) if ((await this.#fingerprint(path)) !== before) found.push(path);
-    const { all, unignored } = await this.#list();
-    for (const path of all) {
-      if (this.#atStart.has(path) || !this.covers(path)) continue;
-      // A new file, such as a `conftest.py`, can change what tests do. Build output is let off, but not by a new rule.
-      if (unignored.has(path) || (await this.#ignoreRulesChanged(path))) found.push(path);
-    }
-    return found.sort();
-  }
-
-  async #record(patterns: readonly string[]): Promise<void> {
-    const { all, unignored } = await this.#list();
-    for (const [index, matches] of this.#matchers.entries()) {
-      const matching = all.filter(matches);
-      if (matching.length === 0) {
-        throw new UsageError(`--protect ${patterns[index]} matches no file in the working directory.`);
+  /** Throws for a pattern that matches nothing, which is as a rule misspelt. */
+  async start(tracker: Tracker): Promise<void> {
+    const { baseline } = tracker;
+    const { tree, backups, repositories } = baseline;
+    const [untracked, ignored] = [false, true].map((isIgnored) =>
+      [...backups.records].flatMap(([path, backup]) => (Boolean(backup.isIgnored) === isIgnored ? path : [])),
+    ) as [string[], string[]];
+    for (const pattern of this.#patterns.filter(({ isException }) => !isException)) {
+      const isTracked = await Promise.all(repositories.map((each) => each.hasPath(pattern.matches)));
+      if (isTracked.includes(true) || untracked.some(pattern.matches) || isRunnerFile(pattern.text, this.#commands)) {
+        continue;
       }
-      const sources = matching.filter((path) => unignored.has(path));
-      for (const path of matching) this.#atStart.add(path);
-      for (const path of sources.length > 0 ? sources : matching) {
-        this.#protected.set(path, await this.#fingerprint(path));
-      }
+      this.#forIgnored.push(pattern);
+      const large = baseline.unlisted
+        .flatMap((folder) => tree.files(folder))
+        .filter((path) => pattern.matches(path) && !isCache(path));
+      for (const path of large) this.#unlisted.set(path, await tree.digest(path));
+      if (large.length > 0 || ignored.some(pattern.matches)) continue;
+      throw new UsageError(`--protect ${pattern.text} matches no file in the working directory.`);
     }
-    for (const path of all) {
-      if (basename(path) === ".gitignore") this.#ignoreFiles.set(path, await this.#fingerprint(path));
-    }
-  }
-
-  async #list(): Promise<{ all: string[]; unignored: Set<string> }> {
-    const chunks: Uint8Array[] = [];
-    const onlyGitignore = ["--no-require-git", "--no-ignore-dot", "--no-ignore-exclude", "--no-ignore-global"];
-    const args = [
-      "--files",
-      "--hidden",
-      "--null",
-      ...onlyGitignore,
-      ...[...SKIPPED_FOLDERS].map((name) => `--glob=!${name}`),
+    const links = [
+      ...(await Promise.all(repositories.map((each) => each.links()))).flat(),
+      ...untracked.filter((path) => tree.file(path)?.isSymbolicLink()),
     ];
-    await this.#workspace.search({ path: ".", args, onOutput: (chunk) => void chunks.push(chunk.slice()) });
-    const { cwd } = this.#workspace;
-    const listed = decodeText(Buffer.concat(chunks)).split("\0");
-    const entries = [...walk(cwd)];
-    const links = entries.flatMap(({ path, isLink }) => (isLink ? path : []));
-    return {
-      all: entries.map(({ path }) => path),
-      unignored: new Set([...listed.map((path) => relative(cwd, resolve(cwd, path))), ...links]),
-    };
-  }
-
-  async #ignoreRulesChanged(path: string): Promise<boolean> {
-    const folder = dirname(path);
-    const rules = join(folder, ".gitignore");
-    if ((await this.#fingerprint(rules)) !== (this.#ignoreFiles.get(rules) ?? "")) return true;
-    return folder !== "." && this.#ignoreRulesChanged(folder);
-  }
-
-  /** Empty for a file that is not there. */
-  async #fingerprint(path: string): Promise<string> {
-    const file = join(this.#workspace.cwd, path);
-    try {
-      const stats = lstatSync(file);
-      if (!stats.isFile()) return stats.isSymbolicLink() ? `link ${readlinkSync(file)}` : "special";
-      const hasher = new Bun.CryptoHasher("sha256");
-      for await (const chunk of Bun.file(file).stream()) hasher.update(chunk);
-      return `${stats.mode & 0o100} ${hasher.digest("hex")}`;
-    } catch {
-      return "";
+    // A target may hold links of its own.
+    for (let next: string[]; (next = links.filter((path) => !this.#links.has(path) && this.covers(path))).length > 0;) {
+      for (const path of next) this.#links.set(path, await this.#follow(path, tracker));
+      for (const path of next) this.#targets.add(relative(tracker.root, this.#links.get(path)!.path));
     }
   }
+
+  /** Whether no part of a file may change. Paths are from the tree's root. */
+  covers(path: string): boolean {
+    return verdictOn(path, this.#patterns) ?? (liesIn(path, this.#targets) || this.#isRunnerFile(path));
+  }
+
+  /** Whether it takes a file's content to judge it. */
+  watches(path: string): boolean {
+    return this.covers(path) || isManifest(path) || basename(path) === ".gitignore";
+  }
+
+  /** What is protected and not as it was. */
+  async violations(tracker: Tracker, { paths, ignored }: Inspection): Promise<string[]> {
+    const { tree, backups } = tracker.baseline;
+    const found = new Set(paths.filter((path) => !isCache(path) && this.covers(path)));
+    const isJudgedInPart = (path: string): boolean => isManifest(path) && verdictOn(path, this.#patterns) === undefined;
+    for (const path of paths.filter(isJudgedInPart)) {
+      if (changesRunnerPart(path, backups.folder.read(path), tree.read(path))) {
+        found.add(`the test settings or scripts in ${path}`);
+      }
+    }
+    const newRules = [...paths, ...ignored]
+      .filter((path) => basename(path) === ".gitignore" && !isCache(path))
+      .map((path) => dirname(`/${path}`));
+    for (const path of ignored.filter((each) => !isCache(each) && this.covers(each))) {
+      // Build output is let off, but not by a new rule, and not a runner's file among the sources.
+      const isNewlyIgnored = !backups.records.has(path) && newRules.some((folder) => isWithin(`/${path}`, folder));
+      const isMeant =
+        isNewlyIgnored || liesIn(path, this.#targets) || this.#forIgnored.some(({ matches }) => matches(path));
+      if (isMeant || (this.#isRunnerFile(path) && !(await inIgnoredFolder(tracker.baseline, path)))) found.add(path);
+    }
+    for (const [path, digest] of this.#unlisted) if ((await tree.digest(path)) !== digest) found.add(path);
+    for (const [path, target] of this.#links) {
+      if (!Bun.deepEquals(await this.#follow(path, tracker), target)) found.add(path);
+    }
+    return [...found].sort();
+  }
+
+  #isRunnerFile(path: string): boolean {
+    return isRunnerFile(relative(`/${this.#base.prefix}`, `/${path}`), this.#commands);
+  }
+
+  async #follow(link: string, { root, baseline: { tree } }: Tracker): Promise<LinkTarget> {
+    const view = tree.path.slice(0, -root.length);
+    const path = orUndefined(() => realPath(join(root, link), view)) ?? join(root, link);
+    const isFile = !isWithin(path, root) && statOf(view + path)?.isFile();
+    return { path, outside: isFile ? await survey(new Folder(view + dirname(path)), [basename(path)]) : undefined };
+  }
+}
+
+async function inIgnoredFolder(baseline: Baseline, path: string): Promise<boolean> {
+  const [repository, folder] = [baseline.repositoryOf(path), `${dirname(path)}/`];
+  if (folder === "./" || folder === repository.record.prefix) return false;
+  return (
+    (await repository.ignoredAmong([folder])).length > 0 &&
+    !(await repository.hasPath((each) => each.startsWith(folder)))
+  );
 }

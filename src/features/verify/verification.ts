@@ -1,8 +1,10 @@
 import type { Hooks, RunContext, StoppingDecision } from "../../core/hooks.ts";
-import type { JobContext, JobPlugin } from "../../job/feature.ts";
-import type { JobResult } from "../../job/result.ts";
+import type { JobContext } from "../../job/feature.ts";
+import type { CheckVerdict, JobResult } from "../../job/result.ts";
+import { type Inspection, Tracker } from "../../job/work/tracker.ts";
 import { listPaths } from "../../util/paths.ts";
-import { lastLines, plural } from "../../util/text.ts";
+import { plural } from "../../util/text.ts";
+import { ANSWER_VARIABLE, answerOf, type CheckOutcome, runCheck, shownOutput } from "./check.ts";
 import { Protection } from "./protection.ts";
 
 const MAX_NAMES = 20;
@@ -10,49 +12,38 @@ const MAX_NAMES = 20;
 interface Failure {
   /** One sentence, for people and the result. */
   summary: string;
-  /** What else the model needs. */
-  detail: string;
+  /** What else the model needs. Absent if it gets no second go. */
+  detail?: string;
 }
 
-export async function verifyPlugin(job: JobContext): Promise<JobPlugin> {
-  const { settings, safety, environment } = job;
-  const { verify, protect, cwd } = settings;
-  if (verify && !environment.person) safety.assertShellUsable();
-  const protection = protect.length > 0 ? await Protection.start(protect, safety.workspace, cwd) : undefined;
-  const verification = new Verification(job, protection);
-  return {
-    agent: { hooks: [verification.hooks] },
-    provesWork: verify ? () => verification.provesWork : undefined,
-    finish: () => ({ verify: verification.report }),
-  };
-}
-
-/** `--verify` and `--protect`: decides whether a model that has stopped is done. */
-class Verification {
+/** Decides whether a model that has stopped is done. */
+export class Verification {
+  /** How the check went before the model started. */
+  first?: CheckOutcome;
   readonly #job: JobContext;
   readonly #protection?: Protection;
+  /** The states of the work in which the check has failed. */
+  readonly #failedOn = new Set<string | undefined>();
   #attempts = 0;
   #passed = false;
+  #final?: CheckVerdict;
+  /** Where changes cannot be told: how many calls may have made some, and whether a file tool has. */
+  #calls = 0;
   #wroteFiles = false;
   #didWork = false;
 
   readonly hooks: Hooks = {
-    onStart: () => {
-      this.#attempts = 0;
-      this.#passed = false;
-      this.#didWork = false;
-    },
-    // Only spares the model a wasted attempt: what counts is the comparison before the command runs.
-    gateTool: ({ tool, input }) => {
-      const access = tool.access?.(input);
-      if (access?.kind === "write" && this.#protection?.covers(access.path)) {
-        return { block: `${access.path} is protected: this job may not change it.` };
-      }
+    subAgents: true,
+    onStart: ({ parentLoopId }) => {
+      if (parentLoopId) return;
+      [this.#attempts, this.#passed, this.#didWork, this.#final] = [0, false, false, undefined];
+      if (this.#job.environment.person) this.#failedOn.clear();
     },
     afterTool: ({ tool, input, result }) => {
+      if (!tool.readOnly) this.#calls++;
       this.#wroteFiles ||= !result.isError && tool.access?.(input).kind === "write";
     },
-    onStopping: (_ending, run) => this.#decide(run),
+    onStopping: (_ending, run) => (run.parentLoopId ? undefined : this.#decide(run)),
   };
 
   constructor(job: JobContext, protection: Protection | undefined) {
@@ -61,10 +52,17 @@ class Verification {
   }
 
   get report(): JobResult["verify"] {
-    const command = this.#job.settings.verify;
-    return command
-      ? { command: this.#job.safety.mask(command), attempts: this.#attempts, passed: this.#passed }
-      : undefined;
+    const { verify, finalCheck } = this.#job.settings;
+    const command = verify ?? finalCheck;
+    const before = this.first && (this.first.exitCode === 0 ? "passed" : "failed");
+    if (!command) return undefined;
+    return {
+      command: this.#job.safety.mask(command),
+      attempts: this.#attempts,
+      passed: this.#passed,
+      before,
+      final: this.#final,
+    };
   }
 
   /** Whether the run changed files and the command then passed, which shows that the work got done. */
@@ -72,29 +70,68 @@ class Verification {
     return this.#didWork && this.report?.passed === true;
   }
 
+  /** Runs the check before the model starts, unless the base of several tries has. */
+  async checkFirst(command: string, known?: CheckOutcome): Promise<void> {
+    const { copy, environment, safety, signal } = this.#job;
+    const tracker = await copy.work?.tracker(signal);
+    const before = await tracker?.inspect(signal);
+    if (!known) environment.notice({ level: "info", message: safety.mask(`Checking first: ${command}`) });
+    if (before?.paths.length) await copy.work?.beforeCode();
+    this.first = known ?? (await runCheck(this.#job, command, { signal }));
+    if (before && !known) await tracker?.inspectAfterCheck(before, { isFirst: true, signal });
+    if (this.first.exitCode !== 0) this.#failedOn.add(this.#stateOf(tracker, before, ""));
+  }
+
+  /** With `--if-failing`: whether the job is done as things stand, and if so, says that it has passed. */
+  async acceptAsItIs(): Promise<boolean> {
+    const { copy, signal } = this.#job;
+    if (this.first?.exitCode !== 0) return false;
+    const tracker = await copy.work?.tracker(signal);
+    const inspection = await tracker?.inspect(signal);
+    // Work of an earlier run has yet to face the other checks.
+    this.#passed =
+      !inspection?.paths.length || (!this.#job.settings.finalCheck && !(await this.#tampering(tracker, inspection)));
+    return this.#passed;
+  }
+
   async #decide(run: RunContext): Promise<StoppingDecision | undefined> {
     this.#attempts++;
-    // Before the command runs, since a test report or a build's output is not the model's work.
-    if (this.report && this.#job.denials().length > 0) {
-      const changed = await this.#job.copy.changed?.().catch(() => undefined);
-      this.#didWork = changed ? changed.length > 0 : this.#wroteFiles;
-    }
     // What the model left running could answer in the project's place, or swap files during the check.
     await run.workspace.endProcesses();
-    const failure = (await this.#tampering()) ?? (await this.#runCommand(run)) ?? (await this.#tampering());
+    const failure = await this.#judge(run);
     this.#passed = !failure;
     if (!failure) return undefined;
 
     const attemptsLeft = this.#job.settings.verifyAttempts - this.#attempts;
-    if (attemptsLeft <= 0) {
+    if (attemptsLeft <= 0 || !failure.detail) {
       return { fail: { stopReason: "verifyFailed", error: { kind: "verify", message: failure.summary } } };
     }
     run.notice("warning", `${failure.summary} Back to the model, with ${plural(attemptsLeft, "attempt")} left.`);
     return { continueWith: `The job is not done. ${failure.summary}\n\n${failure.detail}` };
   }
 
-  async #tampering(): Promise<Failure | undefined> {
-    const paths = (await this.#protection?.violations()) ?? [];
+  async #judge(run: RunContext): Promise<Failure | undefined> {
+    const { settings, copy } = this.#job;
+    const tracker = await copy.work?.tracker(run.signal);
+    tracker?.forget();
+    const inspection = await tracker?.inspect(run.signal);
+    // Before the command runs, since a test report or a build's output is not the model's work.
+    this.#didWork = inspection ? inspection.paths.length > 0 : this.#wroteFiles;
+    const tampering = await this.#tampering(tracker, inspection);
+    if (tampering) return tampering;
+    if (settings.expectChanges && !this.#didWork) {
+      return {
+        summary: "No file was changed.",
+        detail: "This job must change files. Make the change, or give up if none is possible.",
+      };
+    }
+    if (settings.verify || settings.finalCheck) await copy.work?.beforeCode();
+    const failure = settings.verify ? await this.#verify(settings.verify, run, tracker, true) : undefined;
+    return failure ?? (settings.finalCheck ? this.#checkFinally(settings.finalCheck, run, tracker) : undefined);
+  }
+
+  async #tampering(tracker: Tracker | undefined, inspection: Inspection | undefined): Promise<Failure | undefined> {
+    const paths = (tracker && inspection && (await this.#protection?.violations(tracker, inspection))) ?? [];
     if (paths.length === 0) return undefined;
     return {
       summary: `Protected files were changed: ${listPaths(paths, MAX_NAMES)}.`,
@@ -102,29 +139,69 @@ class Verification {
     };
   }
 
-  async #runCommand(run: RunContext): Promise<Failure | undefined> {
-    const { settings, safety } = this.#job;
-    const command = settings.verify;
-    if (!command) return undefined;
-    run.notice("info", `Verifying: ${command}`);
-    const { exitCode, output, notes = [] } = await run.workspace.exec({ command, signal: run.signal });
-    run.signal.throwIfAborted();
-    if (exitCode === 0) return undefined;
+  /** All that may turn a failure into a pass. With no patch, that can be anything that a command did. */
+  #stateOf(tracker: Tracker | undefined, inspection: Inspection | undefined, answer: string): string {
+    const isPatch = this.#job.copy.work?.wantsPatch;
+    const beside = !isPatch ? this.#calls : inspection?.paths.length ? tracker?.installs : 0;
+    const judgesAnswer = this.#job.settings.verify?.includes(ANSWER_VARIABLE);
+    return JSON.stringify([inspection?.fingerprint, beside, judgesAnswer && answer]);
+  }
 
-    const withheld = safety.withheldEnv();
-    const remarks =
-      withheld.length > 0
-        ? [...notes, `Withheld from the command: ${listPaths(withheld, MAX_NAMES)}. --env NAME passes one.`]
-        : notes;
-    const shown = [lastLines(output), ...remarks].filter(Boolean).join("\n");
-    if (shown) run.notice(this.#attempts < settings.verifyAttempts ? "info" : "warning", shown);
-    return {
-      summary: `\`${command}\` failed with exit ${exitCode}.`,
-      detail: [
-        `<output>\n${output.trimEnd()}\n</output>`,
-        ...remarks,
+  async #verify(
+    command: string,
+    run: RunContext,
+    tracker: Tracker | undefined,
+    mayRepeat: boolean,
+  ): Promise<Failure | undefined> {
+    const [{ settings, copy }, { signal }, answer] = [this.#job, run, answerOf(run)];
+    const before = await tracker?.inspect(signal);
+    // What an earlier check wrote among the protected files must not sway this one.
+    for (const path of before?.byproducts ?? []) {
+      if (this.#protection?.covers(path) && !tracker?.isFirstByproduct(path)) tracker?.baseline.tree.remove(path);
+    }
+    const snapshot = copy.work?.wantsPatch ? await tracker?.snapshot() : undefined;
+    run.notice("info", `Verifying: ${command}`);
+    const outcome = await runCheck(this.#job, command, { signal, answer });
+    const after = before && (await tracker?.inspectAfterCheck(before, { isFirst: false, signal }));
+    const state = this.#stateOf(tracker, before, answer);
+    if (outcome.exitCode !== 0) {
+      this.#failedOn.add(state).add(this.#stateOf(tracker, after, answer));
+      const shown = shownOutput(outcome);
+      if (shown) run.notice(this.#attempts < settings.verifyAttempts ? "info" : "warning", shown);
+      const detail = [
+        `<output>\n${outcome.output.trimEnd()}\n</output>`,
+        ...outcome.remarks,
         "Fix the cause. The command runs again when you stop.",
-      ].join("\n"),
-    };
+      ];
+      return { summary: `\`${command}\` failed with exit ${outcome.exitCode}.`, detail: detail.join("\n") };
+    }
+    if (this.#failedOn.has(state)) {
+      return {
+        summary: `\`${command}\` failed and then passed with nothing changed${snapshot ? " in the patch" : ""}, so it is flaky or depends on something else.`,
+        detail: "A pass by chance does not count. Find the cause of the failure and fix it.",
+      };
+    }
+    const tampering = await this.#tampering(tracker, after);
+    if (tampering || !tracker || !snapshot) return tampering;
+    // It may have formatted the code or updated a lockfile, and what it left has not been checked.
+    if (after?.fingerprint !== snapshot.fingerprint && mayRepeat) return this.#verify(command, run, tracker, false);
+    tracker.proven = snapshot;
+  }
+
+  /** The model learns neither the command nor its output, so those go past the run's events. */
+  async #checkFinally(command: string, run: RunContext, tracker: Tracker | undefined): Promise<Failure | undefined> {
+    const { environment, safety, copy } = this.#job;
+    if (tracker && copy.work?.wantsPatch) tracker.proven ??= await tracker.snapshot();
+    run.notice("info", "Running the final check.");
+    const outcome = await runCheck(this.#job, command, { signal: run.signal, answer: answerOf(run), isFinal: true });
+    this.#final = outcome.exitCode === 0 ? "passed" : "failed";
+    // What it wrote may tell of the hidden files, so it is no part of the work.
+    if (tracker) tracker.isSettled = true;
+    if (outcome.exitCode === 0) return undefined;
+    environment.notice({
+      level: "warning",
+      message: safety.mask(shownOutput(outcome) || "The final check printed nothing."),
+    });
+    return { summary: `The final check failed with exit ${outcome.exitCode}.` };
   }
 }

@@ -5,7 +5,7 @@ import { configuredMcpServers } from "../../features/mcp/servers.ts";
 import type { JobEnvironment } from "../../job/feature.ts";
 import { chooseModel } from "../../job/model.ts";
 import { failure, jobResult } from "../../job/result.ts";
-import { runTry } from "../../job/try.ts";
+import { runJob } from "../../job/run-job.ts";
 import type { Settings } from "../../settings/index.ts";
 import { untilAborted } from "../../util/async.ts";
 import type { Finished, TaskSlot } from "./runner.ts";
@@ -73,12 +73,12 @@ export class LocalRunner implements AsyncDisposable {
     try {
       const settings = this.settingsFor(task);
       if (!needsWorktree(task, settings)) {
-        return await runTry({ ...settings, cwd: this.sources.folder(task.cwd) }, task.prompt, environment);
+        return await runJob({ ...settings, cwd: this.sources.folder(task.cwd) }, task.prompt, environment);
       }
       const { checkout, commit, provenance } = await untilAborted(this.sources.find(task, scope), signal);
       const folder = checkout.prefix + ((task.repo && task.cwd) ?? "");
-      const origin = { checkout, commit, folder, scratch: this.#scratch, tracked: mayWrite(settings) };
-      const outcome = await runTry({ ...settings, provenance }, task.prompt, environment, origin);
+      const origin = { checkout, commit, folder, parent: this.#scratch.folder(), tracked: mayWrite(settings) };
+      const outcome = await runJob({ ...settings, provenance }, task.prompt, environment, origin);
       // A task whose set-up failed also says what it ran on.
       return { ...outcome, result: { ...provenance, ...outcome.result } };
     } catch (error) {

@@ -1,5 +1,5 @@
-import { lstatSync, mkdtempSync, readdirSync, renameSync } from "node:fs";
-import { basename, join } from "node:path";
+import { lstatSync, mkdtempSync, readdirSync } from "node:fs";
+import { join } from "node:path";
 import { once } from "../../util/async.ts";
 import { tempRoot } from "../../util/folders.ts";
 import { tryLock } from "../../util/lock.ts";
@@ -29,13 +29,6 @@ export class Scratch implements AsyncDisposable {
     this.#resources.defer(() => removeLargeTree(folder).catch(() => {}));
     return folder;
   });
-
-  /** Moves something out of the folder, and returns where it now is. */
-  keep(path: string): string {
-    const kept = join(this.#parent, basename(path));
-    renameSync(path, kept);
-    return kept;
-  }
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.#resources.disposeAsync();

@@ -56,6 +56,10 @@ export const AGENT_SETTINGS = [
 /** Other processes' environments, memory and open files, and the disks themselves. */
 const KERNEL_FOLDERS = /^\/proc\/(?:\d+|self|thread-self|kcore)(?:\/|$)|^\/dev\/(?!shm\/)/;
 
+export function restoredNote(paths: string): string {
+  return `Restored ${paths}: only with --mode full may a command change git's hooks and config, or phi's project files.`;
+}
+
 export function ruleAt(rules: readonly PathRule[], path: string): PathRule | undefined {
   return rules.findLast((rule) => isWithin(path, rule.path));
 }
@@ -94,9 +98,9 @@ export function filesystemPolicy({ cwd, env, addDirs = [], pathRules = [] }: Wor
       "read",
       [process.execPath].filter((program) => isWithin(program, phiHome(env))),
     ),
-    ...pathRules,
     ...rule("write", [cwd, ...addDirs]),
     ...(repository?.gitDir ? [{ path: realPath(repository.gitDir), access: "write", shellOnly: true } as const] : []),
+    ...pathRules,
   ]);
   const projects = [cwd, ...addDirs, repository?.root ?? cwd];
   const gitDirs = [

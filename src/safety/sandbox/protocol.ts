@@ -1,4 +1,4 @@
-import type { ExecResult, SearchResult } from "../../core/workspace.ts";
+import type { ExecRequest, ExecResult, SearchResult } from "../../core/workspace.ts";
 import type { ErrorInfo } from "../../util/errors.ts";
 import type { SandboxBackend } from "./backends.ts";
 import type { Profile } from "./profile.ts";
@@ -7,7 +7,7 @@ import type { Refusal } from "./refusal.ts";
 /** What phi can ask of the helper. */
 export interface HelperCalls {
   start: { input: { backend: SandboxBackend; profile: Profile }; result: { supervised: boolean } };
-  exec: { input: { command: string; timeoutMs?: number }; result: ExecResult & { refusals: Refusal[] } };
+  exec: { input: Pick<ExecRequest, "command" | "env" | "timeoutMs">; result: ExecResult & { refusals: Refusal[] } };
   read: { input: { path: string }; result: Uint8Array };
   write: { input: { path: string; content: string | Uint8Array }; result: void };
   search: { input: { path: string; args: readonly string[] }; result: SearchResult };

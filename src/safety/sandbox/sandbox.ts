@@ -13,6 +13,7 @@ import {
   type FilesystemPolicy,
   isWritable,
   type PathRule,
+  restoredNote,
   ruleAt,
   type WorkspaceRoot,
 } from "../permissions/filesystem-policy.ts";
@@ -25,8 +26,6 @@ import { ProtectedPaths } from "./protected-paths.ts";
 import type { HelperCalls } from "./protocol.ts";
 import { type Refusal, Refusals } from "./refusal.ts";
 
-const RESTORED = (paths: string): string =>
-  `Restored ${paths}: only with --mode full may a command change git's hooks and config, or phi's project files.`;
 /** A file that the user asked for there must not vanish unannounced. */
 const TMP_IS_PRIVATE =
   "What commands put in /tmp is private to this job and goes when it ends. With --add-dir /tmp it would stay.";
@@ -92,7 +91,7 @@ export class Sandbox {
 
   /** `approvable` says that the sandbox seems to have stopped something that an approval would permit. */
   async exec(request: ExecRequest, rights: Rights): Promise<ExecResult & { notes: string[]; approvable: boolean }> {
-    const { command, timeoutMs } = request;
+    const { command, env, timeoutMs } = request;
     const helper = await this.connect(rights);
     await helper.openPorts();
     helper.tmp?.linkNamedIn(command);
@@ -106,7 +105,7 @@ export class Sandbox {
     let restored: string[];
     this.#running++;
     try {
-      ended = await helper.call("exec", { command, timeoutMs }, request);
+      ended = await helper.call("exec", { command, env, timeoutMs }, request);
     } finally {
       this.#running--;
       restored = await this.#settle();
@@ -254,7 +253,7 @@ export class Sandbox {
       this.#protectedPaths?.release();
       await this.#standIns.release();
     }
-    return this.#report(changed, RESTORED);
+    return this.#report(changed, restoredNote);
   }
 
   /** For when nothing is running. It asks git, which would cost too much after every command. */
@@ -270,7 +269,7 @@ export class Sandbox {
       since,
       isProtected: (path) => protectedPaths.covers(path),
     });
-    this.#report(sanitized, RESTORED);
+    this.#report(sanitized, restoredNote);
     this.#report(changed, (paths) => `A command changed ${paths}. Check that before you run git here.`);
   }
 

@@ -6,7 +6,7 @@ import { type InputBlock, type Prompt, textBlock, userMessage } from "../../../c
 import { SETTINGS } from "../../../features/index.ts";
 import { attachment, fileAttachments, MAX_INPUT_BYTES } from "../../../job/prompt.ts";
 import { failure, jobResult } from "../../../job/result.ts";
-import { runTry } from "../../../job/try.ts";
+import { runJob } from "../../../job/run-job.ts";
 import type { Settings } from "../../../settings/index.ts";
 import { givenWith } from "../../../settings/setting.ts";
 import { UsageError } from "../../../util/errors.ts";
@@ -36,7 +36,7 @@ export const runCommand = command({
     const environment = cli.environment({ renderer: jobRenderer(cli, settings) });
     const words = task?.prompt ?? text.join(" ").trim();
     const slashCommand = !task && words.startsWith("/") ? words : undefined;
-    const { result } = await runTry(
+    const { result } = await runJob(
       { ...settings, slashCommand },
       (signal) => gatherPrompt({ words, settings, cli, signal }),
       environment,

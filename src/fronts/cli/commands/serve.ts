@@ -4,7 +4,7 @@ import type { AgentEvent, Notice } from "../../../core/events.ts";
 import { configuredMcpServers } from "../../../features/mcp/servers.ts";
 import { chooseModel } from "../../../job/model.ts";
 import { Interrupted } from "../../../job/result.ts";
-import { runTry } from "../../../job/try.ts";
+import { runJob } from "../../../job/run-job.ts";
 import type { Settings } from "../../../settings/index.ts";
 import { choice, count, scalar, text } from "../../../settings/schemas.ts";
 import { option, type Values, withDefaults } from "../../../settings/setting.ts";
@@ -67,7 +67,7 @@ function jobRunner(cli: Cli, settings: Settings): RunJob {
   const notice = (each: Notice): void => void (each.level !== "info" && cli.notice(each));
   return async ({ prompt, session, signal, onEvent }) => {
     const renderer = { onEvent: (event: AgentEvent) => (event.type === "notice" ? notice(event) : onEvent(event)) };
-    const { result } = await runTry({ ...settings, session }, prompt, cli.environment({ signal, notice, renderer }));
+    const { result } = await runJob({ ...settings, session }, prompt, cli.environment({ signal, notice, renderer }));
     cli.notice(endNotice(result.sessionId ?? "A run", result));
     return result;
   };

@@ -1,0 +1,78 @@
+import type { Hooks } from "../../core/hooks.ts";
+import type { JobContext, JobPlugin } from "../../job/feature.ts";
+import { UsageError } from "../../util/errors.ts";
+import { lastLines } from "../../util/text.ts";
+import { ANSWER_VARIABLE, type CheckOutcome } from "./check.ts";
+import { Protection } from "./protection.ts";
+import { Verification } from "./verification.ts";
+
+const MAX_FIRST_LINES = 60;
+const MAX_FIRST_CHARACTERS = 6000;
+
+/** By the job that ran it, so that the tries which start from that job need not. */
+const firstChecks = new WeakMap<JobContext, CheckOutcome | undefined>();
+
+function termsOf({ settings, safety }: JobContext, first: CheckOutcome | undefined): string[] {
+  const { verify, protect, expectChanges } = settings;
+  const output = first && lastLines(first.output, MAX_FIRST_LINES).slice(-MAX_FIRST_CHARACTERS);
+  const lines = [
+    verify && `The job is done only if \`${verify}\` passes. It is run for you when you stop.`,
+    first?.exitCode === 0 && "It passes now, and must go on passing.",
+    first &&
+      first.exitCode !== 0 &&
+      [`It now fails with exit ${first.exitCode}:\n<output>\n${output}\n</output>`, ...first.remarks].join("\n"),
+    protect.length > 0 &&
+      `Protected, so not to be changed or added to: ${protect.join(", ")}, and test runners' settings and scripts.`,
+    expectChanges && "The job must change files.",
+  ];
+  return lines.flatMap((line) => (line ? safety.mask(line) : []));
+}
+
+export async function verifyPlugin(job: JobContext): Promise<JobPlugin> {
+  const {
+    settings,
+    safety,
+    environment,
+    signal,
+    copy: { work },
+  } = job;
+  const { verify, finalCheck, protect, cwd, ifFailing } = settings;
+  const isFirst = verify && !settings.noVerifyFirst && !verify.includes(ANSWER_VARIABLE) && !environment.person;
+  if (ifFailing && !isFirst) {
+    throw new UsageError(
+      `--if-failing needs a --verify command that runs first, and so one without ${ANSWER_VARIABLE} or --no-verify-first.`,
+    );
+  }
+  if ((verify || finalCheck) && !environment.person) safety.assertShellUsable();
+  const protection =
+    protect.length > 0
+      ? new Protection(protect, { cwd, prefix: work?.prefix ?? "" }, `${verify} ${finalCheck}`)
+      : undefined;
+  if (work && protection) work.keeps = (path) => protection.watches(path);
+  const verification = new Verification(job, protection);
+  let isDone = false;
+
+  // Only spares the model a wasted attempt: what counts is the comparison before the command runs.
+  const gateTool: Hooks["gateTool"] = async ({ tool, input }) => {
+    const access = tool.access?.(input);
+    const path = access?.kind === "write" && protection && (await work?.tracker())?.inTree(access.path);
+    if (path && protection.covers(path)) return { block: `${access.path} is protected: this job may not change it.` };
+  };
+  return {
+    agent: { hooks: [{ gateTool }, verification.hooks] },
+    async ready() {
+      const tracker = await work?.tracker(signal);
+      if (tracker) await protection?.start(tracker);
+      if (isFirst) await verification.checkFirst(verify, job.role && firstChecks.get(job.role.base));
+      firstChecks.set(job, verification.first);
+      isDone = ifFailing && (await verification.acceptAsItIs());
+      if (isDone) {
+        environment.notice({ level: "info", message: "The check passes already, so there is nothing to do." });
+      }
+    },
+    isDone: () => isDone,
+    terms: () => termsOf(job, verification.first),
+    provesWork: verify ? () => verification.provesWork : undefined,
+    finish: () => ({ verify: verification.report }),
+  };
+}

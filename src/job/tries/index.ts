@@ -1,0 +1,71 @@
+import { readlinkSync } from "node:fs";
+import { writeFile } from "../../workspace/files.ts";
+import { defaultModelId } from "../../../providers/model.ts";
+import type { Prompt } from "../../core/messages.ts";
+import { settingsForModel } from "../../settings/endpoint.ts";
+import type { Settings } from "../../settings/index.ts";
+import { givenWith } from "../../settings/setting.ts";
+import { orUndefined, UsageError } from "../../util/errors.ts";
+import type { JobContext, JobEnvironment } from "../feature.ts";
+import { openJob } from "../job.ts";
+import { chooseModel } from "../model.ts";
+import { type PromptSource, type TryOutcome, withinTimeout } from "../try.ts";
+import type { CopyOrigin } from "../working-copy.ts";
+import { Ladder } from "./ladder.ts";
+
+function assertSuited(settings: Settings, { table }: JobEnvironment): void {
+  const commands = givenWith("runsCommand", table, settings).map(({ key }) => key);
+  if (!givenWith("judgesRun", table, settings).some(({ key }) => commands.includes(key))) {
+    throw new UsageError("--tries and --escalate need --verify, to tell whether a try has worked.");
+  }
+  if (settings.session !== undefined || settings.continue) {
+    throw new UsageError(
+      "Each try is a fresh conversation, so --tries and --escalate cannot go with --session or --continue.",
+    );
+  }
+}
+
+/** The settings of each model in turn. A missing key must not come to light only when the cheap tries are spent. */
+async function modelsOf(settings: Settings, environment: JobEnvironment): Promise<Settings[]> {
+  const first = { ...settings, model: settings.model ?? defaultModelId(environment.env) };
+  const models = [first, ...settings.escalate.map((model) => settingsForModel(first, model, environment.env))];
+  for (const each of models) await chooseModel(each, environment);
+  return models;
+}
+
+/** Whether each try's sandbox has a network of its own, so that they can all listen on one port. */
+async function hasOwnNetwork({ safety }: JobContext): Promise<boolean> {
+  const own = orUndefined(() => readlinkSync("/proc/self/ns/net"));
+  const { output } = await safety.workspace
+    .exec({ command: "readlink /proc/self/ns/net" })
+    .catch(() => ({ output: "" }));
+  return output.startsWith("net:") && output.trim() !== own;
+}
+
+/** Sets up and runs the first check once, and then gives each try a copy of that state, until one passes. */
+export function runTries(
+  settings: Settings,
+  given: Prompt | PromptSource | undefined,
+  environment: JobEnvironment,
+  origin?: CopyOrigin,
+): Promise<TryOutcome> {
+  return withinTimeout(settings, given, environment, async ({ prompt, signal, started, resources }) => {
+    assertSuited(settings, environment);
+    const models = await modelsOf(settings, { ...environment, signal });
+    const features = environment.features.filter((feature) => feature.preparesTries);
+    const bare = { ...environment, features, renderer: undefined, hooks: undefined };
+    const base = resources.use(
+      await openJob({ ...models[0]!, noSession: true }, bare, { signal, origin, isBase: true }),
+    );
+    if (base.isDone()) return { result: await base.run(prompt) };
+
+    const takesTurns = settings.race && !(await hasOwnNetwork(base.context));
+    await base.context.safety.workspace.endProcesses();
+    await (await base.copy.work?.tracker(signal))?.dropByproducts();
+    const ladder = new Ladder({ settings, environment, prompt, origin, started, base: base.context, takesTurns });
+    const outcome = await ladder.climb(models);
+    // A patch of an earlier job must not pass for this one's.
+    if (settings.patch && !ladder.hasWinner) await writeFile("/", settings.patch, "");
+    return outcome;
+  });
+}

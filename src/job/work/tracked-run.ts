@@ -1,0 +1,207 @@
+import { symlinkSync } from "node:fs";
+import { join, relative } from "node:path";
+import { Baseline } from "../../changes/baseline.ts";
+import { Folder } from "../../changes/folder.ts";
+import { backUpHistory } from "../../changes/history.ts";
+import type { GitPlace } from "../../changes/private-index.ts";
+import { gitIn } from "../../copy/git-folder.ts";
+import { PrivateCopy } from "../../copy/private-copy.ts";
+import { redirected } from "../../copy/redirect.ts";
+import { Checkout } from "../../git/checkout.ts";
+import { recordsOf } from "../../git/run.ts";
+import type { Safety } from "../../safety/index.ts";
+import { givenWith } from "../../settings/setting.ts";
+import { orUndefined } from "../../util/errors.ts";
+import { phiHome, tempRoot } from "../../util/folders.ts";
+import { isWithin, listPaths, realPath } from "../../util/paths.ts";
+import { removeTree } from "../../util/remove.ts";
+import { filesDownstream } from "../pipeline-logs.ts";
+import type { JobResult } from "../result.ts";
+import type { CopySetup } from "../working-copy.ts";
+import { type Earlier, replayWork, rewindHistory, rewindStart } from "./carry-on.ts";
+import type { HiddenFiles } from "./hidden.ts";
+import { saveRun } from "./save.ts";
+import { historyWork, POOL_SOURCE, type RunningRecord, SavedState, type StateRecord } from "./saved-state.ts";
+import { Tracker } from "./tracker.ts";
+
+export interface WorkSetup {
+  job: CopySetup;
+  safety: Safety;
+  /** Absent outside a repository. */
+  source?: Checkout;
+  privateCopy?: PrivateCopy;
+  hidden?: HiddenFiles;
+  state: SavedState;
+  earlier?: Earlier;
+  /** Whether a setting needs the changes, so that the job fails if they cannot be told. */
+  isRequired: boolean;
+  wantsPatch: boolean;
+  /** Whether the copy's work is to stay out of the checkout. */
+  isThrowaway?: boolean;
+}
+
+export interface StartOptions {
+  earlier?: Earlier;
+  /** Outside a repository, the files whose content is worth saving. */
+  keeps: (path: string) => boolean;
+  signal?: AbortSignal;
+}
+
+/** Two jobs in place with the same patch, or the same check, are one job that was started again. */
+export function retryKeyOf({ job: { settings, environment }, privateCopy }: WorkSetup): string | undefined {
+  const checks = (["runsCommand", "needsChanges"] as const).flatMap((trait) =>
+    givenWith(trait, environment.table, settings),
+  );
+  if (privateCopy || environment.person || environment.scriptedModel || checks.length === 0) return undefined;
+  return Bun.SHA256.hash(JSON.stringify(settings.patch ?? [settings.cwd, checks]), "hex");
+}
+
+/** The stretch from one starting state to the saving of what has changed since. */
+export class TrackedRun {
+  readonly tracker: Tracker;
+  readonly #setup: WorkSetup;
+  readonly #earlier?: Earlier;
+  readonly #running: RunningRecord;
+  /** Whether this run's start lies before all the work that the session's state holds. */
+  #carriesEarlier = false;
+  #isMarked = false;
+  #historySaved?: Promise<void>;
+
+  static async start(setup: WorkSetup, { earlier, keeps, signal }: StartOptions): Promise<TrackedRun> {
+    const {
+      job: { settings, environment, origin },
+      source,
+      privateCopy: copy,
+      state,
+    } = setup;
+    const place = copy?.place ?? {
+      root: source?.root ?? realPath(settings.cwd),
+      env: environment.env,
+      addDirs: settings.addDirs,
+    };
+    const isOtherCommit = origin?.commit !== undefined;
+    const poolOf = (gitDir: string): string =>
+      source && isWithin(gitDir, source.commonDir)
+        ? join(state.poolFor(source.commonDir), relative(source.commonDir, gitDir))
+        : state.poolFor(gitDir);
+    removeTree(state.running);
+    const baseline = await Baseline.take({
+      ...{ folder: state.running, place, signal },
+      checkout: isOtherCommit ? await Checkout.find({ ...place, cwd: place.root }) : source,
+      backupOf: copy ? (isOtherCommit ? () => copy.source.commonDir : undefined) : poolOf,
+      original: copy && new Folder(copy.source.root),
+      keeps: source ? undefined : keeps,
+    });
+    const run = new TrackedRun(setup, baseline, place, earlier);
+    await run.#carryOn();
+    return run;
+  }
+
+  private constructor(setup: WorkSetup, baseline: Baseline, place: GitPlace, earlier: Earlier | undefined) {
+    const {
+      job: { settings, environment },
+      safety,
+      privateCopy: copy,
+      state,
+    } = setup;
+    const { logFiles = [], env, table } = environment;
+    const outputs = givenWith("outputFile", table, settings).map(({ value }) => String(value));
+    const inCopy = (path: string): string =>
+      copy ? redirected(realPath(path), copy.source.root, place.root) : realPath(path);
+    this.#setup = setup;
+    this.#earlier = earlier;
+    this.#running = {
+      root: copy?.source.root ?? place.root,
+      retryKey: retryKeyOf(setup),
+      copy: copy?.folder,
+      histories: [],
+    };
+    this.tracker = new Tracker({
+      ...{ baseline, place, copy, safety, folder: state.running, allow: settings.allow },
+      isJudged: setup.wantsPatch && givenWith("judgesRun", table, settings).length > 0,
+      hidden: new Set(setup.hidden?.paths),
+      phisOwn: () => [phiHome(env), tempRoot(env), ...outputs, ...logFiles, ...filesDownstream(logFiles)].map(inCopy),
+      warn: (message) => environment.notice({ level: "warning", message }),
+    });
+  }
+
+  /** Call before the model's work or code runs. With `runsCode`, that could reach the repository too. */
+  async guard(runsCode: boolean): Promise<void> {
+    const { job, source, privateCopy, state } = this.#setup;
+    // A batch runs a killed task again.
+    if (!source || job.origin) return;
+    if (runsCode && !privateCopy) await (this.#historySaved ??= this.#saveHistory());
+    if (this.#isMarked) return;
+    this.tracker.baseline.store();
+    state.markRunning(this.#running);
+    this.#isMarked = true;
+  }
+
+  /** Stores what has changed in the session's state. */
+  async save(result: JobResult): Promise<StateRecord> {
+    const [{ job, state, safety }, { tracker }] = [this.#setup, this];
+    if (!tracker.proven && !(tracker.isSettled && this.#running.copy)) tracker.forget();
+    // What an earlier run did to the repository stays on record.
+    if (this.#earlier?.record.histories.length) await this.guard(true);
+    const [found, commits] = await Promise.all([tracker.inspect(), this.#commits()]);
+    const { paths, after } = tracker.proven?.work ?? { paths: found.paths };
+    const { record, earlierId } = await saveRun(state, {
+      ...{ baseline: tracker.baseline, after, running: this.#running, env: job.environment.env },
+      changes: { ...found, paths: [...paths] },
+      commits: safety.maskData([...(this.#earlier?.record.commits ?? []), ...commits]),
+      leftOut: this.#running.copy ? [] : [...tracker.inherited, ...(await tracker.untracked.changed()).untracked],
+      succeeded: result.exitCode === 0,
+      carriesEarlier: this.#carriesEarlier,
+    });
+    this.#carriesEarlier = true;
+    if (earlierId) {
+      job.environment.notice({ level: "info", message: `The session's earlier state is kept as ${earlierId}.` });
+    }
+    return record;
+  }
+
+  async #carryOn(): Promise<void> {
+    const [earlier, { job, privateCopy }] = [this.#earlier, this.#setup];
+    if (!earlier || (earlier.record.inCopy && !privateCopy)) return;
+    const carry = earlier.record.inCopy ? replayWork : rewindStart;
+    const { isWhole, conflicts } = await carry(earlier, this.tracker, job.environment.env);
+    this.#carriesEarlier = isWhole;
+    if (conflicts.length === 0) return;
+    const message = `You have changed ${listPaths(conflicts)} since the last run, so its changes there are left out.`;
+    job.environment.notice({ level: "warning", message });
+  }
+
+  async #saveHistory(): Promise<void> {
+    const { state } = this.#setup;
+    const { checkouts } = this.tracker.baseline;
+    // A submodule's git folder lies in its parent's.
+    const isOutermost = (checkout: Checkout, index: number): boolean =>
+      !checkouts.slice(0, index).some(({ commonDir }) => isWithin(checkout.commonDir, commonDir));
+    for (const checkout of checkouts.filter(isOutermost)) {
+      const [{ before }, pool] = [
+        historyWork(state.running, { gitDir: checkout.commonDir }),
+        state.poolFor(checkout.commonDir),
+      ];
+      const history = backUpHistory(checkout, before, pool);
+      orUndefined(() => symlinkSync(checkout.commonDir, join(pool, POOL_SOURCE)));
+      if (this.#earlier && !(await rewindHistory(this.#earlier, history, before))) this.#carriesEarlier = false;
+      this.#running.histories.push(history);
+    }
+    this.#isMarked = false;
+  }
+
+  /** The messages of the commits that the model made in a copy. One with hidden files starts with a commit of phi's. */
+  async #commits(): Promise<string[]> {
+    const [{ privateCopy }, head] = [this.#setup, this.tracker.baseline.repositories[0]?.record.head];
+    if (!privateCopy || !head || this.#hasRunNothing()) return [];
+    const args = ["log", "-z", "--reverse", "--format=%B", "--min-parents=1", "--ignore-missing", "HEAD", `^${head}`];
+    return gitIn(privateCopy.place, args).then(
+      (output) => recordsOf(output).map((message) => message.trim()),
+      () => [],
+    );
+  }
+
+  #hasRunNothing(): boolean {
+    return this.tracker.calls === this.tracker.writes;
+  }
+}

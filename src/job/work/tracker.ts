@@ -1,0 +1,276 @@
+import { join, relative, resolve } from "node:path";
+import { Baseline, type Changes } from "../../changes/baseline.ts";
+import { Folder, liesIn } from "../../changes/folder.ts";
+import { makePatch, type Patch } from "../../changes/patch.ts";
+import type { GitPlace } from "../../changes/private-index.ts";
+import type { Work } from "../../changes/work.ts";
+import { PrivateCopy } from "../../copy/private-copy.ts";
+import type { Access } from "../../core/tool.ts";
+import type { Safety } from "../../safety/index.ts";
+import { filesystemPolicy, restoredNote, ruleAt } from "../../safety/permissions/filesystem-policy.ts";
+import { once } from "../../util/async.ts";
+import { orUndefined } from "../../util/errors.ts";
+import { isWithin, listPaths, realPath } from "../../util/paths.ts";
+import { filterInSandbox } from "./filter.ts";
+import { ForeignChanges } from "./foreign.ts";
+import { isInstall } from "./installs.ts";
+import { leadsNowhereElse, Untracked } from "./untracked.ts";
+
+const MAX_WATCHED_WORDS = 200;
+
+export interface TrackerSetup {
+  baseline: Baseline;
+  /** For its own files. */
+  folder: string;
+  place: GitPlace;
+  copy?: PrivateCopy;
+  safety: Safety;
+  allow: readonly string[];
+  /** Whether a check judges a patch of the work, so that it matters what commands do in ignored folders. */
+  isJudged: boolean;
+  /** Files that the checkout has and the copy lacks. */
+  hidden: ReadonlySet<string>;
+  /** Absolute paths whose changes are phi's own, such as its logs. */
+  phisOwn: () => readonly string[];
+  warn: (message: string) => void;
+}
+
+/** The state of the work at one moment. */
+export interface Inspection extends Changes {
+  /** Files that git would see, but that a check wrote. They are no work until the model changes them. */
+  byproducts: string[];
+  /** Stands for the content of `paths`. */
+  fingerprint: string;
+}
+
+/** The work at one moment, in a folder of its own, and its patch. */
+export interface Snapshot extends Patch {
+  work: Work;
+  fingerprint: string;
+}
+
+/** Tells a job's work from all else that changes in its tree: the user's edits, a check's output, phi's logs. */
+export class Tracker {
+  readonly baseline: Baseline;
+  readonly untracked: Untracked;
+  readonly startedAt: number = Date.now();
+  readonly root: string;
+  /** Changes in large ignored folders that an earlier run of the session made. */
+  readonly inherited = new Set<string>();
+  /** How many of the model's calls may have changed files. */
+  calls = 0;
+  /** How many of those were of file tools. */
+  writes = 0;
+  /** How many installed dependencies. */
+  installs = 0;
+  /** What a check has passed. It is what the user gets, whatever that check itself went on to write. */
+  proven?: Snapshot;
+  /** Whether the last look at the tree is to stand, whatever has been written since. */
+  isSettled = false;
+  readonly #setup: TrackerSetup;
+  readonly #foreign?: ForeignChanges;
+  /** With their signatures. */
+  readonly #byproducts = new Map<string, string>();
+  /** Those of them that the first check made. */
+  readonly #firstByproducts = new Set<string>();
+  readonly #writtenByTools = new Set<string>();
+  readonly #digests = new Map<string, { signature: string; digest: string }>();
+  readonly #phisOwn: () => Set<string>;
+  #latest?: Inspection;
+  #snapshot?: Snapshot;
+  #scratchFolders = 0;
+
+  constructor(setup: TrackerSetup) {
+    const { baseline, copy, safety, place } = setup;
+    this.#setup = setup;
+    this.baseline = baseline;
+    this.#phisOwn = once(() => new Set(setup.phisOwn().flatMap((path) => this.inTree(path) ?? [])));
+    this.untracked = new Untracked(
+      baseline,
+      () => safety.workspace.tempDir(),
+      (path) => this.isPhis(path),
+    );
+    this.#foreign = copy?.isOverlay ? new ForeignChanges(copy, baseline) : undefined;
+    this.root = place.root;
+  }
+
+  /** The path from the tree's root of a file as the model names it, if it is in the tree. */
+  inTree(path: string): string | undefined {
+    const { place, safety } = this.#setup;
+    const real = orUndefined(() => realPath(resolve(safety.workspace.cwd, path), place.namespace?.root));
+    return real && real !== place.root && isWithin(real, place.root) ? relative(place.root, real) : undefined;
+  }
+
+  isPhis(path: string): boolean {
+    return liesIn(path, this.#phisOwn());
+  }
+
+  /** Whether a path must stay where it is, since phi is using it or something in it. */
+  holdsPhis(path: string): boolean {
+    return (
+      this.isPhis(path) ||
+      this.#phisOwn()
+        .values()
+        .some((own) => isWithin(own, path))
+    );
+  }
+
+  /** Whether a patch would lack a change to this file. */
+  async isIgnored(path: string): Promise<boolean> {
+    const repository = this.baseline.repositoryOf(path);
+    if ((await repository.entries())(path)) return false;
+    return (await repository.ignoredAmong([path])).length > 0 && !(await repository.forced()).includes(path);
+  }
+
+  /** Says that a check wrote the file as it now is. */
+  markByproduct(path: string): void {
+    this.#byproducts.set(path, this.baseline.tree.signature(path));
+  }
+
+  /** Takes back what checks have written where git would see it. */
+  async dropByproducts(): Promise<void> {
+    const { tree, backups } = this.baseline;
+    tree.updateFrom(backups.folder, (await this.inspect()).byproducts);
+    this.forget();
+  }
+
+  isFirstByproduct(path: string): boolean {
+    return this.#firstByproducts.has(path);
+  }
+
+  /** A new empty folder, which goes with the tracker's own. */
+  scratch(): Folder {
+    return new Folder(join(this.#setup.folder, "scratch", String(++this.#scratchFolders)));
+  }
+
+  /** Call before anything that may change files. With no `access`, that could be any. */
+  async beforeChange(access: Access | undefined): Promise<void> {
+    this.#latest = this.proven = undefined;
+    this.isSettled = false;
+    this.calls++;
+    if (access?.kind === "write") {
+      const path = this.inTree(access.path);
+      this.writes++;
+      if (path) this.#writtenByTools.add(path);
+      return this.#watch(access.path);
+    }
+    const command = access?.kind === "command" ? access.command : "";
+    // An edit in `node_modules` can be told from one that was taken back only if the file is saved first.
+    for (const word of command.match(/[^\s'"<>|;&()=]+/g)?.slice(0, MAX_WATCHED_WORDS) ?? []) {
+      if (word.includes("/") || word.includes(".")) this.#watch(word);
+    }
+    if (this.#setup.isJudged) await (this.#isInstall(access) ? this.untracked.beginInstall() : this.untracked.begin());
+  }
+
+  /** What an install puts into ignored folders counts as a part of the start, as another machine would install it too. */
+  async afterChange(access: Access | undefined): Promise<void> {
+    this.#latest = undefined;
+    if (!this.#setup.isJudged || !this.#isInstall(access)) return;
+    const installed = await this.untracked.endInstall();
+    if (installed.size > 0) this.installs++;
+    this.baseline.absorb((await this.baseline.scan()).ignored.filter((path) => installed.has(path)));
+  }
+
+  /** Says that files may have changed in a way that no tool call shows. */
+  forget(): void {
+    this.#latest = undefined;
+  }
+
+  async inspect(signal?: AbortSignal): Promise<Inspection> {
+    return (this.#latest ??= await this.#describe(await this.#scan(signal)));
+  }
+
+  /** Sorts out what a check has changed since `before`. What the first one leaves belongs to the start. */
+  async inspectAfterCheck(
+    before: Inspection,
+    { isFirst, signal }: { isFirst: boolean; signal?: AbortSignal },
+  ): Promise<Inspection> {
+    const { baseline } = this;
+    const changes = await this.#scan(signal);
+    const [work, known] = [new Set(before.paths), new Set(before.ignored)];
+    for (const path of changes.paths.filter((each) => !work.has(each))) {
+      // A later check's change to a file that was there, such as a lockfile, goes with the work.
+      if (!isFirst && baseline.backups.records.has(path) && !this.#byproducts.has(path)) continue;
+      this.markByproduct(path);
+      if (isFirst) this.#firstByproducts.add(path);
+    }
+    if (!isFirst || !this.#setup.isJudged) return (this.#latest = await this.#describe(changes));
+    baseline.absorb(changes.ignored.filter((path) => !known.has(path)));
+    return (this.#latest = await this.#describe({
+      ...changes,
+      ignored: changes.ignored.filter((path) => known.has(path)),
+    }));
+  }
+
+  /** Of the work as it is now. */
+  async snapshot(): Promise<Snapshot> {
+    const { paths, fingerprint } = await this.inspect();
+    if (this.#snapshot?.fingerprint === fingerprint) return this.#snapshot;
+    const [{ baseline, safety }, after] = [this.#setup, this.scratch()];
+    for (const path of paths) after.copyFrom(baseline.tree, path);
+    const work = { before: baseline.backups.folder, after, paths };
+    const patch = await makePatch(work, {
+      baseline,
+      folder: this.scratch().path,
+      filter: (command, content) => filterInSandbox(safety.workspace, command, content),
+      mask: (text) => safety.mask(text),
+      objection: (path) => this.#objectionTo(path),
+    });
+    return (this.#snapshot = { ...patch, work, fingerprint });
+  }
+
+  #objectionTo(path: string): string | undefined {
+    if (this.#setup.hidden.has(path)) return "the checkout has a hidden file of that name";
+    const place = { tree: this.baseline.tree, root: this.root, since: this.startedAt };
+    return leadsNowhereElse(path, place) ? "it links to a path of this machine" : undefined;
+  }
+
+  #isInstall(access: Access | undefined): boolean {
+    return access?.kind === "command" && isInstall(access.command, this.#setup.allow);
+  }
+
+  #watch(named: string): void {
+    const path = this.inTree(named);
+    const isFile = path && !this.baseline.tree.stat(path)?.isDirectory();
+    if (isFile && this.untracked.isUntouched(path)) this.baseline.watch(path);
+  }
+
+  async #scan(signal?: AbortSignal): Promise<Changes> {
+    const changes = await this.baseline.scan(signal);
+    const isMended = [await this.#foreign?.takeOut(changes, this.scratch()), this.#restoreGuarded(changes)];
+    const { paths, ignored } = isMended.some(Boolean) ? await this.baseline.scan(signal) : changes;
+    const isTheJobs = (path: string): boolean => !this.isPhis(path);
+    return { paths: paths.filter(isTheJobs), ignored: ignored.filter(isTheJobs) };
+  }
+
+  /** The sandbox does this after each command, but not in a namespace, where only a patch could carry the change out. */
+  #restoreGuarded({ paths }: Changes): boolean {
+    const { place, safety, warn } = this.#setup;
+    if (!place.namespace || safety.mode === "full" || paths.length === 0) return false;
+    const { rules } = filesystemPolicy({ ...place, cwd: safety.workspace.cwd });
+    const isGuarded = (path: string): boolean => ruleAt(rules, join(place.root, path))?.access === "protected";
+    const guarded = paths.filter((path) => isGuarded(path) && !this.#writtenByTools.has(path));
+    if (guarded.length === 0) return false;
+    this.baseline.tree.updateFrom(this.baseline.backups.folder, guarded);
+    warn(restoredNote(listPaths(guarded)));
+    return true;
+  }
+
+  async #describe(changes: Changes): Promise<Inspection> {
+    const { tree } = this.baseline;
+    for (const [path, signature] of this.#byproducts) {
+      if (tree.signature(path) !== signature) this.#byproducts.delete(path);
+    }
+    const { paths = [], byproducts = [] } = Object.groupBy(changes.paths, (path) =>
+      this.#byproducts.has(path) ? "byproducts" : "paths",
+    );
+    const hasher = new Bun.CryptoHasher("sha256");
+    for (const path of paths) {
+      const [known, signature] = [this.#digests.get(path), tree.signature(path)];
+      const digest = known?.signature === signature ? known.digest : await tree.digest(path);
+      this.#digests.set(path, { signature, digest });
+      hasher.update(`${path}\0${digest}\0`);
+    }
+    return { paths, byproducts, ignored: changes.ignored, fingerprint: hasher.digest("hex") };
+  }
+}

@@ -1,0 +1,92 @@
+import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path";
+import { Baseline } from "../../changes/baseline.ts";
+import { Folder, signatureOf } from "../../changes/folder.ts";
+import { differences, type Survey, survey } from "../../changes/survey.ts";
+import { isWithin, statOf } from "../../util/paths.ts";
+
+/** Toolchains' caches in a job's temporary folder. Their entries are named by their content, so none can mislead. */
+const TEMP_CACHES = ".cache";
+
+interface Surveys {
+  untracked: Survey;
+  temp: Survey;
+}
+
+/** Follows what commands do where git does not look: in ignored folders, and in the job's temporary one. */
+export class Untracked {
+  readonly #baseline: Baseline;
+  readonly #temp: () => Folder;
+  readonly #isPhis: (path: string) => boolean;
+  #start?: Surveys;
+  #beforeInstall?: Surveys;
+
+  constructor(baseline: Baseline, tempDir: () => string, isPhis: (path: string) => boolean) {
+    this.#baseline = baseline;
+    this.#temp = () => new Folder(tempDir());
+    this.#isPhis = isPhis;
+  }
+
+  /** Call before a command. Only the first pays for reading every ignored folder, and a job with none never does. */
+  async begin(): Promise<void> {
+    this.#start ??= await this.#survey();
+  }
+
+  /** Whether a file is as the first command found it. */
+  isUntouched(path: string): boolean {
+    return !this.#start || (this.#start.untracked.get(path) ?? "") === signatureOf(this.#baseline.tree.stat(path));
+  }
+
+  signatureAtStart(path: string): string | undefined {
+    return this.#start?.untracked.get(path);
+  }
+
+  async beginInstall(): Promise<void> {
+    this.#beforeInstall = await this.#survey();
+    this.#start ??= structuredClone(this.#beforeInstall);
+  }
+
+  /** Takes what the install did for a part of the start, and returns those paths. */
+  async endInstall(): Promise<Set<string>> {
+    const [start, before, after] = [this.#start, this.#beforeInstall, await this.#survey()];
+    this.#beforeInstall = undefined;
+    if (!start || !before) return new Set();
+    const absorb = (name: keyof Surveys): string[] =>
+      differences(before[name], after[name]).filter((path) => {
+        const signature = after[name].get(path);
+        return signature ? start[name].set(path, signature) : start[name].delete(path);
+      });
+    absorb("temp");
+    return new Set(absorb("untracked"));
+  }
+
+  /** The paths that are new, changed or gone, in the tree and in the temporary folder. */
+  async changed(): Promise<{ untracked: string[]; temp: string[] }> {
+    if (!this.#start) return { untracked: [], temp: [] };
+    const now = await this.#survey();
+    const temp = differences(this.#start.temp, now.temp).filter((path) => this.#temp().stat(path)?.isFile());
+    return { untracked: differences(this.#start.untracked, now.untracked), temp };
+  }
+
+  async #survey(): Promise<Surveys> {
+    const { tree, repositories } = this.#baseline;
+    const roots = (await Promise.all(repositories.map((each) => each.others("all")))).flat();
+    const enters = (path: string): boolean => basename(path) !== ".git" && !this.#isPhis(path);
+    return {
+      untracked: await survey(tree, roots, enters),
+      temp: await survey(this.#temp(), [""], (path) => path !== TEMP_CACHES),
+    };
+  }
+}
+
+/** Whether a new symlink leads to something that another machine would not have there. */
+export function leadsNowhereElse(
+  path: string,
+  { tree, root, since }: { tree: Folder; root: string; since: number },
+): boolean {
+  if (!tree.file(path)?.isSymbolicLink()) return false;
+  const link = tree.read(path)!.toString();
+  const target = resolve(root, dirname(path), link);
+  if (!isAbsolute(link) && !relative(".", join(dirname(path), link)).startsWith("..")) return false;
+  const isSystems = /^\/(?:usr|bin|sbin|lib\w*|etc|opt|dev)\//.test(target) && (statOf(target)?.ctimeMs ?? 0) < since;
+  return !isSystems || isWithin(target, root);
+}
