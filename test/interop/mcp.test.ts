@@ -90,6 +90,20 @@ describe("the reference servers", () => {
     },
   );
 
+  test("server-everything's prompt, instructions and resources reach the model", async () => {
+    await using model = modelServer([
+      call("all__list_resources"),
+      ({ lastResult }) => call("all__read_resource", { uri: JSON.parse(lastResult).resources[0].uri }),
+      say("done"),
+    ]);
+    const all = { command: process.execPath, args: [script("server-everything")], required: true };
+    using work = project({ "mcp.json": mcpFile({ all }) }, model.env());
+    expect((await work.phi(["run", '/all:args-prompt "San Jose" CA', "--mcp", "mcp.json"])).exitCode).toBe(0);
+    expect(model.requests[0].messages[0].text).toContain("weather in San Jose, CA");
+    expect(model.requests[0].system).toMatch(/<mcp_instructions server="all">\n.*Everything/);
+    expect(results(model)[1]).toMatchObject({ isError: false, text: expect.stringMatching(/^\[Resource .*\n# /) });
+  });
+
   test("server-filesystem reads at once, and writes only when allowed", async () => {
     const write = call("fs__write_file", { path: "b.txt", content: "written" });
     await using model = modelServer([

@@ -61,7 +61,9 @@ describe("over stdio", () => {
     const helper = { command: PHI, args: ["serve"], env: inner.env() };
     using work = project({ "mcp.json": mcpFile({ helper }) }, outer.env());
     const { stdout } = await work.phi(["run", "go", "--mcp", "mcp.json", "--allow", "helper__run"]);
-    expect([lastText(inner.requests[0]), stdout]).toEqual(["Inner task", "Inner answer\n"]);
+    const [answer, result] = stdout.split("\n");
+    expect([lastText(inner.requests[0]), answer]).toEqual(["Inner task", "Inner answer"]);
+    expect(JSON.parse(result)).toMatchObject({ exitCode: 0, sessionId: expect.any(String) });
   });
 });
 

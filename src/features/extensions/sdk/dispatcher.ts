@@ -1,6 +1,8 @@
 import * as z from "zod";
+import { jsonSchemaOf } from "../../../core/tool.ts";
+import { unknownArguments } from "../../../loop/repair.ts";
 import { messageOf } from "../../../util/errors.ts";
-import { type Awaitable, isObject } from "../../../util/types.ts";
+import { type Awaitable, isObject, type JsonObject } from "../../../util/types.ts";
 import { describeIssues } from "../../../util/validation.ts";
 import type { ChatMessage, ChatTool } from "../protocol/chat.ts";
 import { decode } from "../protocol/codec.ts";
@@ -124,11 +126,11 @@ export class Dispatcher {
   #parse({ name, args }: Fields<"ToolInvoke">): { tool: ExtensionTool; input: unknown } {
     const tool = this.#tool(name);
     if (!tool) throw new Error("unknown tool");
-    // A plain object schema would drop an argument that it does not know, and run a call that the model did not mean.
-    const { def } = tool.input._zod;
-    const isPlain = def.type === "object" && !("catchall" in def && def.catchall);
-    const schema = isPlain ? z.core.clone(tool.input, Object.assign({}, def, { catchall: z.never() })) : tool.input;
-    const parsed = z.safeParse(schema, JSON.parse(args || "{}"));
+    const given = JSON.parse(args || "{}") as JsonObject;
+    // Zod would drop an argument that it does not know, and run a call that the model did not mean.
+    const unknown = unknownArguments(given, jsonSchemaOf(tool.input));
+    if (unknown) throw new Error(unknown);
+    const parsed = z.safeParse(tool.input, given);
     if (!parsed.success) throw new Error(describeIssues(parsed.error));
     return { tool, input: parsed.data };
   }
