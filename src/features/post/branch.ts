@@ -4,7 +4,7 @@ import { BareRepository } from "../../git/bare.ts";
 import { messageOf, PhiError, UsageError } from "../../util/errors.ts";
 import { tempRoot } from "../../util/folders.ts";
 import { listPaths } from "../../util/paths.ts";
-import { oneLine } from "../../util/text.ts";
+import { asSentence, oneLine } from "../../util/text.ts";
 import type { Env } from "../../util/types.ts";
 import { type ApiOptions, ForgeError } from "./api.ts";
 
@@ -51,7 +51,9 @@ export async function pushPatch(proposal: Proposal, { token, signal }: ApiOption
         ["credential.helper", ""],
       ])
       .catch((error: unknown) => {
-        throw TRANSIENT.test(messageOf(error)) ? new ForgeError("network", messageOf(error)) : error;
+        signal.throwIfAborted();
+        const reason = asSentence(messageOf(error));
+        throw new ForgeError(TRANSIENT.test(reason) ? "network" : "forge", `git ${args[0]} failed: ${reason}`);
       });
   for (const name of [base, branch]) {
     await git.text(["check-ref-format", `refs/heads/${name}`]).catch((error: unknown) => {

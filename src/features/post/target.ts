@@ -7,16 +7,23 @@ import { Api } from "./api.ts";
 import type { Forge } from "./forge.ts";
 import { gitea } from "./gitea.ts";
 import { github } from "./github.ts";
+
 const GITHUB_API = "https://api.github.com";
+const GITHUB_TOKENS = ["GH_TOKEN", "GITHUB_TOKEN"];
+const GITEA_TOKENS = ["GITEA_TOKEN", "FORGEJO_TOKEN"];
 const REPOSITORY = /^(?!\.+\/)[\w.-]+\/(?!\.+$)[\w.-]+$/;
 const MAX_EVENT_BYTES = 32 * 1024 * 1024;
 
 /** Each kind of forge has variables of its own, so that GitHub's token goes to no Gitea. */
 export function connect(apiUrl: string | undefined, cli: Cli): Api {
   const url = (apiUrl ?? (cli.env.GITHUB_API_URL || GITHUB_API)).replace(/\/+$/, "");
-  const variables = isGitea(url) ? ["GITEA_TOKEN", "FORGEJO_TOKEN"] : ["GH_TOKEN", "GITHUB_TOKEN"];
+  const variables = isGitea(url) ? GITEA_TOKENS : GITHUB_TOKENS;
   const token = variables.map((name) => cli.env[name]?.trim()).find(Boolean);
-  if (!token) throw new UsageError(`Set ${variables.join(" or ")} to a token for ${url}.`);
+  if (!token) {
+    const meansGitea = !isGitea(url) && GITEA_TOKENS.some((name) => cli.env[name]);
+    const hint = meansGitea ? " For Gitea or Forgejo, pass --api-url https://HOST/api/v1." : "";
+    throw new UsageError(`Set ${variables.join(" or ")} to a token for ${url}.${hint}`);
+  }
   if (!/^[!-~]+$/.test(token)) throw new UsageError("The token holds a space or a character that no token has.");
   return new Api({ url, token, signal: cli.signal, notice: cli.notice });
 }

@@ -232,10 +232,13 @@ describe("a pull request", () => {
   });
 });
 
-test("GitHub's token is not sent to a Gitea", async () => {
+test("GitHub's token is not sent to a Gitea, nor Gitea's to a GitHub", async () => {
   using box = project({ "r.json": result() }, { GITHUB_TOKEN: "dummy" });
   const run = await box.phi(["post", "r.json", "--number", "1", "--api-url", "http://127.0.0.1:1/api/v1"]);
   expect(run).toMatchObject({ exitCode: 2, stderr: expect.stringContaining("Set GITEA_TOKEN") });
+  const env = { GITHUB_TOKEN: "", GITEA_TOKEN: "dummy" };
+  const { stderr } = await box.phi(["post", "r.json", "--number", "1", "--api-url", "http://127.0.0.1:1"], { env });
+  expect(stderr).toContain("For Gitea or Forgejo, pass --api-url https://HOST/api/v1.");
 });
 
 describe("a result's text", () => {
