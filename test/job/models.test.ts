@@ -46,7 +46,8 @@ describe("loose streams", () => {
     const reply = await firstReply(modelFor(file, protocol), () => new Response(bodyOf(file, protocol)));
     expect(reply).toMatchObject({ stopReason: stop, ...(error ? {} : { usage }) });
     if (error) return expect(reply.errorMessage).toContain(error.message);
-    expect(textOf(reply)).toBe(text);
+    // A job takes reasoning that was written in tags out of the text.
+    expect(textOf(reply)).toBe(text.replace(/^<thinking>.*<\/thinking>\s*/s, ""));
     expect(toolCallsOf(reply)).toMatchObject(toolCalls.map(({ id: _, ...rest }) => rest));
   });
 
