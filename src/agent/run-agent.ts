@@ -125,7 +125,7 @@ async function runWith<Output>(
     opening: structured?.opening,
     prepare: (run) => (stored instanceof Error ? Promise.reject(stored) : prepare(run, setup)),
   });
-  await safety.workspace.endProcesses();
+  await safety.afterRun();
   // The run's events are over, so a failure here is told at the start of the next.
   await Promise.try(() => renderer?.onRunEnd?.(summary)).catch((error: unknown) => {
     setup.resources.notices.push({ level: "warning", message: `The renderer failed: ${messageOf(error)}` });

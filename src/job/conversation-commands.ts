@@ -27,6 +27,16 @@ function ownCommands(conversation: Conversation): SlashCommand[] {
         }),
     },
     {
+      name: "stop",
+      description: "End the processes that the model has left running",
+      needsIdle: true,
+      run: (ui) =>
+        ui.whileBusy("Stopping", async () => {
+          await conversation.agent.safety.workspace.endProcesses();
+          ui.notice("info", "Nothing that the model started is running now.");
+        }),
+    },
+    {
       name: "init",
       description: "Have the model write an AGENTS.md for this project",
       run: (_ui, args) => conversation.environment.person.submit(paragraphs(INIT_PROMPT, args)),

@@ -153,7 +153,8 @@ export class Conversation implements AsyncDisposable {
 
   async #enter(settings: Settings, reason: SwitchReason | "startup", signal: AbortSignal): Promise<void> {
     const job = await openJob(settings, { ...this.environment, features: this.#features }, { signal });
-    const { sessionId, messages } = job.agent;
+    const { sessionId, messages, safety } = job.agent;
+    await safety.keepProcesses((notice) => this.environment.notice(notice));
     const stored = messages.length > 0 ? await (await figureStore(this.environment))?.load(sessionId) : undefined;
     const previous = this.#session;
     this.#session = { job, stored, cost: stored ? stored.cost : 0 };

@@ -61,6 +61,11 @@ export class GuardedWorkspace {
     return (permissions.mode !== "full" && this.#sandbox?.locate(resolve(base.cwd, path))) || path;
   }
 
+  /** Between runs. True if a process is still running in the sandbox. */
+  async rest(options: { thorough: boolean }): Promise<boolean> {
+    return (await this.#sandbox?.rest(options)) ?? false;
+  }
+
   /** Whether the sandbox stopped this command before, so that an approval might let it through. */
   wasStopped(command: string): boolean {
     return this.#stopped.has(command);

@@ -1,15 +1,17 @@
 import type { ApprovalHandler, ApprovalPolicy, Denial } from "../core/approval.ts";
+import type { Notice } from "../core/events.ts";
 import type { Hooks, RunContext } from "../core/hooks.ts";
 import type { Masker } from "../core/masking.ts";
 import type { Workspace } from "../core/workspace.ts";
 import { once } from "../util/async.ts";
 import { UsageError } from "../util/errors.ts";
 import { localWorkspace } from "../workspace/local.ts";
+import type { Background } from "./background.ts";
 import { type GuardDeps, GuardedWorkspace } from "./guarded-workspace.ts";
 import { parseHost } from "./network/hosts.ts";
 import { Approvals } from "./permissions/approvals.ts";
 import { approveToolCall } from "./permissions/approve-call.ts";
-import { type Mode, type PermissionOptions, PermissionRules } from "./permissions/permission-rules.ts";
+import { isWider, type Mode, type PermissionOptions, PermissionRules } from "./permissions/permission-rules.ts";
 import { hasSandbox } from "./sandbox/backends.ts";
 import { parsePorts } from "./sandbox/profile.ts";
 import type { Sandbox } from "./sandbox/sandbox.ts";
@@ -56,6 +58,10 @@ export interface Safety extends Masker {
   /** The names of the variables that commands do not get. */
   withheldEnv(): string[];
   forgetApprovals(): void;
+  /** From now on, what commands leave running outlives its run. `notice` gets what there is to say between runs. */
+  keepProcesses(notice: (notice: Notice) => void): Promise<void>;
+  /** Ends what commands left running, unless that is to be kept. */
+  afterRun(): Promise<void>;
   /** Throws a `UsageError` if no command could run without a person's approval. */
   assertShellUsable(): void;
 }
@@ -108,7 +114,9 @@ export function createSafety(options: SafetyOptions): Safety {
   const approvals = new Approvals(approve);
   const noted = new Set<string>();
   let latestRun: RunContext | undefined;
+  let background: Background | undefined;
   const onNote = (note: string): void => {
+    if (background?.isBetweenRuns) return background.notice({ level: "warning", message: secrets.mask(note) });
     if (!noted.has(note)) latestRun?.notice("warning", note);
     noted.add(note);
   };
@@ -144,10 +152,12 @@ export function createSafety(options: SafetyOptions): Safety {
     hooks: {
       subAgents: true,
       onStart(run) {
-        if (!run.parentLoopId) latestRun = run;
+        if (run.parentLoopId) return undefined;
+        latestRun = run;
+        return background?.beforeRun();
       },
       // While the run can still report what has to be restored.
-      onStop: (_summary, run) => (run.parentLoopId ? undefined : guard.workspace.endProcesses()),
+      onStop: (_summary, run) => (run.parentLoopId || background ? undefined : guard.workspace.endProcesses()),
       async gateTool(pending, run) {
         await loadSecrets();
         return approveToolCall(pending, run, deps);
@@ -156,7 +166,11 @@ export function createSafety(options: SafetyOptions): Safety {
     get mode() {
       return permissions.mode;
     },
-    setMode: (mode) => void (permissions.mode = mode),
+    setMode(mode) {
+      // A process keeps the rights that it was started with.
+      if (isWider(permissions.mode, mode)) void background?.end();
+      permissions.mode = mode;
+    },
     mask: (text) => secrets.mask(text),
     maskData: (data) => secrets.maskData(data),
     maskStream: () => secrets.maskStream(),
@@ -168,6 +182,10 @@ export function createSafety(options: SafetyOptions): Safety {
     },
     withheldEnv: () => withheld.toSorted(),
     forgetApprovals: () => approvals.forget(),
+    async keepProcesses(notice) {
+      background = new (await import("./background.ts")).Background(guard, notice);
+    },
+    afterRun: async () => (background ? background.afterRun() : guard.workspace.endProcesses()),
     assertShellUsable() {
       const mayRunUnconfined = permissions.mode === "workspace" && !permissions.policyAgainst("full");
       if (

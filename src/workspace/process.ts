@@ -59,6 +59,11 @@ export class Shell {
     this.#env = { ...options.env, ...UNATTENDED, PWD: options.cwd };
   }
 
+  /** Whether any command's process group is still there. */
+  get hasProcesses(): boolean {
+    return this.#leaders.size > 0;
+  }
+
   async exec({ command, env, timeoutMs, signal, onOutput }: ExecRequest): Promise<ExecResult> {
     if (signal?.aborted) return { exitCode: EXIT_CODE_OF_SIGTERM, output: "", interrupted: "abort" };
     const mark = `${this.#mark}${++this.#started}.`;

@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import type { Hooks, RunContext } from "../../core/hooks.ts";
 import { textBlock } from "../../core/messages.ts";
 import { messageOf } from "../../util/errors.ts";
-import { formatDuration, oneLine, shellQuote } from "../../util/text.ts";
+import { formatDuration, oneLine } from "../../util/text.ts";
 
 const TIMEOUT_MS = 120_000;
 
@@ -16,14 +16,15 @@ function hashOf(path: string, { workspace }: RunContext): Promise<unknown> {
 /** What the model is to be told, if the command fails. It runs with the job's own rights, whatever the edit was granted. */
 async function failureOf(command: string, path: string, run: RunContext): Promise<string | undefined> {
   const hook = `The afterEdit hook \`${oneLine(command, 200)}\``;
-  const script = `export PHI_FILE=${shellQuote(resolve(run.workspace.cwd, path))}\n${command}`;
+  const { workspace, signal } = run;
+  const env = { PHI_FILE: resolve(workspace.cwd, path) };
   try {
     const {
       exitCode,
       output,
       interrupted,
       notes = [],
-    } = await run.workspace.exec({ command: script, timeoutMs: TIMEOUT_MS, signal: run.signal });
+    } = await workspace.exec({ command, env, timeoutMs: TIMEOUT_MS, signal });
     if (exitCode === 0) return undefined;
     const how =
       interrupted === "timeout"

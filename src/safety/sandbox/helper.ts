@@ -105,6 +105,11 @@ export async function main(_args: string[]): Promise<void> {
       return forwarder.offer(anew);
     },
     share: ({ files }) => supervisor?.share(files),
+    hasProcesses() {
+      if (!ON_LINUX) return shells.values().some((one) => one.hasProcesses);
+      if (calls.size === 1) reapAll();
+      return hasChildren();
+    },
     endProcesses,
   };
 

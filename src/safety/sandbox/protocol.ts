@@ -17,6 +17,7 @@ export interface HelperCalls {
   offer: { input: { anew: boolean }; result: { ports: number[]; files: string[] } };
   /** Lets commands connect to the other sandbox's Unix sockets. */
   share: { input: { files: string[] }; result: void };
+  hasProcesses: { input: object; result: boolean };
   endProcesses: { input: object; result: void };
 }
 

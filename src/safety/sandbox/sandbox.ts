@@ -74,6 +74,9 @@ export class Sandbox {
   #protectedPaths?: ProtectedPaths;
   #running = 0;
   #writingSince?: number;
+  /** Counts the requests for a helper, so that `rest` closes none that is about to be used. */
+  #connections = 0;
+  #closing?: Promise<unknown>;
 
   constructor(options: SandboxOptions) {
     this.#options = options;
@@ -81,6 +84,8 @@ export class Sandbox {
   }
 
   async connect(rights: Rights): Promise<SandboxProcess> {
+    this.#connections++;
+    await this.#closing;
     const key = keyOf(rights);
     const opening = this.#opening.getOrInsertComputed(key, () => this.#start(rights));
     const helper = await opening;
@@ -171,6 +176,24 @@ export class Sandbox {
     await this.#sweep();
   }
 
+  /**
+   * For the time between runs: undoes what background processes have changed, and says whether any is left. If none is,
+   * the helpers exit to free their memory, and the next command starts one again.
+   */
+  async rest({ thorough }: { thorough: boolean }): Promise<boolean> {
+    const connections = this.#connections;
+    const helpers = [...this.#open].filter(({ isOpen }) => isOpen);
+    const asked = helpers.map((helper) => helper.call("hasProcesses", {}, { timeoutMs: 0 }).catch(() => false));
+    const isRunning =
+      (await Promise.all(asked)).includes(true) || this.#running > 0 || this.#connections !== connections;
+    if (!isRunning) await (this.#closing = Promise.all(helpers.map((helper) => helper.close())));
+    await this.#settle();
+    const since = this.#writingSince;
+    if (thorough || !isRunning) await this.#sweep();
+    if (isRunning) this.#writingSince = since;
+    return isRunning;
+  }
+
   async dispose(): Promise<void> {
     await Promise.allSettled(this.#opening.values());
     await Promise.all(this.#open.values().map((helper) => helper.close()));
@@ -256,7 +279,7 @@ export class Sandbox {
     return this.#report(changed, restoredNote);
   }
 
-  /** For when nothing is running. It asks git, which would cost too much after every command. */
+  /** For the end of a run. It asks git, which would cost too much after every command. */
   async #sweep(): Promise<void> {
     const [since, protectedPaths, cwd] = [this.#writingSince, this.#protectedPaths, realPath(this.#options.cwd)];
     this.#writingSince = undefined;
