@@ -15,6 +15,8 @@ inputs:
     description: "The check that must pass"
   protect:
     description: "Files that the model may not change, one pattern a line"
+  tries:
+    description: "How many fresh tries the model gets to pass the check"
   max-cost:
     description: "The most to spend, in USD"
   args:
@@ -123,6 +125,7 @@ runs:
         INPUT_SETUP: ${{ inputs.setup }}
         INPUT_VERIFY: ${{ inputs.verify }}
         INPUT_PROTECT: ${{ inputs.protect }}
+        INPUT_TRIES: ${{ inputs.tries }}
         INPUT_MAX_COST: ${{ inputs.max-cost }}
         INPUT_ARGS: ${{ inputs.args }}
 

@@ -172,6 +172,16 @@ describe("the action, run by act against Gitea", () => {
     expect(await again()).toMatchObject({ exitCode: 0, stdout: `${pull.html_url}\n` });
   }, 120_000);
 
+  test("a project whose tests pass costs nothing, and gets no pull request", async () => {
+    await using model = modelServer([]);
+    using box = brokenProject();
+    await box.shell("sed -i s/-/+/ sum.sh && git commit -qam fix");
+    const { run } = await hosted(box, model);
+    const job = await run(recipe("github-fix.yml"), "workflow_dispatch", {});
+    expectSuccess(job);
+    expect(job.stdout).toContain("There is nothing to propose: no file changed.");
+  });
+
   test("a comment is answered if it mentions phi and its author may write", async () => {
     await using model = modelServer([say("Line 20 is fine.")]);
     using box = await branch(model);
@@ -214,10 +224,10 @@ describe("the action, run by act against Gitea", () => {
   });
 
   test("the fix for an issue gets a branch of its own, in a job that installed phi for its other steps", async () => {
-    await using model = modelServer(FIX);
+    await using model = modelServer([call("give_up", { reason: "Lost." }), ...FIX]);
     using box = brokenProject();
     const { api, run } = await hosted(box, model);
-    const inputs = { task: "fix", verify: "sh test/sum.sh", post: "pull-request", artifact: "none" };
+    const inputs = { task: "fix", verify: "sh test/sum.sh", tries: 2, post: "pull-request", artifact: "none" };
     const steps = [
       { uses: "OWNER/phi@main", with: { "install-only": true } },
       { run: "phi tasks" },

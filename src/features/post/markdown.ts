@@ -86,9 +86,13 @@ export function verdictLines({ exitCode, error, verify }: Result): string[] {
   return [
     exitCode === 0 ? "" : `**phi ended with exit ${exitCode}.** ${inline(error?.message ?? "", 500)}`,
     verify ? `**Check:** ${codeSpan(verify.command)} ${verify.passed ? `${before}passes` : "fails"}.` : "",
+    verify?.final
+      ? `**Final check,** which the model never saw: it ${verify.final === "passed" ? "passes" : "fails"}.`
+      : "",
   ];
 }
 
-export function footer({ model, cost }: Result): string {
-  return `<sub>Written by phi${model ? ` with ${codeSpan(model)}` : ""}. Cost: ${formatCost(cost)}.</sub>`;
+export function footer({ model, cost, tries = [] }: Result): string {
+  const spent = formatCost(cost) + (tries.length > 1 ? ` for ${tries.length} tries` : "");
+  return `<sub>Written by phi${model ? ` with ${codeSpan(model)}` : ""}. Cost: ${spent}.</sub>`;
 }

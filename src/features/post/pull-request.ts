@@ -1,8 +1,9 @@
 import { paragraphs } from "../../agent/system-prompt.ts";
+import { listPaths } from "../../util/paths.ts";
 import { type Env, isObject } from "../../util/types.ts";
 import { pushPatch } from "./branch.ts";
 import { type Forge, pullSchema, repositorySchema } from "./forge.ts";
-import { defused, footer, inline, quoted, verdictLines } from "./markdown.ts";
+import { codeSpan, defused, footer, inline, quoted, verdictLines } from "./markdown.ts";
 import type { Result } from "./results.ts";
 
 const MAX_TITLE_LENGTH = 100;
@@ -74,7 +75,10 @@ export async function postPullRequest(
   const asChecked = await pushPatch(proposal, api.options, env);
 
   const check = result.verify ? [...verdictLines(result), asChecked ? "" : REBASED] : ["**Check:** none was run."];
-  const body = paragraphs(marker, quoted(explanation), ...check, footer(result));
+  const leftOut = result.leftOut?.length
+    ? `**Changed, but not in the patch:** ${listPaths(result.leftOut.map(codeSpan))}`
+    : "";
+  const body = paragraphs(marker, quoted(explanation), ...check, leftOut, footer(result));
   if (!open) {
     return (await api.json(`POST /repos/${repo}/pulls`, pullSchema, { title, body, head: branch, base })).html_url;
   }

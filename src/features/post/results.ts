@@ -40,8 +40,12 @@ const resultSchema = z.object({
   model: z.string().optional(),
   output: z.unknown().optional(),
   error: z.object({ kind: z.string(), message: z.string() }).optional(),
-  verify: z.object({ command: z.string(), passed: z.boolean(), before: z.string().optional() }).optional(),
+  verify: z
+    .object({ command: z.string(), passed: z.boolean(), before: z.string().optional(), final: z.string().optional() })
+    .optional(),
   changed: z.array(z.string()).optional(),
+  leftOut: z.array(z.string()).optional(),
+  tries: z.array(z.unknown()).optional(),
   patch: z.string().optional(),
   commits: z.array(z.string()).optional(),
   repository: z.string().optional(),

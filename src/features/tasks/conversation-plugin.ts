@@ -1,5 +1,5 @@
 import type { CommandUi, Conversation, ConversationPlugin, SlashCommand } from "../../job/conversation.ts";
-import { runTry } from "../../job/try.ts";
+import { runJob } from "../../job/run-job.ts";
 import { isWider } from "../../safety/permissions/permission-rules.ts";
 import { settingsForModel } from "../../settings/endpoint.ts";
 import type { Settings } from "../../settings/index.ts";
@@ -59,12 +59,13 @@ function runApart(task: ReadyTask, name: string, conversation: Conversation, ui:
   const merged: Settings = { ...base, ...mergeLayers(environment.table, [{ ...base }, task.settings]) };
   // The person's choice of mode counts as a flag does.
   const mode = isWider(merged.mode, present.mode) ? present.mode : merged.mode;
+  // With a person there, the check is not run first, so `ifFailing` would have nothing to go by.
   const settings = withinPolicies(
-    { ...merged, mode, session: undefined, continue: false, fork: false },
+    { ...merged, mode, session: undefined, continue: false, fork: false, ifFailing: false },
     present.policies,
   );
   return ui.whileBusy(`Running /${name}`, async (signal) => {
-    const { result } = await runTry(settings, task.prompt, { ...environment, signal });
+    const { result } = await runJob(settings, task.prompt, { ...environment, signal });
     if (result.output !== undefined) ui.show(JSON.stringify(result.output, undefined, 2));
     const session =
       result.sessionId && !settings.noSession ? ` It ran in a session of its own: ${result.sessionId}` : "";

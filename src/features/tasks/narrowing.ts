@@ -6,7 +6,17 @@ import { UsageError } from "../../util/errors.ts";
 
 const LIMITS = ["maxTurns", "maxTokens", "maxCost", "timeout"];
 /** These say what the answer must be like and when the job is done, and permit nothing. */
-const HARMLESS = ["system", "appendSystem", "thinking", "verifyAttempts", "worktree", "ifFailing", "expectChanges"];
+const HARMLESS = [
+  "system",
+  "appendSystem",
+  "thinking",
+  "verifyAttempts",
+  "tries",
+  "race",
+  "worktree",
+  "ifFailing",
+  "expectChanges",
+];
 
 function toolNames(settings: Settings, tools: Settings["tools"]): string[] {
   return jobTools({ ...settings, tools }).tools.map(({ name }) => name);
@@ -35,6 +45,7 @@ function narrows(key: string, asked: SettingsLayer, ceiling: Settings, table: Se
       return isUnset && typeof value !== "string";
     // It runs where the model's own commands do, but no rule is asked about it.
     case "verify":
+    case "finalCheck":
       return isUnset && offered.includes("bash") && ceiling.deny.length === 0 && !ceiling.inheritedDeny?.length;
     default:
       return false;

@@ -1,8 +1,10 @@
 import { loadSkills } from "../../agent/skills.ts";
 import type { SettingsLayer, SettingsSource } from "../../settings/index.ts";
 import { loadSettings } from "../../settings/load.ts";
+import { UsageError } from "../../util/errors.ts";
 import { didYouMean } from "../../util/validation.ts";
-import { listTasks } from "./discovery.ts";
+import type { TaskArguments } from "./arguments.ts";
+import { listTasks, type TaskLocation } from "./discovery.ts";
 import { loadTask, parseInvocation, type ReadyTask, skillTask } from "./task.ts";
 
 /** The task or skill that a command line asks for, with `--task FILE` or a first word `/NAME`. */
@@ -14,7 +16,14 @@ export async function requestedTask(
   // They are loaded again with the task, and warn then.
   const settings = await loadSettings(flags, { ...source, notice() {} });
   const { cwd, isolated, task: path } = settings;
-  if (path) return loadTask({ name: flags.task ?? path, path }, { text: words.join(" "), words }, settings, source);
+  async function load(location: TaskLocation, args: TaskArguments): Promise<ReadyTask> {
+    const task = await loadTask(location, args, settings, source);
+    if (task.settings.ifFailing && !task.settings.verify && !settings.verify) {
+      throw new UsageError(`The task ${location.name} needs a check. Give one, as in --verify "npm test".`);
+    }
+    return task;
+  }
+  if (path) return load({ name: flags.task ?? path, path }, { text: words.join(" "), words });
 
   const [first = "", ...rest] = words;
   const { name, args: inFirst } = parseInvocation(first);
@@ -22,7 +31,7 @@ export async function requestedTask(
   const tasks = listTasks(settings, source.env);
   const location = tasks.find((task) => task.name === name);
   if (location?.projectDir && !settings.quiet) source.notice({ level: "info", message: `Using ${location.path}.` });
-  if (location) return loadTask(location, args, settings, source);
+  if (location) return load(location, args);
   const skill = loadSkills({ cwd, env: source.env, dirs: settings.skills, isolated }).find(
     (each) => each.name === name,
   );

@@ -148,7 +148,7 @@ describe("a pull request", () => {
     const [pull] = forge.pulls;
     expect(pull).toMatchObject({ title: "Renew a.txt", base: "main" });
     expect(pull.body).toMatch(
-      /> It was old, @\u200boctocat\.\n\n\*\*Check:\*\* `grep -q new a.txt` .*passes\.\n\n.*Cost: \$0/,
+      /> It was old, @\u200boctocat\.\n\n\*\*Check:\*\* `grep -q new a.txt` failed before this change, and passes\.\n\n.*Cost: \$0/,
     );
     expect(await forge.git("show", `${pull.head.ref}:a.txt`)).toBe("new");
 
@@ -157,6 +157,23 @@ describe("a pull request", () => {
     await post();
     expect([writes(forge).length, await forge.git("rev-parse", pull.head.ref)]).toEqual([1, pull.head.sha]);
     expect(existsSync(box.home.path("ran"))).toBe(false);
+  });
+
+  test("takes its title from the model's commit, and tells of the tries and what the patch lacks", async () => {
+    const work = "echo new > a.txt; echo x > notes.tmp; git commit -qam 'Renew a.txt' -m 'It was old.'";
+    await using server = modelServer([
+      call("give_up", { reason: "Lost." }),
+      call("bash", { command: work }),
+      say("Done."),
+    ]);
+    using box = repository({ ".gitignore": "*.tmp\n" });
+    await using forge = await githubServer(box.dir);
+    const fix = 'phi run /fix --verify "grep -q new a.txt" --final-check true --tries 2 --patch ~/p --result ~/r.json';
+    await box.shell(`${fix} && phi post ~/r.json --pull-request`, { env: { ...server.env(), ...forge.env } });
+    const body = expect.stringMatching(
+      /It was old[^]*Final check.*passes[^]*not in the patch.*notes\.tmp[^]*for 2 tries/,
+    );
+    expect(forge.pulls).toMatchObject([{ title: "Renew a.txt", body }]);
   });
 
   test("on a named branch replaces phi's own commit, and nobody else's", async () => {

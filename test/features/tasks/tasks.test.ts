@@ -105,6 +105,16 @@ describe("/NAME", () => {
     expect((await box.phi(["tasks", "triage"])).stdout).toStartWith("---\ndescription: Label");
   });
 
+  test("/fix needs a check, and calls no model if that passes", async () => {
+    await using server = modelServer([]);
+    using box = project({}, server.env());
+    expect(await box.phi(["run", "/fix"])).toMatchObject({
+      exitCode: 2,
+      stderr: expect.stringContaining("fix needs a check"),
+    });
+    expect(await box.phi(["run", "/fix", "--verify", "true"])).toMatchObject({ exitCode: 0 });
+  });
+
   test("/triage has no tools, and answers in its schema", async () => {
     const answer = { label: "bug", priority: "low", summary: "It crashes.", missing: [] };
     await using server = modelServer([say(JSON.stringify(answer))]);
@@ -116,7 +126,7 @@ describe("/NAME", () => {
 
   test("in the app, a task is a prompt, and one with settings keeps to them", async () => {
     await using server = modelServer([say("Moved."), call("write", { path: "done", content: "" }), say("Checked.")]);
-    const checked = task("verify: test -f done\ntools: write", "Finish.");
+    const checked = task("verify: test -f done\nifFailing: true\ntools: write", "Finish.");
     using box = project({ ...files, ".phi/tasks/finish.md": checked }, server.env());
     await using app = await openApp(box);
     app.send("/move a b");
