@@ -75,6 +75,25 @@ function socketTests({ checkout, run }) {
 
 underEachAsEach(socketTests);
 
+underEachAsEach(({ checkout, run }) => {
+  test("in a private copy too, commands reach each other's sockets", async () => {
+    using box = checkout(SCRIPTS);
+    box.commit();
+    const { results } = await run(box, [bash(script("own.js"))], ["--worktree"]);
+    expect(results[0]).toBe("own,own,own,own,own,own,own\n[Exit code 0]");
+  });
+});
+
+test.each(["https://pypi.org", "pypi.org/simple", "a.test,b.test", "*", "a.*.test", "pypi.org:0", "10.0.0.0/8", ""])(
+  "--allow-host %j is refused before the model is asked",
+  async (host) => {
+    using box = project();
+    const { exitCode, stderr, requests } = await runSteps(box, [], ["--allow-host", host]);
+    expect([exitCode, requests.length]).toEqual([2, 0]);
+    expect(stderr).toContain("--allow-host");
+  },
+);
+
 underEach(hasKind("bubblewrap") ? ["landlock:4"] : [], (kind) => {
   const checkout = (files) => project(files, { PHI_SANDBOX: kind });
   const run = (box, steps) => runSteps(box, steps, [], { launcher: inContainer(box) });

@@ -12,7 +12,7 @@ import { hasChildren, keepReaping, killOrphans, reapAll } from "./orphans.ts";
 import { PnpmRecord } from "./pnpm-record.ts";
 import type { Profile } from "./profile.ts";
 import type { FromHelper, HelperCall, HelperCalls, ListenerMessage, ToHelper } from "./protocol.ts";
-import { storeEnv } from "./stores.ts";
+import { StoreCopies } from "./stores.ts";
 import { Supervisor } from "./supervisor/index.ts";
 
 const MAX_READ_BYTES = 64 * 1024 * 1024;
@@ -50,10 +50,11 @@ export async function main(_args: string[]): Promise<void> {
   let profile: Profile;
   let commonEnv: Env;
   let pnpmRecord: PnpmRecord;
+  let storeCopies: StoreCopies;
   let forwarder: Forwarder | undefined;
 
   function shellFor(command: string): Shell {
-    const stores = storeEnv(profile, command);
+    const stores = storeCopies.envFor(command);
     const { cwd, tempDir } = profile;
     const make = (): Shell => new Shell({ cwd, env: { ...commonEnv, ...stores }, tempDir: () => tempDir });
     return shells.getOrInsertComputed(JSON.stringify(stores), make);
@@ -71,7 +72,9 @@ export async function main(_args: string[]): Promise<void> {
       profile = input.profile;
       // Java announces its options on stderr, so it gets none where /tmp is writable.
       const forJava = input.backend.kind === "landlock" && javaEnv(profile);
-      commonEnv = { ...profile.env, ...scratchEnv(profile), ...forJava };
+      // Without SHELL, bash would look the user up at each start, by way of the supervisor.
+      commonEnv = { SHELL: "/bin/sh", ...profile.env, ...scratchEnv(profile), ...forJava };
+      storeCopies = new StoreCopies(profile);
       pnpmRecord = new PnpmRecord(profile);
       if (!supervisor) return { supervised: false };
       keepReaping();

@@ -57,6 +57,7 @@ function ofKind<Kind extends Refusal["kind"]>(
 }
 
 function hostHints(refusals: readonly Refusal[], { hosts }: Situation, failed: boolean): Hint[] {
+  if (refusals.length === 0) return [];
   const all = ofKind(refusals, "host");
   // A resolver also tries a name with each of its search domains, and programs look up their own machine.
   const known = [hostname().toLowerCase(), ...all.map(({ host }) => host)];

@@ -2,7 +2,7 @@ import { constants, copyFileSync, existsSync, mkdirSync, readdirSync, statSync, 
 import { dirname, join } from "node:path";
 import { orUndefined } from "../../util/errors.ts";
 import { userHome } from "../../util/folders.ts";
-import { isWithin, smallText } from "../../util/paths.ts";
+import { isWithin, namesIn, smallText } from "../../util/paths.ts";
 import type { Env } from "../../util/types.ts";
 import type { Profile } from "./profile.ts";
 
@@ -177,17 +177,6 @@ function projectOf(folder: string, manifests: readonly string[]): string | undef
   return folder === "/" ? undefined : projectOf(dirname(folder), manifests);
 }
 
-function isNeeded(
-  { programs, offline, isLarge, manifests }: Store,
-  { cwd, network, hosts }: Profile,
-  command: string,
-): boolean {
-  if (!network && hosts.length === 0 && !offline?.test(command)) return false;
-  return (
-    programs.test(command) || ((!isLarge || BUILD_SCRIPTS.test(command)) && projectOf(cwd, manifests) !== undefined)
-  );
-}
-
 /** Whether a write to this path means that a package manager wanted to download something. */
 export function isInStore(path: string, env: Env): boolean {
   const stores = STORES.filter(({ offline }) => offline !== ANY).map(({ usual }) => usual(env));
@@ -200,18 +189,42 @@ export function scratchFolder({ tempDir }: Profile, name: string): string {
   return join(tempDir, ".cache", name);
 }
 
-/** The variables for the stores that the job has a copy of. It first makes those that the command needs. */
-export function storeEnv(profile: Profile, command: string): Env {
-  const { env } = profile;
-  let variables: Env = {};
-  for (const store of STORES) {
-    const copy = scratchFolder(profile, store.name);
-    if (!existsSync(copy)) {
-      if (!isNeeded(store, profile, command)) continue;
-      mkdirSync(copy, { recursive: true });
-      for (const part of store.parts) orUndefined(() => mirror(join(store.usual(env), part), join(copy, part)));
-    }
-    variables = { ...variables, ...store.env(copy, profile, store.usual(env)) };
+/** The job's copies of the stores. They lie in its temporary folder, so its other sandboxes may have made some. */
+export class StoreCopies {
+  readonly #profile: Profile;
+  /** The stores that the project had no use for when that was last looked into. */
+  readonly #unused = new Set<Store>();
+
+  constructor(profile: Profile) {
+    this.#profile = profile;
   }
-  return variables;
+
+  /** The variables for the copies. It first makes those that the command needs. */
+  envFor(command: string): Env {
+    const profile = this.#profile;
+    const folder = scratchFolder(profile, ".");
+    const made = existsSync(folder) ? namesIn(folder) : [];
+    const variables: Env = {};
+    for (const store of STORES) {
+      const exists = made.includes(store.name);
+      if (!exists && !this.#isNeeded(store, command)) continue;
+      const [copy, usual] = [scratchFolder(profile, store.name), store.usual(profile.env)];
+      if (!exists) {
+        mkdirSync(copy, { recursive: true });
+        for (const part of store.parts) orUndefined(() => mirror(join(usual, part), join(copy, part)));
+      }
+      Object.assign(variables, store.env(copy, profile, usual));
+    }
+    return variables;
+  }
+
+  #isNeeded(store: Store, command: string): boolean {
+    const { cwd, network, hosts } = this.#profile;
+    if (!network && hosts.length === 0 && !store.offline?.test(command)) return false;
+    if (store.programs.test(command)) return true;
+    if ((store.isLarge || this.#unused.has(store)) && !BUILD_SCRIPTS.test(command)) return false;
+    if (projectOf(cwd, store.manifests)) return true;
+    this.#unused.add(store);
+    return false;
+  }
 }

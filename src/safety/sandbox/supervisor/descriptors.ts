@@ -10,8 +10,15 @@ import { isCommand } from "./signals.ts";
 
 const F_DUPFD_CLOEXEC = 1030;
 
-function copyFrom(pid: number, fd: number): Descriptor {
-  using owner = new Descriptor(requireCall("pidfd_open", pid));
+function processOf(thread: number): Descriptor {
+  const ofFirstThread = systemCall("pidfd_open", thread);
+  if (ofFirstThread >= 0) return new Descriptor(ofFirstThread);
+  const [, pid] = /^Tgid:\s*(\d+)/m.exec(procFile(thread, "status") ?? "") ?? [];
+  return new Descriptor(requireCall("pidfd_open", Number(pid)));
+}
+
+function copyFrom(thread: number, fd: number): Descriptor {
+  using owner = processOf(thread);
   return new Descriptor(requireCall("pidfd_getfd", owner.fd, fd));
 }
 
@@ -58,8 +65,7 @@ export class Descriptors {
   /** The socket that is a call's first argument. Nothing if it is no longer held, as it is connected or listening. */
   socketOf(call: PendingCall): Descriptor | undefined {
     if (this.#copies) {
-      const [, pid] = /^Tgid:\s*(\d+)/m.exec(procFile(call.thread, "status") ?? "") ?? [];
-      const socket = copyFrom(Number(pid), call.int(0));
+      const socket = copyFrom(call.thread, call.int(0));
       if (call.isWaiting) return socket;
       closeSync(socket.fd);
       throw new KernelError(ERRNO.ESRCH);

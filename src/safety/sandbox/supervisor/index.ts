@@ -1,10 +1,10 @@
 import { join } from "node:path";
-import { MessageChannel, type MessagePort, receiveMessageOnPort } from "node:worker_threads";
 import { IS_COMPILED } from "../../../util/self.ts";
 import type { PathRule } from "../../permissions/filesystem-policy.ts";
 import type { Filter } from "../filter.ts";
 import type { PortRange } from "../profile.ts";
 import { type Refusal, Refusals } from "../refusal.ts";
+import { pendingOn } from "./messages.ts";
 
 export interface SupervisorOptions extends Filter {
   /** The descriptor on which the filter's calls arrive. */
@@ -24,8 +24,12 @@ export interface Supervision extends SupervisorOptions {
   takeSharedFiles: () => string[];
 }
 
-export function* pendingOn<Message>(port: MessagePort): Generator<Message> {
-  for (let next; (next = receiveMessageOnPort(port));) yield next.message as Message;
+/** What the thread is started with. */
+export interface Start {
+  options: SupervisorOptions;
+  reports: MessagePort;
+  /** Counts the reports that were sent. */
+  sent: Int32Array;
 }
 
 /**
@@ -37,6 +41,8 @@ export class Supervisor {
     argv: ["__supervisor"],
   });
   readonly #reports = new MessageChannel();
+  readonly #sent = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
+  #received = 0;
   readonly #refusals = new Refusals();
   readonly #servers = { ports: new Map<number, number>(), files: [] as string[] };
 
@@ -46,12 +52,12 @@ export class Supervisor {
       console.error(message);
       process.exit(1);
     });
-    this.#reports.port1.on("message", (report: Refusal | OwnServer) => this.#receive(report));
+    this.#reports.port1.onmessage = ({ data }) => this.#receive(data as Refusal | OwnServer);
   }
 
   start(options: SupervisorOptions): void {
     const reports = this.#reports.port2;
-    this.#worker.postMessage({ options, reports }, [reports]);
+    this.#worker.postMessage({ options, reports, sent: this.#sent } satisfies Start, [reports]);
   }
 
   /** What commands have listened on so far. Ports are by their sockets' inodes. */
@@ -72,10 +78,12 @@ export class Supervisor {
 
   /** A report is sent before its call returns, so this gets all those of a command that has ended. */
   #catchUp(): void {
+    if (this.#received === Atomics.load(this.#sent, 0)) return;
     for (const report of pendingOn<Refusal | OwnServer>(this.#reports.port1)) this.#receive(report);
   }
 
   #receive(report: Refusal | OwnServer): void {
+    this.#received++;
     if ("kind" in report) this.#refusals.add(report);
     else if ("file" in report) this.#servers.files.push(report.file);
     else this.#servers.ports.set(report.inode, report.port);

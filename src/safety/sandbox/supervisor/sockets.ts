@@ -196,10 +196,9 @@ class Sockets {
     if (network === "shared") assertOnLoopback(socket);
     if (isUdp || hasPort(ports, port)) return undefined;
 
-    const listeners = listenersAt(address);
-    if (listeners.length > 0 && (network === "private" || listeners.every((one) => this.#ports.has(one)))) {
-      return undefined;
-    }
+    // On a private loopback nothing is refused, and the port matters only for the hint.
+    const isOwn = network === "private" ? this.#ports.hasListenedOn(port) : this.#ports.servesAlone(address);
+    if (isOwn) return undefined;
     report({ kind: "port", port });
     return network === "shared" ? -ERRNO.ECONNREFUSED : undefined;
   }

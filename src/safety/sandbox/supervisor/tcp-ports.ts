@@ -24,6 +24,7 @@ function lockPort(port: number): Descriptor | undefined {
 export class OwnPorts {
   /** By inode. */
   readonly #listening = new Set<number>();
+  readonly #ports = new Set<number>();
   /** The port that was asked for, by the inode of a socket that got another. */
   readonly #moved = new Map<number, number>();
   /** The latest bind, until a socket listens. A server may bind the port again for IPv6 before that. */
@@ -31,6 +32,16 @@ export class OwnPorts {
 
   has({ inode }: Listener): boolean {
     return this.#listening.has(inode);
+  }
+
+  /** Whether a connection to the address would reach a command's socket, and could reach no other. */
+  servesAlone(address: InternetAddress): boolean {
+    const listeners = listenersAt(address);
+    return listeners.length > 0 && listeners.every((one) => this.has(one));
+  }
+
+  hasListenedOn(port: number): boolean {
+    return this.#ports.has(port);
   }
 
   /** Binds the socket, and returns the port that it got. */
@@ -46,6 +57,7 @@ export class OwnPorts {
   /** Takes in a socket that has begun to listen, and returns the port by which commands know it. */
   add(inode: number, { port }: InternetAddress): number {
     this.#listening.add(inode);
+    this.#ports.add(port);
     this.#endBinding();
     return this.#moved.get(inode) ?? port;
   }

@@ -1,9 +1,9 @@
-import type { MessagePort } from "node:worker_threads";
 import { ERRNO, KernelError, systemCall } from "../../../workspace/kernel.ts";
 import { dropCapabilities } from "../capabilities.ts";
 import { type Answer, type Handlers, PendingCall, preferSameCpu } from "./call.ts";
 import { Descriptors } from "./descriptors.ts";
-import { pendingOn, type Supervision, type SupervisorOptions } from "./index.ts";
+import type { Start, Supervision } from "./index.ts";
+import { pendingOn } from "./messages.ts";
 import { metadataHandlers } from "./metadata.ts";
 import { signalHandlers } from "./signals.ts";
 import { socketHandlers } from "./sockets.ts";
@@ -55,8 +55,11 @@ function supervise(supervision: Supervision): never {
 // What it does for a command, it does with no more power than the command has.
 dropCapabilities();
 addEventListener("message", (event) => {
-  const { options, reports } = event.data as { options: SupervisorOptions; reports: MessagePort };
-  const send = (report: object): void => reports.postMessage(report);
+  const { options, reports, sent } = event.data as Start;
+  const send = (report: object): void => {
+    reports.postMessage(report);
+    Atomics.add(sent, 0, 1);
+  };
   supervise({
     ...options,
     report: send,

@@ -38,8 +38,9 @@ export class OwnUnixSockets {
 
   hasFile(file: Descriptor): boolean {
     this.settle();
-    for (const identity of this.#deps.takeSharedFiles()) this.#files.add(identity);
-    return this.#files.has(identityOf(fstatSync(file.fd)));
+    const identity = identityOf(fstatSync(file.fd));
+    if (!this.#files.has(identity)) for (const shared of this.#deps.takeSharedFiles()) this.#files.add(shared);
+    return this.#files.has(identity);
   }
 
   addAbstract(socket: Descriptor): void {
