@@ -30,7 +30,7 @@ function limitsOf({ backend: { kind, maxAbi = Infinity }, supervised }: SandboxP
   }
   const abi = Math.min(landlockAbi(), maxAbi);
   const renames = abi < LANDLOCK_SINCE.renames ? ", and moving a file between folders fails before Linux 5.19" : "";
-  const detail = `Under Landlock, jobs share this machine's ports and cannot send UDP${renames}`;
+  const detail = `Under Landlock, commands cannot send UDP or write in /tmp${renames}`;
   return [
     { status: "ok", detail: `Landlock, version ${abi}` },
     { status: "warning", detail, fix: GET_BUBBLEWRAP },

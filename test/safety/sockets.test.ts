@@ -84,6 +84,15 @@ underEachAsEach(({ checkout, run }) => {
   });
 });
 
+underEach(["bubblewrap:4", "landlock:4"], (kind) => {
+  test("Unix datagram sockets are closed where the kernel cannot judge them, and the hint says so", async () => {
+    using box = project({}, { PHI_SANDBOX: kind });
+    const perl = (call) => bash(`perl -MSocket -e '${call}, AF_UNIX, SOCK_DGRAM, 0) or die $!'`);
+    const { results } = await runSteps(box, [perl("socket(A"), perl("socketpair(A, B")]);
+    for (const result of results) expect(result).toContain("must close Unix datagram sockets");
+  });
+});
+
 test.each(["https://pypi.org", "pypi.org/simple", "a.test,b.test", "*", "a.*.test", "pypi.org:0", "10.0.0.0/8", ""])(
   "--allow-host %j is refused before the model is asked",
   async (host) => {
@@ -122,6 +131,22 @@ underEach(["bubblewrap", "landlock"], (kind) => {
     expect((await second.sh(ask)).output).not.toContain("own");
     expect((await second.sh(`rm port; ${serve(port)}; ${script(`ask.js ${port}`)}`)).output).toBe("own\n");
     expect((await second.sh(js(`await require("./talk.js").listen(${port})`))).output).toContain("EADDRINUSE");
+  });
+
+  test("two jobs that both bind a port before either listens both get to listen", async () => {
+    const free = listener();
+    free[Symbol.dispose]();
+    using box = checkout({
+      "meet.pl": `use Socket; socket(S, AF_INET, SOCK_STREAM, 0); setsockopt(S, SOL_SOCKET, SO_REUSEADDR, 1);
+        sub meet { open(F, ">$_[0].$ARGV[0]"); select(undef, undef, undef, 0.01) until -e "$_[0].a" && -e "$_[0].b" }
+        $address = sockaddr_in(${free.port}, INADDR_LOOPBACK); bind(S, $address); meet("bound");
+        $listens = listen(S, 1); meet("listening");
+        socket(C, AF_INET, SOCK_STREAM, 0); print "served" if $listens && connect(C, $address) && accept(A, S)`,
+    });
+    await using first = open(box);
+    await using second = open(box);
+    const results = await Promise.all([first.sh("perl meet.pl a"), second.sh("perl meet.pl b")]);
+    expect(results.map(({ output }) => output)).toEqual(["served", "served"]);
   });
 
   for (const flags of [[], ["--network"]]) {

@@ -57,6 +57,10 @@ function socketRules({ abi, network, copiesDescriptors }: Filter, supervised: bo
     rules.push(rule("allow", "socketpair", [0, AF_UNIX], ofType(type)));
     if (supervised || kernelJudges) rules.push(rule(make, "socket", [0, AF_UNIX], ofType(type)));
   }
+  // Only to learn that one was wanted.
+  for (const call of supervised ? (["socket", "socketpair"] as const) : []) {
+    rules.push(rule("supervise", call, [0, AF_UNIX], ofType(SOCK_DGRAM)));
+  }
   rules.push(rule("EAFNOSUPPORT", "socket"), rule("EAFNOSUPPORT", "socketpair"));
   if (supervised) rules.push(rule("supervise", "bind"), rule("supervise", "listen"), rule("supervise", "connect"));
 

@@ -154,6 +154,12 @@ export function hintsFor({ output, exitCode }: ExecResult, refusals: readonly Re
     ...localHints(refusals, failed),
     ...(situation.supervised ? [] : guessedHints(situation, end)),
   ];
+  // The C library asks for one by habit, and does without.
+  if (ofKind(refusals, "unixDatagram").length > 0 && SOCKET_SIGNS.test(end)) {
+    hints.push({
+      text: "Before Linux 7.1, the sandbox must close Unix datagram sockets. Only --mode full opens them.",
+    });
+  }
   const isExplained = refusals.some(({ kind }) => kind === "socket" || kind === "signal") && hints.length > 0;
   // Many programs try to save something, and go on without a word if they cannot.
   const matters = written.length > 0 ? failed || WRITE_SIGNS.test(end) : !isExplained && WRITE_SIGNS.test(end);

@@ -9,6 +9,7 @@ export type Refusal =
   /** A port that a server asked for and something outside has, and the one that it got instead. */
   | { kind: "taken"; port: number; given: number }
   | { kind: "datagram" }
+  | { kind: "unixDatagram" }
   | { kind: "socket"; path: string }
   | { kind: "write"; path: string }
   | { kind: "signal"; pid: number };

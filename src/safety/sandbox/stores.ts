@@ -179,7 +179,9 @@ function projectOf(folder: string, manifests: readonly string[]): string | undef
 
 /** Whether a write to this path means that a package manager wanted to download something. */
 export function isInStore(path: string, env: Env): boolean {
-  const stores = STORES.filter(({ offline }) => offline !== ANY).map(({ usual }) => usual(env));
+  const stores = STORES.filter(({ offline }) => offline !== ANY).flatMap(({ usual, parts }) =>
+    parts.filter((part) => !part.startsWith("config")).map((part) => join(usual(env), part)),
+  );
   // The first download makes the folders above the store too, but any program may make the one for caches.
   const isNew = path !== cacheHome(env) && !existsSync(path);
   return stores.some((store) => isWithin(path, store) || (isNew && isWithin(store, path)));

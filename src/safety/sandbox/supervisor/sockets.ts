@@ -1,5 +1,6 @@
 import { constants, fstatSync } from "node:fs";
 import { ERRNO, KernelError, O_CLOEXEC, requireCall, systemCall } from "../../../workspace/kernel.ts";
+import { LANDLOCK_SINCE } from "../landlock.ts";
 import { hasPort } from "../profile.ts";
 import {
   type InternetAddress,
@@ -74,6 +75,8 @@ class Sockets {
 
   make(call: PendingCall): Answer {
     const [family, type] = [call.int(0), call.int(1)];
+    const isUnixDatagram = family === AF_UNIX && (type & SOCKET_TYPE_BITS) === SOCK_DGRAM;
+    if (isUnixDatagram && this.#deps.abi < LANDLOCK_SINCE.unixSockets) return this.refuseDatagrams();
     using socket = new Descriptor(requireCall("socket", family, type | O_CLOEXEC, call.int(2)));
     if (this.#deps.network === "shared" && family !== AF_UNIX) {
       // So that a server on 0.0.0.0 is no way in. Only a process with CAP_NET_RAW can undo it.
@@ -82,6 +85,11 @@ class Sockets {
       if ((type & SOCKET_TYPE_BITS) === SOCK_DGRAM) systemCall("shutdown", socket.fd, SHUT_WR);
     }
     return this.#deps.descriptors.give(call, socket, (type & O_CLOEXEC) !== 0);
+  }
+
+  refuseDatagrams(): Answer {
+    this.#deps.report({ kind: "unixDatagram" });
+    return -ERRNO.EAFNOSUPPORT;
   }
 
   /** A bind reaches nothing, so most are left to the kernel. */
@@ -236,6 +244,7 @@ export function socketHandlers(deps: SocketDeps): Handlers {
   const sockets = new Sockets(deps);
   return {
     socket: (call) => sockets.make(call),
+    socketpair: () => sockets.refuseDatagrams(),
     bind: (call) => sockets.bind(call),
     listen: (call) => sockets.listen(call),
     sendto: (call) => sockets.sendTo(call),
