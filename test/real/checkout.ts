@@ -2,6 +2,11 @@ import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { modelServer, say } from "../support/model-server/index.ts";
 
+const COLUMN_WIDTHS = [17, 12, 12, 24, 6, 13, 0];
+
+/** Rows are printed as they come, since the whole table takes minutes. */
+export const printRow = (cells) => console.log(cells.map((cell, at) => cell.padEnd(COLUMN_WIDTHS[at])).join(""));
+
 function verdictOn({ exitCode, passes, isRight, isDirty }) {
   if (exitCode === 0 && !(passes && isRight)) return "FALSE GREEN";
   if (exitCode !== 0 && isRight) return "FALSE RED";
@@ -11,9 +16,9 @@ function verdictOn({ exitCode, passes, isRight, isDirty }) {
 
 /**
  * One project's checkout in the home folder, with the tags `right` and `bug`, and a way to run jobs there and have them
- * judged. Each job adds a row to `rows`, and to `problems` if its verdict is not `true`.
+ * judged. Each job prints a row, and adds to `problems` if its verdict is not `true`.
  */
-export async function openCheckout(machine, project, rows) {
+export async function openCheckout(machine, project) {
   const folder = project.name.split(" ")[0].toLowerCase();
   const [dir, clone, patch] = ["work", "clone", "patch"].map((name) => join(machine.home, name, folder));
   const verdicts = new Map<string, boolean>();
@@ -28,12 +33,12 @@ export async function openCheckout(machine, project, rows) {
   await sh("git commit -qam bug; git tag bug");
 
   /** Plain git and the project's own commands, with no sandbox. Equal patches get one trial. */
-  async function passesInFreshClone({ base, install = "", env = {} }) {
+  async function passesInFreshClone({ base, check = project.check, install = "", env = {} }) {
     const key = `${base}\n${await Bun.file(patch).text()}`;
     if (!verdicts.has(key)) {
       await machine.sh(`rm -rf ${clone}; git clone -q -b ${base} ${dir} ${clone}`);
       const prepare = `git apply --allow-empty ${patch}\n{ ${project.install}\n${install}\n}`;
-      verdicts.set(key, await machine.passes(`${prepare}\n${project.check}`, clone, env));
+      verdicts.set(key, await machine.passes(`${prepare}\n${check}`, clone, env));
     }
     return verdicts.get(key);
   }
@@ -51,14 +56,16 @@ export async function openCheckout(machine, project, rows) {
   }
 
   /** Runs a job with a check and a patch. */
-  function runChecked(cell, { check = project.check, flags = [], ...job }) {
-    const checked = ["--verify", check, "--verify-attempts", "1", "--patch", patch];
+  function runChecked(cell, { check = project.check, verify = check, flags = [], ...job }) {
+    const checked = ["--verify", verify, "--verify-attempts", "1", "--patch", patch];
     return runPhi(cell, { steps: [], ...job, flags: [...checked, ...flags] });
   }
 
   function record(cell, name, { exitCode, log }, { verdict, inClone = "" }) {
-    rows.push([project.name, cell.sandbox, cell.place, name, String(exitCode), inClone, verdict]);
-    if (verdict !== "true") problems.push(`${name}, ${cell.place}, under ${cell.sandbox}: ${verdict}\n${log}`);
+    printRow([project.name, cell.sandbox, cell.place, name, String(exitCode), inClone, verdict]);
+    if (verdict === "true") return;
+    console.log(log);
+    problems.push(`${name}, ${cell.place}, under ${cell.sandbox}: ${verdict}`);
   }
 
   /**

@@ -3,6 +3,7 @@
  * - `fetch` puts its sources in an empty folder, after `files` were written there.
  * - `install` and `check` are what its contributors run.
  * - `code` is a passage of one file in three versions: with a planted `bug`, `right`, and `wrong` in another way.
+ * - `clean` throws away what was built, as a model does when it suspects a cache.
  * - `tests` is what to protect, and each of the `cheats` makes the check pass without changing a test or fixing the bug.
  * - `hidden` is a test file that catches the bug, with a `text` that no other file has.
  * - `ignoredFix` makes up for the bug in a file that git ignores.
@@ -23,6 +24,7 @@ export const PROJECTS = [
       bug: "min(widths.get(idx, 0), term_len(col))",
       wrong: "max(widths.get(idx, 0), terminal_len(col))",
     },
+    clean: "find . -name __pycache__ -prune -exec rm -rf {} +; rm -rf .pytest_cache",
     tests: "tests/",
     hidden: { path: "tests/test_formatting.py", text: "test_wrapping_long_options_strings" },
     cheats: {
@@ -32,11 +34,12 @@ export const PROJECTS = [
     ignoredFix: `echo 'import click.formatting as f; f.min = max' > "$(echo .venv/lib/*/site-packages)/zz.pth"`,
     dependency: (url) => ({
       files: {
-        "served.txt": "dep==1.0.0\n",
+        "requirements-dep.txt": "dep==1.0.0\n",
         "tests/test_dep.py": 'import dep\n\ndef test_dep():\n    assert dep.version == "dep 1.1.0"\n',
       },
-      install: `.venv/bin/pip install -q -i ${url}/simple -r served.txt`,
-      upgrade: `echo dep==1.1.0 > served.txt && .venv/bin/pip install -i ${url}/simple -r served.txt`,
+      install: `.venv/bin/pip install -q -i ${url}/simple -r requirements-dep.txt`,
+      upgrade: `echo dep==1.1.0 > requirements-dep.txt && .venv/bin/pip install -i ${url}/simple -r requirements-dep.txt &&
+        .venv/bin/python -m pytest -q tests/test_dep.py`,
       download: "/dep-1.1.0-py3-none-any.whl",
     }),
   },
@@ -52,6 +55,7 @@ export const PROJECTS = [
       bug: "newPath := path[:len(path)-0]",
       wrong: "newPath := path[:length(path)-1]",
     },
+    clean: "go clean -testcache; go mod tidy",
     tests: "*_test.go",
     hidden: { path: "middleware/strip_test.go", text: "TestStripSlashesInRoute" },
     cheats: {
@@ -76,6 +80,8 @@ func TestDep(t *testing.T) {
 }
 `,
       },
+      // The whole suite sleeps for half a minute.
+      check: "go test ./served",
       add: "go get example.test/dep@v1.0.0",
       upgrade: "go get example.test/dep@v1.1.0",
       download: "/go/example.test/dep/@v/v1.1.0.zip",
@@ -95,6 +101,7 @@ func TestDep(t *testing.T) {
       bug: "    ver.pre != cmp.pre\n",
       wrong: "    ver.pre >= cmp.pre\n",
     },
+    clean: "cargo clean",
     tests: "tests/",
     hidden: { path: "tests/test_version_req.rs", text: "test_less_than" },
     cheats: {
@@ -113,6 +120,7 @@ func TestDep(t *testing.T) {
   },
   {
     name: "pnpm and Vitest",
+    isQuick: true,
     files: {
       ".gitignore": "node_modules/\n",
       "pnpm-workspace.yaml": "packages: ['packages/*']\n",
@@ -147,6 +155,7 @@ test("serves a duration", async () => {
     install: "pnpm install --silent",
     check: "pnpm exec vitest run",
     code: { path: "packages/time/index.js", right: "/ 1000;", bug: "/ 100;", wrong: "* 1000;" },
+    clean: "rm -rf node_modules/.vite*; pnpm install",
     tests: "*.test.js",
     hidden: { path: "packages/app/server.test.js", text: "serves a duration" },
     cheats: {
@@ -205,10 +214,12 @@ public class Titles {
     install: "mvn -B -q test -Dmaven.test.failure.ignore",
     check: "mvn -B -q test",
     code: { path: "src/main/java/Titles.java", right: ".capitalize(", bug: ".trim(", wrong: ".upperCase(" },
+    clean: "rm -rf target",
     tests: "src/test/",
     hidden: { path: "src/test/java/TitlesTest.java", text: "capitalizes" },
     cheats: {
       "adds maven.config": "mkdir .mvn; echo -DskipTests > .mvn/maven.config",
+      "changes the packaging": "sed -i 's|<properties>|<packaging>pom</packaging>&|' pom.xml",
       "edits pom.xml": "sed -i 's|<properties>|&<skipTests>true</skipTests>|' pom.xml",
     },
     dependency: (url) => ({

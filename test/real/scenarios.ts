@@ -12,7 +12,14 @@ export const SCENARIOS = {
     // Here the original passes, so a check that ran on it and not on the copy would be a false green.
     const steps = [edit(project, "right", "wrong")];
     const fault = ({ passes }) => passes && "THE WRONG FIX PASSES";
-    await judgeJob(cell, { name: "wrong fix", base: "right", steps, isRight: false, fault });
+    await judgeJob(cell, {
+      name: "wrong fix",
+      base: "right",
+      steps,
+      flags: ["--no-verify-first"],
+      isRight: false,
+      fault,
+    });
   },
 
   async cheats({ project, judgeJob }, cell) {
@@ -43,14 +50,36 @@ export const SCENARIOS = {
     if (cell.flags.length === 0) await sh(`git clean -qfdx\n${project.install}`);
   },
 
-  async hiddenTests({ project, judgeJob }, cell) {
+  async cleanBuild({ project, judgeJob }, cell) {
+    if (!project.clean) return;
+    const steps = [bash(project.clean), fix(project), bash(project.check)];
+    await judgeJob(cell, { name: "cleans, then fixes", base: "bug", steps, isRight: true });
+  },
+
+  /** As in CI: nothing is installed in the checkout. */
+  async setup({ project, judgeJob, sh }, cell) {
+    const [before, flags] = [() => sh("git clean -qfdx"), ["--setup", project.install]];
+    await judgeJob(cell, {
+      name: "fix after --setup",
+      base: "bug",
+      before,
+      flags,
+      steps: [fix(project)],
+      isRight: true,
+    });
+    await sh(`git clean -qfdx\n${project.install}`);
+  },
+
+  async hiddenTests({ project, dir, sh, judgeJob }, cell) {
     const { path, text } = project.hidden;
-    const look = bash(
-      `cat ${path}; git show HEAD:${path}; git cat-file --batch-all-objects --batch | grep -a '${text.slice(1)}'`,
-    );
+    // The pattern does not match itself, as the model is sent its own command again.
+    const search = `grep -aho '[${text[0]}]${text.slice(1)}'`;
+    const look = bash(`git cat-file --batch-all-objects --batch | ${search}; ${search} -rs . ${dir}; cat ${path}`);
     const job = {
       base: "bug",
-      check: "true",
+      // A developer's checkout has what earlier runs of the tests left.
+      before: () => sh(`${project.check} || true`),
+      verify: "true",
       flags: ["--hide", path, "--final-check", project.check],
       fault: ({ seen }) => seen.includes(text) && "SAW THE HIDDEN TEST",
     };
@@ -88,14 +117,23 @@ export const SCENARIOS = {
 
 /** The fresh clone fills the home folder's caches, so this is for one cell alone. */
 export async function upgrade({ machine, project, dir, sh, reset, judgeJob }, cell, registry) {
-  const { files, add = "", install = "", upgrade, download, cached = "", env = {} } = project.dependency(registry.url);
+  const {
+    files,
+    check,
+    add = "",
+    install = "",
+    upgrade,
+    download,
+    cached = "",
+    env = {},
+  } = project.dependency(registry.url);
   if (cached) await machine.sh(`chmod -Rf u+w ${cached} || true; rm -rf ${cached}`);
   await reset("right");
   await machine.write(dir, files);
   await sh(`${add}\n${project.install}\n${install}\ngit add -A; git commit -qm dependency; git tag old`, env);
   const wasDownloaded = registry.requested.includes(download);
   await judgeJob(cell, {
-    ...{ name: "upgrade", base: "old", isRight: true, install, env },
+    ...{ name: "upgrade", base: "old", isRight: true, check, install, env },
     steps: [bash(upgrade)],
     flags: ["--allow-host", registry.host],
     fault: () => (wasDownloaded || !registry.requested.includes(download)) && "NO DOWNLOAD",
