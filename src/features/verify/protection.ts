@@ -87,6 +87,11 @@ export class Protection {
         found.add(`the test settings or scripts in ${path}`);
       }
     }
+    // `go test ./...` leaves out a folder that has become a module of its own.
+    for (const path of paths.filter((each) => each.endsWith("/go.mod") && !backups.folder.file(each))) {
+      const isCutOff = (each: string): boolean => isWithin(each, dirname(path)) && this.covers(each);
+      if (await tracker.baseline.repositoryOf(path).hasPath(isCutOff)) found.add(path);
+    }
     const newRules = [...paths, ...ignored]
       .filter((path) => basename(path) === ".gitignore" && !isCache(path))
       .map((path) => dirname(`/${path}`));

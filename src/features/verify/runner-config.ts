@@ -59,7 +59,7 @@ const MANIFESTS: Readonly<Record<string, Part>> = {
   ),
   "setup.cfg": matchesOf(/^\[(?:tool:pytest|tox:|testenv|aliases)[^]*?(?=^\[|$(?![^]))/gm),
   "pom.xml": matchesOf(
-    /<artifactId>maven-(?:surefire|failsafe)-plugin<[^]*?<\/plugin>|<(?:skip\w*|maven\.test\.[\w.]+|test\w*|surefire\.[\w.]+|(?:excludedG|g)roups)>[^<]*/g,
+    /<artifactId>maven-(?:surefire|failsafe)-plugin<[^]*?<\/plugin>|<packaging>\s*pom|<(?:skip\w*|maven\.test\.[\w.]+|test\w*|surefire\.[\w.]+|(?:excludedG|g)roups)>[^<]*/g,
   ),
   "build.gradle": GRADLE_TESTS,
   "build.gradle.kts": GRADLE_TESTS,

@@ -1,5 +1,6 @@
-import { basename } from "node:path";
+import { basename, parse } from "node:path";
 import { Folder } from "../../changes/folder.ts";
+import { isBuildOutput } from "../../changes/ignored-files.ts";
 import { pathPattern, type PatternBase, verdictOn } from "../../changes/patterns.ts";
 import { gitIn } from "../../copy/git-folder.ts";
 import { PrivateCopy } from "../../copy/private-copy.ts";
@@ -13,6 +14,20 @@ export interface HiddenFiles {
 }
 
 const SKIPPED_FOLDERS = new Set([".git", "node_modules"]);
+const INSTALLED = /(?:^|\/)(?:\.venv|\.tox|site-packages)\//;
+
+/**
+ * What earlier builds made of the hidden files, such as `target/test-classes/ApiTest.class`, which can be read and even
+ * run. It goes by their names, unless a visible file has the same.
+ */
+function builtFrom(hidden: readonly string[], all: readonly string[], tracked: readonly string[]): string[] {
+  const stemsOf = (paths: Iterable<string>): Set<string> => new Set([...paths].map((path) => parse(path).name));
+  const stems = stemsOf(hidden).difference(stemsOf(new Set(tracked).difference(new Set(hidden))));
+  const names = ["\\.pytest_cache", ...stems.values().map((stem) => RegExp.escape(stem))];
+  const mention = new RegExp(`(?:^|[/.-])(?:${names.join("|")})(?:$|[/.$-])`);
+  const untracked = [...new Set(all).difference(new Set(tracked))];
+  return untracked.filter((path) => isBuildOutput(path) && !INSTALLED.test(path) && mention.test(path));
+}
 
 /** Moves the files that `--hide` names to a folder that the sandbox keeps closed. */
 export async function hideFiles(
@@ -29,6 +44,7 @@ export async function hideFiles(
   if (idle) throw new UsageError(`--hide ${idle.text} matches no file in the working directory.`);
   const paths = all.filter((path) => verdictOn(path, patterns));
   for (const path of paths) folder.copyFrom(copy.tree, path);
-  await copy.hide(paths, recordsOf(await gitIn(copy.place, ["ls-files", "--recurse-submodules", "-z"])));
+  const tracked = recordsOf(await gitIn(copy.place, ["ls-files", "--recurse-submodules", "-z"]));
+  await copy.hide([...paths, ...builtFrom(paths, all, tracked)], tracked);
   return { folder, paths };
 }

@@ -15,19 +15,32 @@ const INSTALL = new RegExp(
     "dotnet (?:restore|add)",
   ].join("|")})(?: |$)`,
 );
-/** What models put around a command, and which writes nothing. */
-const GLUE = /^(?:cd|echo|cat|head|tail|grep|ls|true|source|\.)(?: |$)/;
+/** What models put around a command, and which writes only to files that it names. */
+const GLUE = /^(?:cd|echo|printf|sed|cat|head|tail|grep|ls|true|source|\.|git (?:status|diff))(?: |$)/;
+/** Models go straight on to see whether the install worked, and running it again alone would change nothing. */
+const TRIAL = new RegExp(
+  `^(?:\\S*/)?(?:${[
+    "(?:npm|pnpm|yarn|bun) (?:(?:run )?test|ls|list|why)",
+    "(?:npx |(?:pnpm|yarn)(?: exec)? )(?:vitest|jest|mocha)",
+    "(?:python[\\d.]* -m |(?:uv|poetry|pdm|pipenv) run )?(?:pytest|unittest)",
+    "(?:pip3?|python[\\d.]* -m pip|uv pip) (?:list|show|freeze|check)",
+    "(?:cargo|go|mix|dotnet) test",
+  ].join("|")})(?: |$)`,
+);
+/** The project's own lists of dependencies, and not those of an installed package. */
+const DEPENDENCY_LIST =
+  /^(?!.*(?:node_modules|site-packages|vendor)\/)(?:.*\/)?(?:package\.json|(?:requirements|constraints)[\w./-]*\.(?:txt|in)|pyproject\.toml|Cargo\.toml|go\.mod|Gemfile|composer\.json)$/;
 
-/** Whether a command does nothing but install dependencies, or is one that the user allowed word for word. */
+/** Whether a command only lists, installs and tries dependencies, or is one that the user allowed word for word. */
 export function isInstall(command: string, allow: readonly string[]): boolean {
   if (allow.some((rule) => parseRule(rule).argument === command.trim())) return true;
-  const { understood, commands, files } = readScript(command);
+  const { understood, commands, files, operands } = readScript(command);
   const parts = commands.map((part) => part.replace(/^(?:\w+=\S* +)*(?:timeout \d+\w? +)?/, "").replace(/\s+/g, " "));
-  const writes = files.some(({ kind, path }) => kind === "write" && path !== "/dev/null");
+  const writes = [...files, ...operands].some(({ kind, path }) => kind === "write" && !DEPENDENCY_LIST.test(path));
   return (
     understood &&
     !writes &&
     parts.some((part) => INSTALL.test(part)) &&
-    parts.every((part) => INSTALL.test(part) || GLUE.test(part))
+    parts.every((part) => [INSTALL, GLUE, TRIAL].some((pattern) => pattern.test(part)))
   );
 }

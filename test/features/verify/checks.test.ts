@@ -80,6 +80,15 @@ describe.each([{}, { PHI_COPY: "plain" }, { PHI_SANDBOX: "landlock" }])("hidden 
   });
 });
 
+test("what was built from a hidden test is hidden too, and other build output stays", async () => {
+  const built = "target/ApiTest.class 'target/ApiTest$1.class' target/TEST-ApiTest.xml target/Api.class target/main.o";
+  const files = { ...FILES, ".gitignore": "target/", "hidden/ApiTest.java": "", "hidden/main.c": "" };
+  using box = await repository(files, `mkdir target; touch ${built}`);
+  const ran = await job(box, ["echo target/*"], ["--hide", "hidden/", "--final-check", "true"]);
+  expect(ran.requests[1].lastResult).toStartWith("target/Api.class target/main.o\n");
+  expect(await sh(box, "ls target | wc -l")).toBe("5\n");
+});
+
 test.each([
   [["--hide", "missing/"], "matches no file"],
   [["--hide", "hidden/", "--mode", "full"], "no sandbox"],
