@@ -9,8 +9,8 @@ import { listPaths, namesIn, realPath, smallText } from "../util/paths.ts";
 import { oneLine } from "../util/text.ts";
 import type { JobContext, JobPlugin } from "./feature.ts";
 
-/** Some 40 names. The list goes with every request. */
-const MAX_CONTENTS_BYTES = 500;
+/** Some 30 names. The list goes with every request. */
+const MAX_CONTENTS_BYTES = 400;
 const MAX_RULES = 20;
 /** What git leaves in its folder while an operation waits for the user. */
 const UNFINISHED = {

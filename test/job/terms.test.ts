@@ -48,8 +48,9 @@ test.each([
   async (prompt, advice) => {
     await using server = modelServer([say("Done")]);
     const crowded = Array.from({ length: 99 }, (_, i) => [`a-file-with-a-rather-long-name-${i}.config.js`, ""]);
-    using box = project(Object.fromEntries(crowded), server.env());
-    await box.phi(["run", prompt]);
+    using box = project(Object.fromEntries(crowded), server.env("openai-responses"));
+    box.commit();
+    await box.phi(["run", "--worktree", "--verify", "true", "--protect", "*.js", prompt]);
     const [{ terms, raw, bytes }] = server.requests;
     expect(/<advice>\n.*\n\n(.*)/.exec(terms)?.[1]).toEqual(advice && expect.stringContaining(advice));
     expect(raw).not.toContain("SKILL");

@@ -12,7 +12,7 @@ function python(): string {
   );
 }
 
-/** The first call compiles for about 12 minutes on two cores, and needs CMake and a C++ compiler. */
+/** The first call takes about eight minutes of CPU time to compile, and needs CMake and a C++ compiler. */
 export function serverProgram(): string {
   const build = join(import.meta.dir, "build.sh");
   const folder = installed(`llama-cpp-${SOURCE_VERSION}`, (dir) => ["bash", build, python(), SOURCE_VERSION, dir]);
