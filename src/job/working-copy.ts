@@ -60,5 +60,5 @@ export async function openWorkingCopy(job: CopySetup): Promise<OpenedCopy> {
   const resources = job.resources.use(new AsyncDisposableStack());
   const open = async (): Promise<JobWork> =>
     (await import("./work/open.ts")).workInPlace({ ...job, resources }, safety);
-  return { safety, copy: { cwd: settings.cwd, ...(inRepository && workPlugin(safety, open)) } };
+  return { safety, copy: { cwd: settings.cwd, ...(inRepository && workPlugin(job, safety, open)) } };
 }

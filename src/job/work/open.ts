@@ -163,7 +163,7 @@ export async function openTrackedCopy(job: CopySetup): Promise<OpenedCopy> {
   const work = resources.use(
     new JobWork({ job, safety, source, privateCopy, hidden, state, earlier, isRequired, wantsPatch, isThrowaway }),
   );
-  const { agent } = workPlugin(safety, () => work);
+  const { agent } = workPlugin(job, safety, () => work);
   const copy: WorkingCopy = {
     ...{ cwd: where.place.cwd, localize: where.localize, privateCopy, hidden, work },
     agent: { hooks: [{ onStart: () => work.onStart() }, ...(agent?.hooks ?? [])] },

@@ -183,3 +183,14 @@ test("mentioned files and images reach the model", async () => {
     expect(model.requests[0].raw).toContain(part);
   }
 });
+
+test("a change that is approved in read-only mode is in the copy's patch", async () => {
+  await using model = modelServer([call("write", { path: "a.txt", content: "approved\n" }), say("done")]);
+  using work = project({}, model.env());
+  work.commit();
+  const flags = ["--mode", "read-only", "--worktree"];
+  const session = await (await startAcp(work, { flags, answers: { [PERMISSION]: choose("allow_once") } })).newSession();
+  const { changed, patch } = (await session.prompt("go"))._meta.phi;
+  expect([changed, existsSync(work.path("a.txt"))]).toEqual([["a.txt"], false]);
+  expect(await Bun.file(patch).text()).toContain("+approved");
+});

@@ -6,9 +6,20 @@ import type { SettingsLayer } from "../../../settings/index.ts";
 import type { SettingTable } from "../../../settings/setting.ts";
 import { RUN_FLAGS } from "../many-jobs.ts";
 
+/** These are for a job that ends in one result, and have no meaning from prompt to prompt. */
+const {
+  tries: _tries,
+  escalate: _escalate,
+  race: _race,
+  hide: _hide,
+  ifFailing: _ifFailing,
+  noVerifyFirst: _noVerifyFirst,
+  ...ACP_FLAGS
+} = RUN_FLAGS;
+
 /** A session has a directory of its own, perhaps a stranger's, which must not decide what `--config org.yaml` means. */
 function withAbsolutePaths(flags: SettingsLayer, base: string): SettingsLayer {
-  const table: SettingTable = RUN_FLAGS;
+  const table: SettingTable = ACP_FLAGS;
   const absolute = (value: unknown): unknown => {
     if (Array.isArray(value)) return value.map(absolute);
     return typeof value === "string" && !value.startsWith("~") ? resolve(base, value) : value;
@@ -21,7 +32,7 @@ function withAbsolutePaths(flags: SettingsLayer, base: string): SettingsLayer {
 export const acpCommand = command({
   meta: { description: "Be driven by an editor or a program, over the Agent Client Protocol on stdin and stdout" },
   example: "phi acp\nphi acp --mode read-only --max-cost 2",
-  flags: RUN_FLAGS,
+  flags: ACP_FLAGS,
   async run({ data: { cli, flags } }) {
     if (flags.quiet) cli.log.level = LogLevels.warn;
     const { serveAcp } = await import("../../acp/server.ts");
