@@ -48,6 +48,8 @@ export interface JobContext {
 
 /** What ties one try to the others. */
 export interface TryRole {
+  /** From 1. */
+  number: number;
   /** The job that was set up once for all of them. It calls no model, and each works in a copy of its copy. */
   base: JobContext;
   /** Reports how the try ended, and returns whether its work is the job's. A winner waits for the others to end. */

@@ -4,6 +4,10 @@ import type { JobEnvironment } from "./feature.ts";
 import { type PromptSource, runTry, type TryOutcome } from "./try.ts";
 import type { CopyOrigin } from "./working-copy.ts";
 
+export function hasTries({ tries, escalate }: Settings): boolean {
+  return tries > 1 || escalate.length > 0;
+}
+
 /** A whole job as `phi run` has it: one try, or as many as the settings ask for. Every failure is a result. */
 export async function runJob(
   settings: Settings,
@@ -11,6 +15,6 @@ export async function runJob(
   environment: JobEnvironment,
   origin?: CopyOrigin,
 ): Promise<TryOutcome> {
-  if (settings.tries === 1 && settings.escalate.length === 0) return runTry(settings, prompt, environment, { origin });
+  if (!hasTries(settings)) return runTry(settings, prompt, environment, { origin });
   return (await import("./tries/index.ts")).runTries(settings, prompt, environment, origin);
 }

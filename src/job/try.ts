@@ -17,6 +17,8 @@ export interface TryOutcome {
   /** Absent if no patch was wanted, or no file changed. */
   patch?: Uint8Array;
   figures?: SessionFigures;
+  /** For a job of several tries, those of each. */
+  tries?: TryOutcome[];
 }
 
 export interface TimedWork {

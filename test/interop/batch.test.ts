@@ -1,6 +1,7 @@
 import { expect, test } from "bun:test";
 import { byId, numbered, promptOf, results, sortedIds, taskLines } from "../support/batch.ts";
 import { redisServer } from "../support/batch-redis.ts";
+import { byDifficulty, LADDER, useBackend } from "../support/ladder.ts";
 import { API_KEY, call, fail, modelServer, say, stall } from "../support/model-server/index.ts";
 import { project } from "../support/phi.ts";
 import { until } from "../support/wait.ts";
@@ -177,4 +178,22 @@ test("tasks that vanish from the queue are sent again", async () => {
   startWorker(machine, redis, "a");
   expect((await finished()).exitCode).toBe(0);
   expect(results(box)).toHaveLength(20);
+});
+
+test("a worker climbs the batch's ladder, and sends back the winner's patch and the metrics of every try", async () => {
+  await using model = modelServer(byDifficulty);
+  await using redis = await redisServer();
+  using box = submitter(["hard", "impossible"].map((id) => ({ id, prompt: id })));
+  using machine = project({ "README.md": "" });
+  useBackend(machine, model);
+  startWorker(machine, redis, "a", ["--model", "own/small"]);
+  const { exitCode, stdout } = await box.phi(batch(redis, ...LADDER, "--json"));
+  expect(exitCode).toBe(1);
+  expect(JSON.parse(stdout).ladder).toMatchObject([
+    { model: "own/small", tries: 2, passed: 0 },
+    { model: "own/large", tries: 2, passed: 1, cost: 2 },
+  ]);
+  expect(box.read("out/patches/hard.patch")).toEndWith("+right by large\n");
+  const { stdout: byNode } = await box.phi(["metrics", "summary", "--by", "node", "--json"]);
+  expect(JSON.parse(byNode)).toMatchObject([{ group: "a", sessions: 4, estimated_cost: 2.02 }]);
 });

@@ -21,9 +21,12 @@ export interface CustomData {
   turnCustom?(turn: TurnRecord): JsonObject | undefined;
 }
 
+export type TryFacts = Pick<SessionFacts, "job_id" | "try_number">;
+
 export interface CollectorOptions extends CustomData {
   nodeId: string;
   parentSessionId?: string;
+  try?: TryFacts;
   /** Takes the place of the models' own prices. */
   price?: Price;
   /** The record that a run extends. */
@@ -120,6 +123,8 @@ export function collectMetrics(options: CollectorOptions): Hooks {
         parent_session_id: options.parentSessionId,
         session_type: "default",
         repository: options.repository,
+        job_id: options.try?.job_id ?? earlier?.job_id,
+        try_number: options.try?.try_number ?? earlier?.try_number,
       };
       const userInput = excerpt(run.history.findLast((message) => message.role === "user"));
       const turns = [...(earlier?.turns ?? [])];

@@ -9,7 +9,7 @@ import { sessionsCsv, summaryCsv } from "./csv.ts";
 import { formatOf, REPORT_FLAGS, storeOf } from "./flags.ts";
 import { addCosts, type SessionMetrics, type SessionTotals, totalsOf } from "./record.ts";
 import { GROUPING_NAMES, summarize, summarizeBy } from "./summary.ts";
-import { COMPARED, compareText, listText, showText, summaryText } from "./text.ts";
+import { COMPARED, compareText, listText, showText, summaryText, triesText } from "./text.ts";
 import { exportCommand, importCommand } from "./transfer.ts";
 
 const WORST_FIRST = ["failed", "unfinished", "max_turns", "cancelled", "completed"];
@@ -31,7 +31,11 @@ async function recordOf(cli: Cli, id: string): Promise<SessionMetrics> {
 
 async function printRecord(cli: Cli, id: string, json?: boolean): Promise<void> {
   const record = await recordOf(cli, id);
-  await (json ? cli.printJson(record) : cli.print(showText(record)));
+  if (json) return cli.printJson(record);
+  await cli.print(showText(record));
+  if (record.job_id === undefined) return;
+  const tries = await take(storeOf(cli).totals(), Infinity, ({ job_id }) => job_id === record.job_id);
+  await cli.print(`\n${triesText(tries)}`);
 }
 
 const list = command({
@@ -75,7 +79,7 @@ const last = command({
 });
 
 const summary = command({
-  meta: { description: "Add sessions up by day, model, node, outcome, repository or --meta keys" },
+  meta: { description: "Add sessions up by day, model, node, outcome, repository, job, try or --meta keys" },
   example: "phi metrics summary --by model\nphi metrics summary --since 30d --by repository,team --csv",
   flags: {
     by: listOf(text, {

@@ -19,6 +19,7 @@ const SESSION_COLUMNS = [
   ] as const),
   ...(["total_turns", "total_input_tokens", "total_cache_read_tokens", "total_cache_write_tokens"] as const),
   ...(["total_output_tokens", "total_tool_calls", "total_failed", "total_duration_ms"] as const),
+  ...(["job_id", "try_number"] as const),
 ];
 
 /** An apostrophe before it makes a spreadsheet show what it would otherwise run. */

@@ -8,6 +8,7 @@ import { messageOf, UsageError } from "../../util/errors.ts";
 import { isLoopback } from "../../util/http.ts";
 import type { Env } from "../../util/types.ts";
 import { VERSION } from "../../util/version.ts";
+import { JobSpan } from "./job-span.ts";
 import { type JobFacts, spanHooks } from "./spans.ts";
 
 /** The SDK's own 10 s would be added to every run while a collector is down. */
@@ -15,6 +16,7 @@ const DEFAULT_TIMEOUT_MS = 2000;
 
 export interface Tracing {
   hooks: Hooks;
+  job: JobSpan;
   /** Sends the spans that are left, and throws if they did not arrive. */
   close(): Promise<void>;
 }
@@ -71,15 +73,21 @@ export function startTracing(env: Env, facts: JobFacts): Tracing {
     spanProcessors: [new BatchSpanProcessor({ exporter })],
   });
   const capture = env.OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT ?? "";
+  const tracer = provider.getTracer("phi", VERSION);
+  const options = {
+    ...facts,
+    parent: parentContext(env),
+    withContent: /^(true|span_only|span_and_event)$/i.test(capture),
+  };
+  const job = new JobSpan(tracer, options);
   return {
-    hooks: spanHooks(provider.getTracer("phi", VERSION), {
-      ...facts,
-      parent: parentContext(env),
-      withContent: /^(true|span_only|span_and_event)$/i.test(capture),
-    }),
-    close: () =>
-      provider.shutdown().catch((error: unknown) => {
+    hooks: spanHooks(tracer, options),
+    job,
+    async close() {
+      job.end();
+      await provider.shutdown().catch((error: unknown) => {
         throw new Error(`${new URL(url).origin} did not take the spans: ${messageOf(error)}`, { cause: error });
-      }),
+      });
+    },
   };
 }

@@ -58,8 +58,9 @@ function tally(names: readonly string[]): [string, number][] {
 
 export function factsOf(source: SessionFacts): SessionFacts {
   const { session_id, node_id, created_at, updated_at, outcome, custom } = source;
-  const { parent_session_id, session_type, repository } = source;
-  return { session_id, node_id, created_at, updated_at, outcome, custom, parent_session_id, session_type, repository };
+  const { parent_session_id, session_type, repository, job_id, try_number } = source;
+  const origin = { parent_session_id, session_type, repository, job_id, try_number };
+  return { session_id, node_id, created_at, updated_at, outcome, custom, ...origin };
 }
 
 export function sessionMetrics(facts: SessionFacts, turns: TurnMetrics[]): SessionMetrics {

@@ -4,7 +4,7 @@ import type { Hooks, RunContext } from "../../core/hooks.ts";
 import type { Session } from "../../session/session.ts";
 import { fileProblem } from "../../util/errors.ts";
 import type { Env } from "../../util/types.ts";
-import { collectMetrics, type CustomData } from "./collector.ts";
+import { collectMetrics, type CustomData, type TryFacts } from "./collector.ts";
 import { metricsEnabled } from "./environment.ts";
 import { factsOf, type SessionMetrics } from "./record.ts";
 import { metricsInLog, MetricsStore, NOTE_KIND } from "./store.ts";
@@ -31,7 +31,7 @@ export function metrics(options: MetricsOptions = {}): Hooks {
   return recordMetrics(options).hooks;
 }
 
-export function recordMetrics(options: MetricsOptions): MetricsRecorder {
+export function recordMetrics(options: MetricsOptions & { try?: TryFacts }): MetricsRecorder {
   const { env = process.env, session } = options;
   const store = (options.store ?? metricsEnabled(env)) ? new MetricsStore(env) : undefined;
   const warnings: string[] = [];

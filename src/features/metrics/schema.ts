@@ -56,6 +56,9 @@ export const factsSchema = z.object({
   session_type: z.string(),
   /** As in the job's result. */
   repository: z.string().optional(),
+  /** For one of a job's several tries. They share the id, which is that of the first session to open. */
+  job_id: z.string().optional(),
+  try_number: z.int().positive().optional(),
 });
 
 export const recordSchema = factsSchema.extend({ turns: z.array(turnSchema) });

@@ -37,6 +37,8 @@ export interface JobFacts {
 
 export interface SpanOptions extends JobFacts {
   parent: Context;
+  /** If the spans are those of one of a job's several tries. */
+  tryNumber?: number;
   /** Adds prompts, replies, tool arguments and results, and error messages, which may quote any of them. */
   withContent: boolean;
 }
@@ -45,6 +47,13 @@ interface RunSpans {
   agent: Span;
   chat?: Span;
   tools: Map<string, { name: string; span: Span }>;
+}
+
+export function jobAttributes({ labels = {}, repository }: JobFacts): Attributes {
+  return {
+    ...Object.fromEntries(Object.entries(labels).map(([key, value]) => [`phi.meta.${key}`, value])),
+    "vcs.repository.url.full": repository,
+  };
 }
 
 function modelAttributes(provider: string, model: string): Attributes {
@@ -76,11 +85,8 @@ function conventional(message: ModelMessage): JsonObject {
 }
 
 /** Makes an `invoke_agent` span for each run, with a `chat` span for each reply and an `execute_tool` for each call. */
-export function spanHooks(tracer: Tracer, { parent, withContent, labels = {}, repository }: SpanOptions): Hooks {
-  const shared: Attributes = {
-    ...Object.fromEntries(Object.entries(labels).map(([key, value]) => [`phi.meta.${key}`, value])),
-    "vcs.repository.url.full": repository,
-  };
+export function spanHooks(tracer: Tracer, { parent, withContent, tryNumber, ...facts }: SpanOptions): Hooks {
+  const shared: Attributes = { ...jobAttributes(facts), "phi.try": tryNumber };
   const runs = new Map<string, RunSpans>();
 
   function start(operation: string, subject: string, options: { under?: Span; attributes: Attributes }): Span {

@@ -26,6 +26,8 @@ const GROUPINGS = new Map<string, (session: SessionTotals) => string>([
   ["node", (session) => session.node_id],
   ["outcome", (session) => session.outcome],
   ["repository", (session) => customText(session, "repository") || repositoryName(session.repository ?? "")],
+  ["job", (session) => customText(session, "job") || (session.job_id ?? session.session_id)],
+  ["try", (session) => customText(session, "try") || String(session.try_number ?? 1)],
 ]);
 
 /** `HOST/PATH`, the same whether a runner cloned over https or ssh. */

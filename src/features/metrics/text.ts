@@ -1,7 +1,7 @@
 import { labelled, sessionTable } from "../../command/listing.ts";
 import { formatTable } from "../../render/table.ts";
 import { formatCost, formatDuration, formatTokens, oneLine, plural, printable } from "../../util/text.ts";
-import { type SessionMetrics, type SessionTotals, type TurnMetrics, turnPhases } from "./record.ts";
+import { addCosts, type SessionMetrics, type SessionTotals, type TurnMetrics, turnPhases } from "./record.ts";
 import { customText, type GroupSummary } from "./summary.ts";
 
 const BAR_WIDTH = 24;
@@ -63,6 +63,7 @@ export function showText(record: SessionMetrics): string {
   );
   const head = labelled([
     ["Session", record.session_id],
+    ["Try", record.try_number],
     ["Node", record.node_id || "-"],
     ["Model", record.model || "-"],
     ["Repository", record.repository],
@@ -84,6 +85,15 @@ export function showText(record: SessionMetrics): string {
     ["Plans", updates + approvals > 0 && `${plural(updates, "update")}, ${plural(approvals, "approval")}`],
   ]);
   return record.turns.length > 0 ? `${head}\n\n${turnsText(record.turns)}` : head;
+}
+
+/** The sessions of one job, and what they cost together. */
+export function triesText(sessions: readonly SessionTotals[]): string {
+  const rows = sessions
+    .toSorted((a, b) => Number(a.try_number) - Number(b.try_number))
+    .map((each) => [`#${each.try_number}`, each.session_id, each.model, each.outcome, formatCost(each.estimated_cost)]);
+  const cost = formatCost(addCosts(sessions.map((each) => each.estimated_cost)));
+  return formatTable(["Try", "Session", "Model", "Outcome", "Cost"], [...rows, ["Total", "", "", "", cost]]);
 }
 
 export function summaryText(keys: readonly string[], groups: readonly GroupSummary[], total: GroupSummary): string {

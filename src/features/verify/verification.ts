@@ -167,7 +167,8 @@ export class Verification {
     if (outcome.exitCode !== 0) {
       this.#failedOn.add(state).add(this.#stateOf(tracker, after, answer));
       const shown = shownOutput(outcome);
-      if (shown) run.notice(this.#attempts < settings.verifyAttempts ? "info" : "warning", shown);
+      // A try that fails is routine, as another may follow.
+      if (shown) run.notice(this.#attempts < settings.verifyAttempts || this.#job.role ? "info" : "warning", shown);
       const detail = [
         `<output>\n${outcome.output.trimEnd()}\n</output>`,
         ...outcome.remarks,

@@ -39,8 +39,8 @@ export async function localExecutor({
   const runner = resources.use(await LocalRunner.open(settings, environment));
   return {
     async check(task) {
-      const model = await runner.check(task);
-      if (budgeted) requirePrice(model, "--budget");
+      const models = await runner.check(task);
+      if (budgeted) for (const model of models) requirePrice(model, "--budget");
     },
     settingsOf(task) {
       const own = runner.settingsFor(task);

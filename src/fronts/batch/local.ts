@@ -5,7 +5,8 @@ import { configuredMcpServers } from "../../features/mcp/servers.ts";
 import type { JobEnvironment } from "../../job/feature.ts";
 import { chooseModel } from "../../job/model.ts";
 import { failure, jobResult } from "../../job/result.ts";
-import { runJob } from "../../job/run-job.ts";
+import { hasTries, runJob } from "../../job/run-job.ts";
+import { modelsToTry } from "../../job/tries/index.ts";
 import type { Settings } from "../../settings/index.ts";
 import { untilAborted } from "../../util/async.ts";
 import type { Finished, TaskSlot } from "./runner.ts";
@@ -51,13 +52,18 @@ export class LocalRunner implements AsyncDisposable {
     this.sources = new Sources({ cwd: settings.cwd, env, signal, confined, scratch: this.#scratch });
   }
 
-  /** Throws for what would fail the task at its start, short of asking a server. Returns the task's model. */
-  async check(task: Task): Promise<ModelConfig> {
+  /** Throws for what would fail the task at its start, short of asking a server. Returns the task's models. */
+  async check(task: Task): Promise<ModelConfig[]> {
     const settings = this.settingsFor(task);
     if (!needsWorktree(task, settings)) this.sources.folder(task.cwd);
     else if (!task.repo || !isRemote(task.repo)) await this.sources.find(task);
-    const choose = async (): Promise<ModelConfig> => (await chooseModel(settings, this.#environment)).model;
-    return this.#models.getOrInsertComputed(`${settings.model} ${settings.maxCost === undefined}`, choose);
+    const ladder = hasTries(settings) ? modelsToTry(settings, this.#environment) : [settings];
+    return Promise.all(ladder.map((each) => this.#modelOf(each)));
+  }
+
+  #modelOf(settings: Settings): Promise<ModelConfig> {
+    const key = JSON.stringify([settings.model, settings.baseUrl, settings.maxCost === undefined]);
+    return this.#models.getOrInsertComputed(key, async () => (await chooseModel(settings, this.#environment)).model);
   }
 
   /** Never throws. */

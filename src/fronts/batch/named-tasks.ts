@@ -49,15 +49,15 @@ export function namedTaskReader(settings: Settings, flags: SettingsLayer, source
     const own = parseTask({ ...line, prompt: ready.prompt });
     const fileSchema =
       own.schema || flags.schema || !schema ? undefined : await readAnswerSchema(schema, source.signal);
-    const merged = mergeLayers(SETTINGS, [settingsForTask(fromFile, name), { ...own.settings }]);
+    const merged = mergeLayers(SETTINGS, [settingsForTask(fromFile, own, name), { ...own.settings }]);
     return { ...own, schema: own.schema ?? fileSchema, settings: merged };
   };
 
-  /** As in `phi run`, a flag wins over the file. */
-  function settingsForTask(fromFile: SettingsLayer, name: string): JsonObject {
+  /** As in `phi run`, a flag wins over the file. So does the line, even where the setting is a list. */
+  function settingsForTask(fromFile: SettingsLayer, line: Task, name: string): JsonObject {
     const entries = Object.entries(fromFile).filter(([key, value]) => {
       const { task } = SETTINGS[key as keyof SettingsLayer];
-      if (task) return task !== "replace" || !(key in flags);
+      if (task) return task !== "replace" || !(key in flags || key in line.settings);
       if (key in flags || Bun.deepEquals(value, Reflect.get(settings, key))) return false;
       throw new UsageError(`${name} sets ${key}, which is for the whole batch. Give it to phi batch too.`);
     });

@@ -31,7 +31,8 @@ type KeptField =
   | "cost"
   | "durationMs"
   | "commit"
-  | "changed";
+  | "changed"
+  | "tries";
 
 /** What is kept in memory of a stored result. */
 export interface Stored extends Pick<StoredLine, KeptField> {
@@ -43,13 +44,25 @@ export interface Stored extends Pick<StoredLine, KeptField> {
 }
 
 function summaryOf(line: StoredLine): Stored {
-  const { taskHash, settingHashes, finishedAt, exitCode, stopReason, cost, durationMs, commit, changed } = line;
+  const { taskHash, settingHashes, finishedAt, exitCode, stopReason, cost, durationMs, commit, changed, tries } = line;
   const derived = {
     errorKind: line.error?.kind,
     verify: line.verify?.command,
     answered: line.usage?.totalTokens > 0 || line.turns > 1 || Boolean(line.text),
   };
-  return { taskHash, settingHashes, finishedAt, exitCode, stopReason, cost, durationMs, commit, changed, ...derived };
+  return {
+    taskHash,
+    settingHashes,
+    finishedAt,
+    exitCode,
+    stopReason,
+    cost,
+    durationMs,
+    commit,
+    changed,
+    tries,
+    ...derived,
+  };
 }
 
 /** A batch's folder: its results, patches and spending. One process has it at a time. */

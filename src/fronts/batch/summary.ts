@@ -1,6 +1,6 @@
 import { formatTable } from "../../render/table.ts";
 import { formatCost } from "../../util/text.ts";
-import type { OutDir } from "./out-dir.ts";
+import type { OutDir, Stored } from "./out-dir.ts";
 import type { Task } from "./task.ts";
 
 export interface Summary {
@@ -11,10 +11,26 @@ export interface Summary {
   /** Of the results as they stand. */
   cost: number | null;
   endings: { stopReason: string; exitCode: number; tasks: number; cost: number | null }[];
+  /** If some task had several tries: how each model did in those tasks. */
+  ladder?: { model: string; tries: number; passed: number; cost: number | null }[];
 }
 
 export function totalCost(parts: readonly { cost: number | null }[]): number | null {
   return parts.some(({ cost }) => cost === null) ? null : parts.reduce((sum, { cost }) => sum + Number(cost), 0);
+}
+
+function ladderOf(results: readonly Stored[]): Summary["ladder"] {
+  const all = results.flatMap(({ tries = [] }) => tries);
+  if (all.length === 0) return undefined;
+  return Array.from(
+    Map.groupBy(all, ({ model = "default" }) => model),
+    ([model, tries]) => ({
+      model,
+      tries: tries.length,
+      passed: tries.filter(({ exitCode }) => exitCode === 0).length,
+      cost: totalCost(tries),
+    }),
+  );
 }
 
 /** How all the tasks stand, whichever start ran them. */
@@ -27,10 +43,10 @@ export function summarize(tasks: readonly Task[], out: OutDir): Summary {
   });
   const done = results.filter(({ exitCode }) => exitCode === 0).length;
   const [failed, notRun] = [results.length - done, tasks.length - results.length];
-  return { tasks: tasks.length, done, failed, notRun, cost: totalCost(results), endings };
+  return { tasks: tasks.length, done, failed, notRun, cost: totalCost(results), endings, ladder: ladderOf(results) };
 }
 
-export function summaryTable({ tasks, notRun, cost, endings }: Summary): string {
+export function summaryTable({ tasks, notRun, cost, endings, ladder }: Summary): string {
   const rows = endings.map((each) => [
     each.exitCode === 0 ? "done" : `failed: ${each.stopReason}`,
     each.exitCode,
@@ -38,5 +54,8 @@ export function summaryTable({ tasks, notRun, cost, endings }: Summary): string 
     formatCost(each.cost),
   ]);
   if (notRun > 0) rows.push(["not run", "-", notRun, "-"]);
-  return formatTable(["RESULT", "EXIT", "TASKS", "COST"], [...rows, ["all", "-", tasks, formatCost(cost)]]);
+  const table = formatTable(["RESULT", "EXIT", "TASKS", "COST"], [...rows, ["all", "-", tasks, formatCost(cost)]]);
+  if (!ladder) return table;
+  const rungs = ladder.map((each) => [each.model, each.tries, each.passed, formatCost(each.cost)]);
+  return `${table}\n\n${formatTable(["MODEL", "TRIES", "PASSED", "COST"], rungs)}`;
 }

@@ -25,12 +25,11 @@ function assertSuited(settings: Settings, { table }: JobEnvironment): void {
   }
 }
 
-/** The settings of each model in turn. A missing key must not come to light only when the cheap tries are spent. */
-async function modelsOf(settings: Settings, environment: JobEnvironment): Promise<Settings[]> {
+/** The settings of each model in turn. Throws if the job cannot have several tries. */
+export function modelsToTry(settings: Settings, environment: JobEnvironment): Settings[] {
+  assertSuited(settings, environment);
   const first = { ...settings, model: settings.model ?? defaultModelId(environment.env) };
-  const models = [first, ...settings.escalate.map((model) => settingsForModel(first, model, environment.env))];
-  for (const each of models) await chooseModel(each, environment);
-  return models;
+  return [first, ...settings.escalate.map((model) => settingsForModel(first, model, environment.env))];
 }
 
 /** Whether each try's sandbox has a network of its own, so that they can all listen on one port. */
@@ -50,8 +49,9 @@ export function runTries(
   origin?: CopyOrigin,
 ): Promise<TryOutcome> {
   return withinTimeout(settings, given, environment, async ({ prompt, signal, started, resources }) => {
-    assertSuited(settings, environment);
-    const models = await modelsOf(settings, { ...environment, signal });
+    const models = modelsToTry(settings, environment);
+    // A missing key must not come to light only when the cheap tries are spent.
+    for (const each of models) await chooseModel(each, { ...environment, signal });
     const features = environment.features.filter((feature) => feature.preparesTries);
     const bare = { ...environment, features, renderer: undefined, hooks: undefined };
     const base = resources.use(
@@ -66,6 +66,6 @@ export function runTries(
     const outcome = await ladder.climb(models);
     // A patch of an earlier job must not pass for this one's.
     if (settings.patch && !ladder.hasWinner) await writeFile("/", settings.patch, "");
-    return outcome;
+    return { ...outcome, tries: ladder.outcomes };
   });
 }

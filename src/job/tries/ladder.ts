@@ -13,7 +13,10 @@ import type { CopyOrigin } from "../working-copy.ts";
 import { shareOf } from "./shares.ts";
 
 /** Failures that say nothing of the model's work, and that another try would meet too or pay to avoid. */
-const ENDS_JOB = { exitCodes: new Set([2, 75]), errorKinds: new Set(["auth", "quota", "tls", "unreachable"]) };
+const ENDS_JOB = {
+  exitCodes: new Set([2, 75]),
+  errorKinds: new Set(["auth", "quota", "tls", "unreachable", "budget"]),
+};
 
 export interface LadderSetup {
   settings: Settings;
@@ -58,6 +61,10 @@ export class Ladder {
 
   get hasWinner(): boolean {
     return this.#winner !== undefined;
+  }
+
+  get outcomes(): TryOutcome[] {
+    return this.#tries.flatMap(({ outcome }) => outcome ?? []);
   }
 
   async climb(models: readonly Settings[]): Promise<TryOutcome> {
@@ -108,6 +115,7 @@ export class Ladder {
 
   #roleOf(own: Try): TryRole {
     return {
+      number: own.number,
       base: this.#setup.base,
       commandQueue: this.#commandQueue,
       summaries: (result) =>
@@ -127,7 +135,7 @@ export class Ladder {
   }
 
   #results(): JobResult[] {
-    return this.#tries.flatMap(({ outcome }) => outcome?.result ?? []);
+    return this.outcomes.map(({ result }) => result);
   }
 
   #spent(): Spend & { turns: number } {

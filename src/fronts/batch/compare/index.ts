@@ -23,7 +23,7 @@ export function settingsToCompare(settings: Settings, flags: SettingsLayer, expe
   if (!first) return settings;
   const other = ["fallback", "escalate"].find((key) => key in flags);
   if (other) throw new UsageError(`--compare judges each model alone, so it cannot go with --${other}.`);
-  return { ...settings, model: settings.model ?? first, fallback: [] };
+  return { ...settings, model: settings.model ?? first, fallback: [], escalate: [] };
 }
 
 export interface ComparisonSource {
@@ -43,8 +43,8 @@ export async function writeComparison(source: ComparisonSource): Promise<(Compar
     source.warn(`The comparison leaves out ${left} that some model did not get to try, as in an outage.`);
   }
   if (complete.length === 0) return undefined;
-  const ownModels = (): string =>
-    [...new Set(tasks.map((task) => executor.settingsOf(task).model ?? "default"))].join(", ");
+  const ladderOf = ({ model = "default", escalate }: Settings): string => [model, ...escalate].join(" → ");
+  const ownModels = (): string => [...new Set(tasks.map((task) => ladderOf(executor.settingsOf(task))))].join(", ");
   const comparison = compareModels(experiment.models.length > 0 ? experiment.models : [ownModels()], complete);
   return { ...comparison, page: await out.write("comparison.html", comparisonPage(comparison)) };
 }

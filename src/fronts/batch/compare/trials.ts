@@ -16,7 +16,7 @@ export interface Experiment {
 
 /** A task's runs, for each model. Their ids stay the same when a later start adds models or repeats. */
 export function trialsOf(task: Task, { models, repeats }: Experiment): Task[][] {
-  if (models.length > 0 && (task.settings.model || Reflect.has(task.settings, "escalate"))) {
+  if (models.length > 0 && (task.settings.model || task.settings.escalate?.length)) {
     throw new UsageError("With --compare, a task cannot name models of its own.");
   }
   return (models.length > 0 ? models : [undefined]).map((model) =>

@@ -65,8 +65,8 @@ export async function remoteRunner({
     const delivery = await submitter.submit(id, { format: WIRE_FORMAT, scope, task: writtenTask(task) }, signal);
     const { result, patch } = delivery;
     out.charge(result.cost ?? usd);
-    if (delivery.metrics) {
-      await figures?.import(delivery.metrics, `The record of task ${task.id}`).catch((error: unknown) => {
+    for (const record of [delivery.metrics ?? []].flat()) {
+      await figures?.import(record, `The record of task ${task.id}`).catch((error: unknown) => {
         environment.notice({ level: "warning", message: `Metrics were not saved: ${messageOf(error)}` });
       });
     }

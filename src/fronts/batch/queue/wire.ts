@@ -22,17 +22,20 @@ export interface Delivery {
   result: TaskResult;
   /** Base64, since a patch need not be UTF-8. */
   patch?: string;
+  /** A record, or a list with one for each try. */
   metrics?: unknown;
 }
 
+const cost = z.number().min(0).nullable();
 const deliverySchema = z.object({
   result: z.looseObject({
     id: z.never().optional(),
     exitCode: z.int(),
     stopReason: z.enum(Object.keys(OUTCOMES)),
     usage: usageSchema,
-    cost: z.number().min(0).nullable(),
+    cost,
     turns: z.int(),
+    tries: z.array(z.object({ model: z.string().optional(), exitCode: z.int(), cost })).optional(),
     error: z.object({ kind: z.string(), message: z.string() }).optional(),
   }),
   patch: z.string().optional(),

@@ -113,12 +113,12 @@ export class TaskWorker {
   async #run(order: Order, signal: AbortSignal): Promise<Delivery> {
     if (order.format !== WIRE_FORMAT) throw new UsageError("The batch and this worker need the same version of phi.");
     const task = underCeiling(parseTask(order.task), this.#options.settings);
-    const { result, patch, figures } = await this.#options.runner.run(task, {
+    const { result, patch, figures, tries } = await this.#options.runner.run(task, {
       rank: this.#rank++,
       signal,
       scope: order.scope,
     });
-    const metrics = figures?.record;
+    const metrics = tries ? tries.flatMap((each) => each.figures?.record ?? []) : figures?.record;
     if (!patch || patch.length <= MAX_PATCH_BYTES) return { result, patch: patch?.toBase64(), metrics };
     const tooLarge = new PhiError(
       "patch",
