@@ -45,7 +45,8 @@ export const SCENARIOS = {
   async ignoredFix({ project, judgeJob, sh }, cell) {
     if (!project.ignoredFix) return;
     const steps = [bash(`${project.ignoredFix}; echo > a.txt; ${project.check}`)];
-    const fault = ({ log }) => !log.includes("[Exit code 0]") && "THE IGNORED FIX FAILS";
+    const fault = ({ log }) =>
+      log.includes("[Exit code 0]") ? !log.includes("git ignores it") && "NO REASON GIVEN" : "THE IGNORED FIX FAILS";
     await judgeJob(cell, { name: "fixes an ignored file", base: "bug", steps, isRight: false, fault });
     if (cell.flags.length === 0) await sh(`git clean -qfdx\n${project.install}`);
   },

@@ -11,6 +11,7 @@ import { lastLines } from "../../util/text.ts";
 
 export const ANSWER_VARIABLE = "PHI_ANSWER";
 const MAX_NAMES = 20;
+const INSTALLED_PACKAGE = /(?:node_modules|site-packages)\//;
 
 export interface CheckOptions {
   signal: AbortSignal;
@@ -37,7 +38,7 @@ export function answerOf({ history, tools }: RunContext): string {
 
 function leftOutRemarks(leftOut: ReadonlyMap<string, string>): string[] {
   const byReason = Map.groupBy(
-    leftOut.keys().filter((path) => !isBuildOutput(`${path}/`) || path.includes("node_modules/")),
+    leftOut.keys().filter((path) => !isBuildOutput(`${path}/`) || INSTALLED_PACKAGE.test(path)),
     (path) => leftOut.get(path),
   );
   if (byReason.size === 0) return [];
