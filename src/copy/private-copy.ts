@@ -1,7 +1,8 @@
-import { chmodSync, mkdirSync, mkdtempSync, realpathSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { Folder, parentsOf } from "../changes/folder.ts";
 import { mirrorObjects } from "../changes/history.ts";
+import { LFS, lfsObject } from "../changes/lfs.ts";
 import type { GitPlace } from "../changes/private-index.ts";
 import { treeOf } from "../changes/tracked-files.ts";
 import { Checkout } from "../git/checkout.ts";
@@ -213,6 +214,11 @@ export class PrivateCopy implements AsyncDisposable {
     await gitIn(this.place, ["update-ref", "--no-deref", "HEAD", commit]);
     await gitIn(this.place, ["read-tree", "-u", "--reset", commit]);
     await gitIn(this.place, ["clean", "--force", "-d", "--quiet"]);
+    // The checkout's filters run nothing here, so git has written pointers.
+    for (const path of recordsOf(await gitIn(this.place, ["ls-files", "-z", `:(attr:filter=${LFS})`]))) {
+      const object = lfsObject(this.tree, path, [join(this.source.commonDir, "lfs/objects")]);
+      if (object) this.tree.write(path, readFileSync(object));
+    }
   }
 
   async #redirect(from: string): Promise<void> {

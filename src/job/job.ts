@@ -106,23 +106,25 @@ export async function openJob(asked: Settings, environment: JobEnvironment, opti
     prompt: Prompt | undefined,
     { signal: cancelled, elapsedMs }: RunOptions,
   ): Promise<JobResult> {
-    const started = performance.now();
     const limited = { signal: anySignal(cancelled, environment.signal), limits: { elapsedMs } };
     const running = prompt === undefined ? agent.continue(limited) : agent.prompt(prompt, limited);
     const { text, output, usage, cost, turns, ...ending } = await running.result;
     const facts = { sessionId: agent.sessionId, text, output, usage, cost, turns, denied: denials() };
-    return jobResult(ending, { ...facts, durationMs: elapsedSince(started) }, environment.signal);
+    return jobResult(ending, facts, environment.signal);
   }
 
   const isDone = (): boolean => plugins.some((plugin) => plugin.isDone?.());
   const run: Job["run"] = async (given, limits = {}) => {
     const prompt = plugins.reduce((sum, plugin) => (plugin.prompt ? plugin.prompt(sum) : sum), given);
     denied = [];
+    const started = performance.now();
     const isNeedless = isDone() || (prompt && promptMessages(prompt).length === 0);
     let result = isNeedless ? jobResult({ stopReason: "stop" }) : await runAgent(prompt, limits);
     for (const plugin of plugins) {
       try {
         result = { ...result, ...(await plugin.finish?.(result, agent)) };
+        // Saving the work is a part of the job. The plugins after that only tell of it, and so need the final figure.
+        if (plugin === copy) result.durationMs = (limits.elapsedMs ?? 0) + elapsedSince(started);
       } catch (error) {
         result = withLateFailure(result, safety.maskData(errorInfo(error)));
       }

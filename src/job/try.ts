@@ -56,7 +56,7 @@ export async function withinTimeout(
     const interruption: Ending = environment.signal?.aborted ? { stopReason: "aborted" } : timeUp(timeout);
     outcome ??= { result: jobResult(signal.aborted ? interruption : failure(error), {}, environment.signal) };
   }
-  return { ...outcome, result: { ...outcome.result, durationMs: elapsedSince(started) } };
+  return { ...outcome, result: { ...outcome.result, durationMs: outcome.result.durationMs || elapsedSince(started) } };
 }
 
 /** One try at a prompt: copy, run, check and patch. */
