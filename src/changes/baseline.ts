@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { basename, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { Checkout } from "../git/checkout.ts";
 import { findRepository } from "../git/repository.ts";
 import { writeAtomically } from "../util/atomic-write.ts";
@@ -7,7 +7,8 @@ import { PhiError } from "../util/errors.ts";
 import { realPath } from "../util/paths.ts";
 import { type Backup, Backups } from "./backups.ts";
 import { Folder, liesIn } from "./folder.ts";
-import { type IgnoredFiles, listIgnored } from "./ignored-files.ts";
+import { listIgnored } from "./ignored-files.ts";
+import { type Look, lookAt, type LookOptions, type Overlay } from "./look.ts";
 import type { IndexSource } from "./private-index.ts";
 import { TrackedFiles, type TrackedRecord, type TrackedSetup, treeOf } from "./tracked-files.ts";
 
@@ -18,6 +19,7 @@ const RECORD_FILE = "baseline.json";
 export interface BaselineSetup extends TrackedSetup {
   /** The checkout that the tree is a copy of. */
   original?: Folder;
+  overlay?: Overlay;
   /** Whether the content of an untracked file is worth saving; by default it is. */
   keeps?: (path: string) => boolean;
   signal?: AbortSignal;
@@ -30,6 +32,8 @@ export interface Changes {
   /** Files that git ignores, but for those in large folders that nothing named. */
   ignored: string[];
 }
+
+type LookScope = Pick<LookOptions, "signal" | "only" | "isRepository">;
 
 interface BaselineRecord {
   repositories: TrackedRecord[];
@@ -54,6 +58,7 @@ export class Baseline {
   readonly #unlisted: Set<string>;
   /** Files in those that are known to be new. */
   readonly #created = new Set<string>();
+  readonly #looks = new Map<string, Look>();
   #lastUnlisted: readonly string[] = [];
 
   static async take(setup: BaselineSetup): Promise<Baseline> {
@@ -79,6 +84,26 @@ export class Baseline {
     for (const each of record?.repositories ?? []) {
       this.repositories.push(new TrackedFiles(this.#folderFor(each.prefix), place, each));
     }
+  }
+
+  /** The same start, for an overlay on top of this one's tree. It needs this one's folder for as long as it is used. */
+  fork(setup: BaselineSetup): Baseline {
+    const fork = new Baseline(setup, {
+      repositories: [],
+      backups: Object.fromEntries(this.backups.records),
+      unlisted: this.unlisted,
+    });
+    for (const path of this.backups.folder.files()) fork.backups.folder.copyFrom(this.backups.folder, path);
+    fork.repositories.push(...this.repositories.map((each) => each.in(setup.place)));
+    fork.filtered.push(...this.filtered);
+    fork.config = this.config;
+    for (const [prefix, look] of this.#looks) fork.#looks.set(prefix, look);
+    return fork;
+  }
+
+  /** The outermost untracked paths, as the last scan found them. */
+  get untrackedRoots(): string[] {
+    return [...this.#looks.values()].flatMap(({ roots }) => roots);
   }
 
   /** So that it outlasts a run that is killed. */
@@ -135,11 +160,16 @@ export class Baseline {
     }
   }
 
-  async scan(signal?: AbortSignal): Promise<Changes> {
-    const [listed, seen] = await Promise.all([
-      this.#listIgnored(signal),
-      Promise.all(this.repositories.map((each) => this.#candidatesIn(each, signal))),
-    ]);
+  /** Without `only`, git reads the whole tree. */
+  async scan({ signal, only }: Pick<LookOptions, "signal" | "only"> = {}): Promise<Changes> {
+    const isRepository = (folder: string): boolean => this.repositories.some(({ record }) => record.prefix === folder);
+    const seen = await Promise.all(
+      this.repositories.map((each) => this.#candidatesIn(each, { signal, only, isRepository })),
+    );
+    const listed = listIgnored(
+      this.tree,
+      [...this.#looks.values()].flatMap(({ ignored }) => ignored),
+    );
     this.#lastUnlisted = listed.unlisted;
     const visible = new Set(seen.flat());
     const changes: Changes = { paths: [], ignored: [] };
@@ -157,62 +187,52 @@ export class Baseline {
     return { paths: changes.paths.sort(), ignored: changes.ignored.sort() };
   }
 
-  async #candidatesIn(tracked: TrackedFiles, signal?: AbortSignal): Promise<string[]> {
-    const [touched, others, forced] = await Promise.all([
-      tracked.touched(signal),
-      tracked.others("unignored", signal),
+  async #look(tracked: TrackedFiles, options: LookScope): Promise<Look> {
+    const [{ tree }, { overlay }, { prefix }] = [this, this.#setup, tracked.record];
+    const look = await lookAt(tracked, { ...options, tree, overlay, last: this.#looks.get(prefix) });
+    this.#looks.set(prefix, look);
+    return look;
+  }
+
+  /** Gets from git what the touched files were. Returns the untracked files that git would see. */
+  async #candidatesIn(tracked: TrackedFiles, options: LookScope): Promise<string[]> {
+    const [{ touched, visible }, forced, entryOf] = await Promise.all([
+      this.#look(tracked, options),
       tracked.forced(),
+      tracked.entries(),
     ]);
-    const entryOf = await tracked.entries();
     const unsaved = touched.filter((path) => !this.backups.records.has(path) && entryOf(path));
     if (unsaved.length > 0) await tracked.restore(unsaved, this.backups.folder);
     for (const path of unsaved) this.backups.records.set(path, { signature: "unknown" });
-    const own = others.filter((path) => this.repositoryOf(path) === tracked);
-    return [...(await this.#filesOf(own, tracked)), ...forced.filter((path) => !entryOf(path))];
-  }
-
-  /** Git does not look into a nested repository, such as the one that `cargo new` makes. */
-  async #filesOf(others: readonly string[], tracked: TrackedFiles): Promise<string[]> {
-    const isNotGit = (path: string): boolean => basename(path) !== ".git";
-    const folders = others.filter((path) => path.endsWith("/"));
-    const nested = folders.flatMap((folder) => this.tree.files(folder.slice(0, -1), isNotGit)).filter(isNotGit);
-    const ignored = new Set(nested.length > 0 ? await tracked.ignoredAmong(nested) : []);
-    return [...others.filter((path) => !path.endsWith("/")), ...nested.filter((path) => !ignored.has(path))];
-  }
-
-  async #listIgnored(signal?: AbortSignal): Promise<IgnoredFiles> {
-    const listed = await Promise.all(this.repositories.map((each) => each.others("ignored", signal)));
-    return listIgnored(this.tree, listed.flat());
+    return [...visible, ...forced.filter((path) => !entryOf(path))];
   }
 
   async #add(prefix: string, checkout: Checkout | undefined): Promise<void> {
-    const { signal, keeps = () => true } = this.#setup;
+    const { signal, overlay, keeps = () => true } = this.#setup;
     const setup = { ...this.#setup, folder: this.#folderFor(prefix), checkout };
-    const { tracked, config, submodules, filtered } = await TrackedFiles.take(setup, prefix);
+    const { tracked, config, filtered } = await TrackedFiles.take(setup, prefix);
     this.repositories.push(tracked);
     if (checkout) this.checkouts.push(checkout);
     if (!prefix) this.config = config;
     this.filtered.push(...filtered);
-    const [stale, others, ignored] = await Promise.all([
-      tracked.touched(signal),
-      tracked.others("unignored", signal),
-      tracked.others("ignored", signal),
-    ]);
-    const refresh = (): Promise<string[]> => tracked.index.refresh(signal).then(() => tracked.touched(signal));
-    const touched = stale.length > MAX_UNREFRESHED ? await refresh() : stale;
+    const scope = { signal, isRepository: (folder: string) => this.tree.stat(`${folder}.git`) !== undefined };
+    const [first, staged] = await Promise.all([this.#look(tracked, scope), tracked.staged()]);
+    const needsRefresh = first.touched.length > MAX_UNREFRESHED;
+    if (needsRefresh) await tracked.index.refresh({ signal, inOriginal: overlay !== undefined });
+    const look = needsRefresh ? await this.#look(tracked, scope) : first;
 
-    const plain = others.filter((path) => !path.endsWith("/"));
-    for (const folder of [...submodules.map((path) => `${path}/`), ...others.filter((path) => path.endsWith("/"))]) {
+    for (const folder of [...(await tracked.submodules()).map((path) => `${path}/`), ...look.repositories]) {
       if (!this.tree.stat(folder.slice(0, -1))?.isDirectory()) continue;
       await this.#add(folder, await this.#nestedCheckout(folder));
       // A submodule's `.git` is a file that says where its repository is.
       if (this.tree.file(`${folder}.git`)) this.backups.save(`${folder}.git`, { isIgnored: true });
     }
-    const { files, unlisted } = listIgnored(this.tree, ignored);
+    const { files, unlisted } = listIgnored(this.tree, look.ignored);
     for (const folder of unlisted) this.#unlisted.add(folder);
     const save = (path: string, more: Partial<Backup>): void =>
       keeps(path) ? this.backups.save(path, more) : this.backups.note(path, { ...more, isUncertain: true });
-    for (const path of [...touched, ...filtered, ...plain]) save(path, {});
+    const present = staged.filter((path) => this.tree.file(path));
+    for (const path of [...look.touched, ...present, ...filtered, ...look.visible]) save(path, {});
     for (const path of files) save(path, { isIgnored: true });
   }
 

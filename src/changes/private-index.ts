@@ -35,6 +35,12 @@ export interface GitPlace extends Pick<GitOptions, "env" | "addDirs" | "namespac
   root: string;
 }
 
+export interface Where {
+  /** Whether to read the checkout that a mounted copy covers, in place of the copy. */
+  inOriginal?: boolean;
+  signal?: AbortSignal;
+}
+
 export interface IndexSource {
   /** Absent for a folder that is no repository. */
   checkout?: Checkout;
@@ -147,23 +153,24 @@ export class PrivateIndex {
   }
 
   /** The tracked files that may have changed: git compares times and sizes here, not content. */
-  async touched(signal?: AbortSignal): Promise<string[]> {
-    return recordsOf(await this.inTree(["diff-files", "--name-only", "-z", "--ignore-submodules=all"], { signal }));
+  async touched(where: Where): Promise<string[]> {
+    return recordsOf(await this.#read(["diff-files", "--name-only", "-z", "--ignore-submodules=all"], where));
   }
 
   /** Takes in the times of files whose content is as the index has it, as after a copy. */
-  async refresh(signal?: AbortSignal): Promise<void> {
-    await this.inTree(["update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh"], { signal });
+  async refresh(where: Where): Promise<void> {
+    await this.#read(["update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh"], where);
   }
 
-  /** Untracked paths. A folder that is listed whole, as a nested repository always is, ends in a slash. */
-  async others(kind: "unignored" | "ignored" | "all", signal?: AbortSignal): Promise<string[]> {
-    const flags = {
-      unignored: ["--exclude-standard"],
-      ignored: ["--exclude-standard", "--ignored", "--directory"],
-      all: ["--directory"],
-    };
-    return recordsOf(await this.inTree(["ls-files", "--others", "-z", ...flags[kind]], { signal }));
+  /** Ignored or not. A folder with no tracked file is listed whole. */
+  async untracked(where: Where): Promise<string[]> {
+    return recordsOf(await this.#read(["ls-files", "--others", "--directory", "-z"], where));
+  }
+
+  /** The files whose staged content is not that of a commit. */
+  async stagedSince(commit: string): Promise<string[]> {
+    const args = ["diff-index", "--cached", "--name-only", "--no-renames", "-z", commit];
+    return this.inFolder(this.gitDir, args).then(recordsOf, () => []);
   }
 
   /** Those of the paths that an ignore rule covers. */
@@ -205,6 +212,10 @@ export class PrivateIndex {
       rest = rest.subarray(content ? start + size + 1 : start);
       return content;
     });
+  }
+
+  #read(args: readonly string[], { signal, inOriginal }: Where): Promise<Uint8Array> {
+    return this.inTree(args, { signal, ...(inOriginal && { namespace: undefined }) });
   }
 
   #options(cwd: string, options: Partial<GitOptions>): GitOptions {

@@ -14,6 +14,7 @@ import {
   type Listing,
   PrivateIndex,
   userGitFile,
+  type Where,
 } from "./private-index.ts";
 
 /** What is stored of one repository of a checkout, to open it again. */
@@ -45,7 +46,6 @@ export interface TrackedSetup {
 interface Taken {
   tracked: TrackedFiles;
   config: IndexSource["config"];
-  submodules: string[];
   /** The files that pass through a filter of the checkout's, so that git alone cannot give them back. */
   filtered: string[];
 }
@@ -75,7 +75,7 @@ export class TrackedFiles {
     const lfs = gitDirs.map((gitDir) => join(resolve(gitDir, config["lfs.storage"] ?? "lfs"), "objects"));
     const tracked = new TrackedFiles(folder, place, { prefix, head, lfs, converts: false, absent: [] });
 
-    const { submodules, flagged, attributeFiles } = await tracked.#listing();
+    const { flagged, attributeFiles } = await tracked.#listing();
     const { record } = tracked;
     const { root = "" } = place.namespace ?? {};
     const ownGit = join(own.root, ".git");
@@ -92,15 +92,20 @@ export class TrackedFiles {
     drivers.delete(LFS);
     const pathspecs = [...drivers].map((driver) => `:(attr:filter=${driver})`);
     const filtered = pathspecs.length > 0 ? recordsOf(await index.inTree(["ls-files", "-z", ...pathspecs])) : [];
-    return { tracked, config, submodules: tracked.#outer(submodules), filtered: tracked.#outer(filtered) };
+    return { tracked, config, filtered: tracked.#outer(filtered) };
   }
 
-  constructor(folder: string, place: GitPlace, record: TrackedRecord) {
+  constructor(folder: string, place: GitPlace, record: TrackedRecord, listing?: () => Promise<Listing>) {
     const own = { ...place, root: resolve(place.root, record.prefix) };
     this.record = record;
     this.index = new PrivateIndex(folder, own);
     this.#tree = treeOf(own);
-    this.#listing = once(() => this.index.list());
+    this.#listing = listing ?? once(() => this.index.list());
+  }
+
+  /** The same files, for a copy of the tree. */
+  in(place: GitPlace): TrackedFiles {
+    return new TrackedFiles(this.index.gitDir, place, this.record, this.#listing);
   }
 
   /** Its index's entries. */
@@ -122,15 +127,25 @@ export class TrackedFiles {
     return this.#outer((await this.#listing()).links());
   }
 
+  async submodules(): Promise<string[]> {
+    return this.#outer((await this.#listing()).submodules);
+  }
+
   /** The tracked files that may have changed. */
-  async touched(signal?: AbortSignal): Promise<string[]> {
+  async touched(where: Where): Promise<string[]> {
     const absent = new Set(this.record.absent);
-    const touched = this.#isGone() ? [...(await this.#listing()).paths()] : await this.index.touched(signal);
+    const touched = this.#isGone(where) ? [...(await this.#listing()).paths()] : await this.index.touched(where);
     return this.#outer(touched.filter((path) => !absent.has(path) || this.#tree.file(path)));
   }
 
-  async others(kind: Parameters<PrivateIndex["others"]>[0], signal?: AbortSignal): Promise<string[]> {
-    return this.#isGone() ? [] : this.#outer(await this.index.others(kind, signal));
+  async untracked(where: Where): Promise<string[]> {
+    return this.#isGone(where) ? [] : this.#outer(await this.index.untracked(where));
+  }
+
+  /** Git may not give these back with the line endings that they have, since somebody has edited them. */
+  async staged(): Promise<string[]> {
+    const { head, converts } = this.record;
+    return head && converts ? this.#outer(await this.index.stagedSince(head)) : [];
   }
 
   async ignoredAmong(paths: readonly string[]): Promise<string[]> {
@@ -170,15 +185,20 @@ export class TrackedFiles {
     const object = lfsObject(folder, path, this.record.lfs);
     if (object) return folder.write(path, readFileSync(object));
     const text = folder.read(path)?.toString("latin1") ?? "";
-    const original = ["\n", "\r\n"]
-      .map((ending) => text.replace(/\r?\n/g, ending))
-      .find(({ length }) => length === size);
+    // One with mixed endings can be had only from the tree, as after a `touch`.
+    const present = this.#tree.file(path)?.size === size ? this.#tree.read(path)?.toString("latin1") : undefined;
+    const withEnding = (content: string, ending: string): string => content.replace(/\r?\n/g, ending);
+    const isAsPresent = present !== undefined && withEnding(present, "\n") === withEnding(text, "\n");
+    const original = isAsPresent
+      ? present
+      : ["\n", "\r\n"].map((ending) => withEnding(text, ending)).find(({ length }) => length === size);
     if (original) folder.write(path, Buffer.from(original, "latin1"));
   }
 
-  #isGone(): boolean {
+  #isGone({ inOriginal }: Where): boolean {
     const { root, namespace } = this.index.place;
-    return !statOf(this.#tree.path)?.isDirectory() || realPath(root, namespace?.root) !== root;
+    const view = (!inOriginal && namespace?.root) || "";
+    return !statOf(view + root)?.isDirectory() || realPath(root, view) !== root;
   }
 
   #inner(path: string): string {

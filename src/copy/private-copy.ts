@@ -1,4 +1,13 @@
-import { chmodSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  chmodSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  realpathSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { Folder, parentsOf } from "../changes/folder.ts";
 import { mirrorObjects } from "../changes/history.ts";
@@ -16,6 +25,7 @@ import { oneLine } from "../util/text.ts";
 import type { MountNamespace } from "../workspace/namespace.ts";
 import { borrowRepository, gitIn, replaceHistory } from "./git-folder.ts";
 import { type Mount, openNamespace, suitsOverlay } from "./mounts.ts";
+import { ownPaths } from "./own-paths.ts";
 import { redirectFiles } from "./redirect.ts";
 
 const MOUNT_FILE = "mount.json";
@@ -64,7 +74,7 @@ export class PrivateCopy implements AsyncDisposable {
   /** Holds the whole copy, or for an overlay what has been written. */
   readonly written: Folder;
   /** Epoch milliseconds. */
-  readonly madeAt: number = Date.now();
+  madeAt: number = Date.now();
   /** Set to leave the folder in place, as it holds work that is nowhere else. */
   isKept = false;
   #mount?: Mount;
@@ -153,8 +163,12 @@ export class PrivateCopy implements AsyncDisposable {
 
   /** Whether the file is the copy's own or one that it inherited from another copy, and not the original's. */
   hasOwn(path: string): boolean {
-    const layers = this.#mount?.kind === "overlay" ? this.#mount.lower.slice(0, -1) : [];
-    return ["tree", ...layers].some((layer) => new Folder(join(this.folder, layer)).stat(path));
+    return this.#layers.some((layer) => layer.stat(path));
+  }
+
+  ownPaths(folder: string, skipped: ReadonlySet<string>): string[] {
+    const trees = { layers: this.#layers, original: new Folder(this.source.root), merged: this.tree };
+    return [...ownPaths(folder, skipped, trees)];
   }
 
   /** A copy of this copy, which must not change while that is open. */
@@ -162,6 +176,7 @@ export class PrivateCopy implements AsyncDisposable {
     await using unlessMade = new AsyncDisposableStack();
     const fork = unlessMade.use(PrivateCopy.#empty(this.source, options));
     fork.#borrowed = this.#borrowed;
+    fork.madeAt = this.madeAt;
     fork.#hidesHistory = this.#hidesHistory;
     fork.#ancestors = [...this.#ancestors, this.folder];
     symlinkSync(this.source.root, join(fork.folder, "original"));
@@ -200,6 +215,11 @@ export class PrivateCopy implements AsyncDisposable {
   async [Symbol.asyncDispose](): Promise<void> {
     await this.#namespace?.[Symbol.asyncDispose]();
     if (!this.isKept) await removeLargeTree(this.folder);
+  }
+
+  get #layers(): Folder[] {
+    const inherited = this.#mount?.kind === "overlay" ? this.#mount.lower.slice(0, -1) : [];
+    return ["tree", ...inherited].map((layer) => new Folder(realPath(join(this.folder, layer))));
   }
 
   async #mountAs(mount: Mount): Promise<boolean> {

@@ -71,6 +71,12 @@ export class GuardedWorkspace {
     return this.#stopped.has(command);
   }
 
+  /** Ends what commands left running, and undoes what they may not leave behind. */
+  async endRun(): Promise<void> {
+    await this.workspace.endProcesses();
+    await this.#sandbox?.sweep();
+  }
+
   #view(grant?: Grant): Workspace {
     const { base, commandQueue = (run) => run() } = this.#deps;
     return {

@@ -157,7 +157,7 @@ export function createSafety(options: SafetyOptions): Safety {
         return background?.beforeRun();
       },
       // While the run can still report what has to be restored.
-      onStop: (_summary, run) => (run.parentLoopId || background ? undefined : guard.workspace.endProcesses()),
+      onStop: (_summary, run) => (run.parentLoopId || background ? undefined : guard.endRun()),
       async gateTool(pending, run) {
         await loadSecrets();
         return approveToolCall(pending, run, deps);
@@ -185,7 +185,7 @@ export function createSafety(options: SafetyOptions): Safety {
     async keepProcesses(notice) {
       background = new (await import("./background.ts")).Background(guard, notice);
     },
-    afterRun: async () => (background ? background.afterRun() : guard.workspace.endProcesses()),
+    afterRun: async () => (background ? background.afterRun() : guard.endRun()),
     assertShellUsable() {
       const mayRunUnconfined = permissions.mode === "workspace" && !permissions.policyAgainst("full");
       if (

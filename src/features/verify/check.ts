@@ -4,7 +4,7 @@ import { isBuildOutput } from "../../changes/ignored-files.ts";
 import type { RunContext } from "../../core/hooks.ts";
 import { textOf, toolCallsOf } from "../../core/messages.ts";
 import type { JobContext } from "../../job/feature.ts";
-import { asReceived } from "../../job/work/as-received.ts";
+import { asReceived, standIn } from "../../job/work/as-received.ts";
 import { listPaths } from "../../util/paths.ts";
 import { removeTree } from "../../util/remove.ts";
 import { lastLines } from "../../util/text.ts";
@@ -19,10 +19,15 @@ export interface CheckOptions {
   answer?: string;
   /** Whether it gets the hidden files. */
   isFinal?: boolean;
+  /** Files to take out of the folder meanwhile. A patch lacks them anyway. */
+  without?: readonly string[];
 }
 
 export interface CheckOutcome {
+  passed: boolean;
   exitCode: number;
+  /** Epoch milliseconds. */
+  startedAt: number;
   output: string;
   /** What may explain a failure, such as what the sandbox stopped. */
   remarks: string[];
@@ -50,7 +55,7 @@ function leftOutRemarks(leftOut: ReadonlyMap<string, string>): string[] {
 export async function runCheck(
   job: JobContext,
   command: string,
-  { signal, answer, isFinal }: CheckOptions,
+  { signal, answer, isFinal, without = [] }: CheckOptions,
 ): Promise<CheckOutcome> {
   const {
     safety,
@@ -62,19 +67,29 @@ export async function runCheck(
   const added = new Map(isFinal && hidden ? hidden.paths.map((path) => [path, hidden.folder]) : []);
   const received =
     tracker && work?.wantsPatch ? resources.use(await asReceived(tracker, workspace.tempDir(), added)) : undefined;
+  if (tracker && !received && without.length > 0) {
+    resources.use(standIn(tracker, new Map(without.map((path) => [path, undefined]))));
+  }
 
   const file = join(workspace.tempDir(), `answer-${crypto.randomUUID()}`);
   writeFileSync(file, answer ?? "");
   resources.defer(() => removeTree(file));
   resources.defer(() => (job.environment.person ? undefined : workspace.endProcesses()));
   const request = { command: localize?.(command) ?? command, env: { [ANSWER_VARIABLE]: file }, signal };
+  const startedAt = Date.now();
   const { exitCode, output, notes = [] } = await workspace.exec(request);
   signal.throwIfAborted();
 
   const withheld = safety.withheldEnv();
   const onSecrets =
     withheld.length > 0 ? [`Withheld from the command: ${listPaths(withheld, MAX_NAMES)}. --env NAME passes one.`] : [];
-  return { exitCode, output, remarks: [...notes, ...leftOutRemarks(received?.leftOut ?? new Map()), ...onSecrets] };
+  return {
+    passed: exitCode === 0,
+    exitCode,
+    startedAt,
+    output,
+    remarks: [...notes, ...leftOutRemarks(received?.leftOut ?? new Map()), ...onSecrets],
+  };
 }
 
 export function shownOutput({ output, remarks }: CheckOutcome): string {

@@ -17,9 +17,9 @@ function termsOf({ settings, safety }: JobContext, first: CheckOutcome | undefin
   const output = first && lastLines(first.output, MAX_FIRST_LINES).slice(-MAX_FIRST_CHARACTERS);
   const lines = [
     verify && `The job is done only if \`${verify}\` passes. It is run for you when you stop.`,
-    first?.exitCode === 0 && "It passes now, and must go on passing.",
+    first?.passed && "It passes now, and must go on passing.",
     first &&
-      first.exitCode !== 0 &&
+      !first.passed &&
       [`It now fails with exit ${first.exitCode}:\n<output>\n${output}\n</output>`, ...first.remarks].join("\n"),
     protect.length > 0 &&
       `Protected, so not to be changed or added to: ${protect.join(", ")}, and test runners' settings and scripts.`,

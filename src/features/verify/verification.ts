@@ -54,7 +54,7 @@ export class Verification {
   get report(): JobResult["verify"] {
     const { verify, finalCheck } = this.#job.settings;
     const command = verify ?? finalCheck;
-    const before = this.first && (this.first.exitCode === 0 ? "passed" : "failed");
+    const before = this.first && (this.first.passed ? "passed" : "failed");
     if (!command) return undefined;
     return {
       command: this.#job.safety.mask(command),
@@ -78,14 +78,14 @@ export class Verification {
     if (!known) environment.notice({ level: "info", message: safety.mask(`Checking first: ${command}`) });
     if (before?.paths.length) await copy.work?.beforeCode();
     this.first = known ?? (await runCheck(this.#job, command, { signal }));
-    if (before && !known) await tracker?.inspectAfterCheck(before, { isFirst: true, signal });
-    if (this.first.exitCode !== 0) this.#failedOn.add(this.#stateOf(tracker, before, ""));
+    if (before && !known) await tracker?.inspectAfterCheck(before, { ...this.first, isFirst: true, signal });
+    if (!this.first.passed) this.#failedOn.add(this.#stateOf(tracker, before, ""));
   }
 
   /** With `--if-failing`: whether the job is done as things stand, and if so, says that it has passed. */
   async acceptAsItIs(): Promise<boolean> {
     const { copy, signal } = this.#job;
-    if (this.first?.exitCode !== 0) return false;
+    if (!this.first?.passed) return false;
     const tracker = await copy.work?.tracker(signal);
     const inspection = await tracker?.inspect(signal);
     // Work of an earlier run has yet to face the other checks.
@@ -113,8 +113,10 @@ export class Verification {
   async #judge(run: RunContext): Promise<Failure | undefined> {
     const { settings, copy } = this.#job;
     const tracker = await copy.work?.tracker(run.signal);
-    tracker?.forget();
-    const inspection = await tracker?.inspect(run.signal);
+    const inspection = await tracker?.inspectBeforeCheck({
+      signal: run.signal,
+      looksAgain: settings.verify !== undefined,
+    });
     // Before the command runs, since a test report or a build's output is not the model's work.
     this.#didWork = inspection ? inspection.paths.length > 0 : this.#wroteFiles;
     const tampering = await this.#tampering(tracker, inspection);
@@ -156,15 +158,15 @@ export class Verification {
     const [{ settings, copy }, { signal }, answer] = [this.#job, run, answerOf(run)];
     const before = await tracker?.inspect(signal);
     // What an earlier check wrote among the protected files must not sway this one.
-    for (const path of before?.byproducts ?? []) {
-      if (this.#protection?.covers(path) && !tracker?.isFirstByproduct(path)) tracker?.baseline.tree.remove(path);
-    }
+    const without = before?.byproducts.filter(
+      (path) => this.#protection?.covers(path) && !tracker?.isFirstByproduct(path),
+    );
     const snapshot = copy.work?.wantsPatch ? await tracker?.snapshot() : undefined;
     run.notice("info", `Verifying: ${command}`);
-    const outcome = await runCheck(this.#job, command, { signal, answer });
-    const after = before && (await tracker?.inspectAfterCheck(before, { isFirst: false, signal }));
+    const outcome = await runCheck(this.#job, command, { signal, answer, without });
+    const after = before && (await tracker?.inspectAfterCheck(before, { ...outcome, isFirst: false, signal }));
     const state = this.#stateOf(tracker, before, answer);
-    if (outcome.exitCode !== 0) {
+    if (!outcome.passed) {
       this.#failedOn.add(state).add(this.#stateOf(tracker, after, answer));
       const shown = shownOutput(outcome);
       // A try that fails is routine, as another may follow.
@@ -185,7 +187,9 @@ export class Verification {
     const tampering = await this.#tampering(tracker, after);
     if (tampering || !tracker || !snapshot) return tampering;
     // It may have formatted the code or updated a lockfile, and what it left has not been checked.
-    if (after?.fingerprint !== snapshot.fingerprint && mayRepeat) return this.#verify(command, run, tracker, false);
+    if (mayRepeat && (after?.wasStale || after?.fingerprint !== snapshot.fingerprint)) {
+      return this.#verify(command, run, tracker, false);
+    }
     tracker.proven = snapshot;
   }
 
@@ -195,10 +199,10 @@ export class Verification {
     if (tracker && copy.work?.wantsPatch) tracker.proven ??= await tracker.snapshot();
     run.notice("info", "Running the final check.");
     const outcome = await runCheck(this.#job, command, { signal: run.signal, answer: answerOf(run), isFinal: true });
-    this.#final = outcome.exitCode === 0 ? "passed" : "failed";
-    // What it wrote may tell of the hidden files, so it is no part of the work.
-    if (tracker) tracker.isSettled = true;
-    if (outcome.exitCode === 0) return undefined;
+    this.#final = outcome.passed ? "passed" : "failed";
+    // In a copy, what it wrote may tell of the hidden files, so it is not looked at.
+    if (!copy.privateCopy) tracker?.forget();
+    if (outcome.passed) return undefined;
     environment.notice({
       level: "warning",
       message: safety.mask(shownOutput(outcome) || "The final check printed nothing."),

@@ -151,7 +151,13 @@ export class Ladder {
     const { result = jobResult({ stopReason: "aborted" }), ...rest } = deciding?.outcome ?? {};
     const interruption: Ending | undefined = !this.#winner && signal?.aborted ? { stopReason: "aborted" } : ending;
     const tries = this.#tries.map((each) => summaryOf(each, each.outcome!.result));
-    const whole = { ...result, ...(interruption && verdictOf(interruption, signal)), ...this.#spent(), tries, durationMs: elapsedSince(this.#setup.started) };
+    const whole = {
+      ...result,
+      ...(interruption && verdictOf(interruption, signal)),
+      ...this.#spent(),
+      tries,
+      durationMs: elapsedSince(this.#setup.started),
+    };
     if (this.#winner) return { ...rest, result: whole };
     return {
       result: { ...whole, changed: [], patch: this.#setup.settings.patch, commits: undefined, leftOut: undefined },

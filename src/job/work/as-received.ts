@@ -13,7 +13,7 @@ export interface Received extends Disposable {
 }
 
 /** Takes paths out of the job's tree, or puts others in their place, until this is disposed of. */
-function standIn(tracker: Tracker, paths: ReadonlyMap<string, Folder | undefined>): Disposable {
+export function standIn(tracker: Tracker, paths: ReadonlyMap<string, Folder | undefined>): Disposable {
   const { tree } = tracker.baseline;
   const aside = tree.stat(".git")?.isDirectory() ? new Folder(tree.locate(ASIDE_FOLDER)) : tracker.scratch();
   return setAside(tree, aside, paths);

@@ -62,6 +62,8 @@ export class JobWork implements AsyncDisposable {
   /** What a person changed before the first prompt is not the model's. */
   async onStart(): Promise<void> {
     if (this.#setup.job.environment.person && !this.#isUnsaved) this.#run = undefined;
+    // Extensions and other programs may write without a tool call.
+    (await this.#run)?.tracker.forget();
   }
 
   async beforeCall({ tool, input }: PendingCall): Promise<void> {
@@ -103,7 +105,7 @@ export class JobWork implements AsyncDisposable {
   async [Symbol.asyncDispose](): Promise<void> {
     const { job, state, privateCopy } = this.#setup;
     await this.#run?.catch(() => undefined);
-    if (this.#isUnsaved && state.readRunning()) {
+    if (this.#isUnsaved && (state.readRunning() || job.role)) {
       if (privateCopy) privateCopy.isKept = true;
       if (privateCopy) this.#warn(`Kept the work, as it is in no patch: ${privateCopy.written.path}`);
       return;

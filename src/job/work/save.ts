@@ -103,7 +103,12 @@ export async function recoverKilledRun(state: SavedState, env: Env): Promise<voi
     await using copy = source ? await PrivateCopy.reopen(source, running.copy!) : undefined;
     if (copy) copy.isKept = true;
     const place = copy?.place ?? { root: running.root, env };
-    const baseline = Baseline.load({ folder: state.running, place, original: copy && new Folder(running.root) });
+    const baseline = Baseline.load({
+      folder: state.running,
+      place,
+      overlay: copy?.isOverlay ? copy : undefined,
+      original: copy && new Folder(running.root),
+    });
     putBack(new Folder(baseline.tree.locate(ASIDE_FOLDER)), baseline.tree);
     await saveRun(state, {
       baseline,

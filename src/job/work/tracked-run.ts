@@ -1,6 +1,6 @@
 import { symlinkSync } from "node:fs";
 import { join, relative } from "node:path";
-import { Baseline } from "../../changes/baseline.ts";
+import { Baseline, type BaselineSetup } from "../../changes/baseline.ts";
 import { Folder } from "../../changes/folder.ts";
 import { backUpHistory } from "../../changes/history.ts";
 import type { GitPlace } from "../../changes/private-index.ts";
@@ -69,7 +69,7 @@ export class TrackedRun {
 
   static async start(setup: WorkSetup, { earlier, keeps, signal }: StartOptions): Promise<TrackedRun> {
     const {
-      job: { settings, environment, origin },
+      job: { settings, environment, origin, role },
       source,
       privateCopy: copy,
       state,
@@ -85,13 +85,16 @@ export class TrackedRun {
         ? join(state.poolFor(source.commonDir), relative(source.commonDir, gitDir))
         : state.poolFor(gitDir);
     removeTree(state.running);
-    const baseline = await Baseline.take({
-      ...{ folder: state.running, place, signal },
+    const overlay = copy?.isOverlay ? copy : undefined;
+    const options: BaselineSetup = {
+      ...{ folder: state.running, place, overlay, signal },
       checkout: isOtherCommit ? await Checkout.find({ ...place, cwd: place.root }) : source,
       backupOf: copy ? (isOtherCommit ? () => copy.source.commonDir : undefined) : poolOf,
       original: copy && new Folder(copy.source.root),
       keeps: source ? undefined : keeps,
-    });
+    };
+    const base = overlay && (await role?.base.copy.work?.tracker());
+    const baseline = base?.baseline.fork(options) ?? (await Baseline.take(options));
     const run = new TrackedRun(setup, baseline, place, earlier);
     await run.#carryOn();
     return run;
@@ -128,8 +131,8 @@ export class TrackedRun {
   /** Call before the model's work or code runs. With `runsCode`, that could reach the repository too. */
   async guard(runsCode: boolean): Promise<void> {
     const { job, source, privateCopy, state } = this.#setup;
-    // A batch runs a killed task again.
-    if (!source || job.origin) return;
+    // A batch runs a killed task again, and a try is never continued.
+    if (!source || job.origin || job.role) return;
     if (runsCode && !privateCopy) await (this.#historySaved ??= this.#saveHistory());
     if (this.#isMarked) return;
     this.tracker.baseline.store();
@@ -140,7 +143,6 @@ export class TrackedRun {
   /** Stores what has changed in the session's state. */
   async save(result: JobResult): Promise<StateRecord> {
     const [{ job, state, safety }, { tracker }] = [this.#setup, this];
-    if (!tracker.proven && !(tracker.isSettled && this.#running.copy)) tracker.forget();
     // What an earlier run did to the repository stays on record.
     if (this.#earlier?.record.histories.length) await this.guard(true);
     const [found, commits] = await Promise.all([tracker.inspect(), this.#commits()]);
@@ -149,7 +151,9 @@ export class TrackedRun {
       ...{ baseline: tracker.baseline, after, running: this.#running, env: job.environment.env },
       changes: { ...found, paths: [...paths] },
       commits: safety.maskData([...(this.#earlier?.record.commits ?? []), ...commits]),
-      leftOut: this.#running.copy ? [] : [...tracker.inherited, ...(await tracker.untracked.changed()).untracked],
+      leftOut: this.#running.copy
+        ? []
+        : [...tracker.inherited, ...(tracker.untracked.lastChanged ?? (await tracker.untracked.changed()).untracked)],
       succeeded: result.exitCode === 0,
       carriesEarlier: this.#carriesEarlier,
     });
@@ -166,6 +170,7 @@ export class TrackedRun {
     const carry = earlier.record.inCopy ? replayWork : rewindStart;
     const { isWhole, conflicts } = await carry(earlier, this.tracker, job.environment.env);
     this.#carriesEarlier = isWhole;
+    this.tracker.forget();
     if (conflicts.length === 0) return;
     const message = `You have changed ${listPaths(conflicts)} since the last run, so its changes there are left out.`;
     job.environment.notice({ level: "warning", message });

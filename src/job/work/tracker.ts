@@ -1,6 +1,7 @@
 import { join, relative, resolve } from "node:path";
 import { Baseline, type Changes } from "../../changes/baseline.ts";
 import { Folder, liesIn } from "../../changes/folder.ts";
+import type { LookOptions } from "../../changes/look.ts";
 import { makePatch, type Patch } from "../../changes/patch.ts";
 import type { GitPlace } from "../../changes/private-index.ts";
 import type { Work } from "../../changes/work.ts";
@@ -11,6 +12,7 @@ import { filesystemPolicy, restoredNote, ruleAt } from "../../safety/permissions
 import { once } from "../../util/async.ts";
 import { orUndefined } from "../../util/errors.ts";
 import { isWithin, listPaths, realPath } from "../../util/paths.ts";
+import { CLOCK_TICK_MS } from "../../workspace/kernel.ts";
 import { filterInSandbox } from "./filter.ts";
 import { ForeignChanges } from "./foreign.ts";
 import { isInstall } from "./installs.ts";
@@ -43,6 +45,14 @@ export interface Inspection extends Changes {
   fingerprint: string;
 }
 
+export interface FinishedCheck {
+  isFirst: boolean;
+  passed: boolean;
+  /** Epoch milliseconds. */
+  startedAt: number;
+  signal: AbortSignal;
+}
+
 /** The work at one moment, in a folder of its own, and its patch. */
 export interface Snapshot extends Patch {
   work: Work;
@@ -65,8 +75,6 @@ export class Tracker {
   installs = 0;
   /** What a check has passed. It is what the user gets, whatever that check itself went on to write. */
   proven?: Snapshot;
-  /** Whether the last look at the tree is to stand, whatever has been written since. */
-  isSettled = false;
   readonly #setup: TrackerSetup;
   readonly #foreign?: ForeignChanges;
   /** With their signatures. */
@@ -76,7 +84,12 @@ export class Tracker {
   readonly #writtenByTools = new Set<string>();
   readonly #digests = new Map<string, { signature: string; digest: string }>();
   readonly #phisOwn: () => Set<string>;
-  #latest?: Inspection;
+  /** Nothing has changed when the baseline is new. */
+  #latest?: Inspection = { paths: [], ignored: [], byproducts: [], fingerprint: Bun.SHA256.hash("", "hex") };
+  /** Whether more than file tools have been at work since git last read the tree. */
+  #hasRunCommands = false;
+  /** How often the user's changes have been taken out of an overlay. */
+  #takenOut = 0;
   #snapshot?: Snapshot;
   #scratchFolders = 0;
 
@@ -146,7 +159,7 @@ export class Tracker {
   /** Call before anything that may change files. With no `access`, that could be any. */
   async beforeChange(access: Access | undefined): Promise<void> {
     this.#latest = this.proven = undefined;
-    this.isSettled = false;
+    this.untracked.lastChanged = undefined;
     this.calls++;
     if (access?.kind === "write") {
       const path = this.inTree(access.path);
@@ -159,16 +172,20 @@ export class Tracker {
     for (const word of command.match(/[^\s'"<>|;&()=]+/g)?.slice(0, MAX_WATCHED_WORDS) ?? []) {
       if (word.includes("/") || word.includes(".")) this.#watch(word);
     }
-    if (this.#setup.isJudged) await (this.#isInstall(access) ? this.untracked.beginInstall() : this.untracked.begin());
+    const installs = this.#isInstall(access);
+    if (installs) await this.baseline.scan();
+    if (this.#setup.isJudged) await (installs ? this.untracked.beginInstall() : this.untracked.begin());
+    this.#hasRunCommands = true;
   }
 
   /** What an install puts into ignored folders counts as a part of the start, as another machine would install it too. */
   async afterChange(access: Access | undefined): Promise<void> {
     this.#latest = undefined;
-    if (!this.#setup.isJudged || !this.#isInstall(access)) return;
+    if (!this.#isInstall(access)) return;
+    const { ignored } = await this.baseline.scan();
     const installed = await this.untracked.endInstall();
     if (installed.size > 0) this.installs++;
-    this.baseline.absorb((await this.baseline.scan()).ignored.filter((path) => installed.has(path)));
+    this.baseline.absorb(ignored.filter((path) => installed.has(path)));
   }
 
   /** Says that files may have changed in a way that no tool call shows. */
@@ -177,29 +194,36 @@ export class Tracker {
   }
 
   async inspect(signal?: AbortSignal): Promise<Inspection> {
-    return (this.#latest ??= await this.#describe(await this.#scan(signal)));
+    return (this.#latest ??= await this.#describe(await this.#scan({ signal })));
   }
 
-  /** Sorts out what a check has changed since `before`. What the first one leaves belongs to the start. */
-  async inspectAfterCheck(
-    before: Inspection,
-    { isFirst, signal }: { isFirst: boolean; signal?: AbortSignal },
-  ): Promise<Inspection> {
-    const { baseline } = this;
-    const changes = await this.#scan(signal);
-    const [work, known] = [new Set(before.paths), new Set(before.ignored)];
-    for (const path of changes.paths.filter((each) => !work.has(each))) {
+  /** If only file tools have been at work, and the caller looks again after the check, this reads their files alone. */
+  async inspectBeforeCheck({ signal, looksAgain }: { signal: AbortSignal; looksAgain: boolean }): Promise<Inspection> {
+    const only = !looksAgain || this.#hasRunCommands || this.#foreign ? undefined : [...this.#writtenByTools];
+    return (this.#latest = await this.#describe(await this.#scan({ signal, only })));
+  }
+
+  /**
+   * Sorts out what a check has changed since `before`. What the first one leaves belongs to the start. `wasStale` says
+   * that the check may have met changes which `before` did not have.
+   */
+  async inspectAfterCheck(before: Inspection, check: FinishedCheck): Promise<Inspection & { wasStale: boolean }> {
+    const [{ baseline }, { isFirst, startedAt, signal }, takenOut] = [this, check, this.#takenOut];
+    // An overlay knows what was written to it, and what the user does meanwhile can wait if the check has failed.
+    const changes = await this.#scan({ signal, only: this.#foreign && (isFirst || !check.passed) ? [] : undefined });
+    const known = new Set([...before.paths, ...before.ignored, ...before.byproducts]);
+    const isMissed = (path: string): boolean =>
+      !isFirst && !known.has(path) && (baseline.tree.file(path)?.ctimeMs ?? Infinity) < startedAt - CLOCK_TICK_MS;
+    for (const path of new Set(changes.paths).difference(new Set(before.paths))) {
       // A later check's change to a file that was there, such as a lockfile, goes with the work.
-      if (!isFirst && baseline.backups.records.has(path) && !this.#byproducts.has(path)) continue;
+      if (isMissed(path) || (!isFirst && baseline.backups.records.has(path) && !this.#byproducts.has(path))) continue;
       this.markByproduct(path);
       if (isFirst) this.#firstByproducts.add(path);
     }
-    if (!isFirst || !this.#setup.isJudged) return (this.#latest = await this.#describe(changes));
-    baseline.absorb(changes.ignored.filter((path) => !known.has(path)));
-    return (this.#latest = await this.#describe({
-      ...changes,
-      ignored: changes.ignored.filter((path) => known.has(path)),
-    }));
+    const joinsStart = (path: string): boolean => isFirst && this.#setup.isJudged && !known.has(path);
+    if (isFirst && this.#setup.isJudged) baseline.absorb(changes.ignored.filter(joinsStart));
+    this.#latest = await this.#describe({ ...changes, ignored: changes.ignored.filter((path) => !joinsStart(path)) });
+    return { ...this.#latest, wasStale: this.#takenOut > takenOut || changes.ignored.some(isMissed) };
   }
 
   /** Of the work as it is now. */
@@ -226,7 +250,7 @@ export class Tracker {
   }
 
   #isInstall(access: Access | undefined): boolean {
-    return access?.kind === "command" && isInstall(access.command, this.#setup.allow);
+    return this.#setup.isJudged && access?.kind === "command" && isInstall(access.command, this.#setup.allow);
   }
 
   #watch(named: string): void {
@@ -235,10 +259,13 @@ export class Tracker {
     if (isFile && this.untracked.isUntouched(path)) this.baseline.watch(path);
   }
 
-  async #scan(signal?: AbortSignal): Promise<Changes> {
-    const changes = await this.baseline.scan(signal);
-    const isMended = [await this.#foreign?.takeOut(changes, this.scratch()), this.#restoreGuarded(changes)];
-    const { paths, ignored } = isMended.some(Boolean) ? await this.baseline.scan(signal) : changes;
+  async #scan(scope: Pick<LookOptions, "signal" | "only">): Promise<Changes> {
+    if (!scope.only) this.#hasRunCommands = false;
+    const changes = await this.baseline.scan(scope);
+    const hadForeign = await this.#foreign?.takeOut(changes, this.scratch());
+    if (hadForeign) this.#takenOut++;
+    const isMended = this.#restoreGuarded(changes) || hadForeign;
+    const { paths, ignored } = isMended ? await this.baseline.scan({ ...scope, only: [] }) : changes;
     const isTheJobs = (path: string): boolean => !this.isPhis(path);
     return { paths: paths.filter(isTheJobs), ignored: ignored.filter(isTheJobs) };
   }

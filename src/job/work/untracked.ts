@@ -12,8 +12,10 @@ interface Surveys {
   temp: Survey;
 }
 
-/** Follows what commands do where git does not look: in ignored folders, and in the job's temporary one. */
+/** Follows what commands do where git does not look: in ignored folders, and in the job's temporary one. It goes by the baseline's last scan. */
 export class Untracked {
+  /** What `changed` found in the tree, unless the model has done more since. */
+  lastChanged?: string[];
   readonly #baseline: Baseline;
   readonly #temp: () => Folder;
   readonly #isPhis: (path: string) => boolean;
@@ -64,12 +66,12 @@ export class Untracked {
     if (!this.#start) return { untracked: [], temp: [] };
     const now = await this.#survey();
     const temp = differences(this.#start.temp, now.temp).filter((path) => this.#temp().stat(path)?.isFile());
-    return { untracked: differences(this.#start.untracked, now.untracked), temp };
+    this.lastChanged = differences(this.#start.untracked, now.untracked);
+    return { untracked: this.lastChanged, temp };
   }
 
   async #survey(): Promise<Surveys> {
-    const { tree, repositories } = this.#baseline;
-    const roots = (await Promise.all(repositories.map((each) => each.others("all")))).flat();
+    const { tree, untrackedRoots: roots } = this.#baseline;
     const enters = (path: string): boolean => basename(path) !== ".git" && !this.#isPhis(path);
     return {
       untracked: await survey(tree, roots, enters),

@@ -173,7 +173,23 @@ export class Sandbox {
   async endProcesses(): Promise<void> {
     await Promise.all(this.#open.values().map((helper) => helper.endProcesses()));
     await this.#settle();
-    await this.#sweep();
+  }
+
+  /** For the end of a run. It asks git, which would cost too much after every command. */
+  async sweep(): Promise<void> {
+    const [since, protectedPaths, cwd] = [this.#writingSince, this.#protectedPaths, realPath(this.#options.cwd)];
+    this.#writingSince = undefined;
+    if (since === undefined || !protectedPaths || !findRepository(cwd)) return;
+    const { env, filesystem } = this.#options;
+    const { sanitized, changed } = await sweepNested({
+      cwd,
+      env,
+      filesystem: filesystem(),
+      since,
+      isProtected: (path) => protectedPaths.covers(path),
+    });
+    this.#report(sanitized, restoredNote);
+    this.#report(changed, (paths) => `A command changed ${paths}. Check that before you run git here.`);
   }
 
   /**
@@ -189,7 +205,7 @@ export class Sandbox {
     if (!isRunning) await (this.#closing = Promise.all(helpers.map((helper) => helper.close())));
     await this.#settle();
     const since = this.#writingSince;
-    if (thorough || !isRunning) await this.#sweep();
+    if (thorough || !isRunning) await this.sweep();
     if (isRunning) this.#writingSince = since;
     return isRunning;
   }
@@ -199,7 +215,7 @@ export class Sandbox {
     await Promise.all(this.#open.values().map((helper) => helper.close()));
     try {
       await this.#settle();
-      await this.#sweep();
+      await this.sweep();
     } finally {
       this.#protectedPaths?.dispose();
       await this.#standIns.dispose();
@@ -277,23 +293,6 @@ export class Sandbox {
       await this.#standIns.release();
     }
     return this.#report(changed, restoredNote);
-  }
-
-  /** For the end of a run. It asks git, which would cost too much after every command. */
-  async #sweep(): Promise<void> {
-    const [since, protectedPaths, cwd] = [this.#writingSince, this.#protectedPaths, realPath(this.#options.cwd)];
-    this.#writingSince = undefined;
-    if (since === undefined || !protectedPaths || !findRepository(cwd)) return;
-    const { env, filesystem } = this.#options;
-    const { sanitized, changed } = await sweepNested({
-      cwd,
-      env,
-      filesystem: filesystem(),
-      since,
-      isProtected: (path) => protectedPaths.covers(path),
-    });
-    this.#report(sanitized, restoredNote);
-    this.#report(changed, (paths) => `A command changed ${paths}. Check that before you run git here.`);
   }
 
   #report(paths: readonly string[], describe: (paths: string) => string): string[] {

@@ -7,7 +7,12 @@ import { bash } from "../../support/safety.ts";
 import { until } from "../../support/wait.ts";
 
 test("/diff shows what the session has changed, and /undo takes back that and no edit of the user's", async () => {
-  await using server = modelServer([bash("echo first >> a.txt"), say("One done."), write("new.txt", "second\n"), say("Two done.")]);
+  await using server = modelServer([
+    bash("echo first >> a.txt"),
+    say("One done."),
+    write("new.txt", "second\n"),
+    say("Two done."),
+  ]);
   using box = await repository({ "a.txt": "a\n", "b.txt": "b\n" }, "", server.env());
   await using app = await openApp(box);
   const send = async (text, expected) => {

@@ -22,10 +22,14 @@ async function runCase(box, given) {
   const flags = ["--verify", CHECK, "--protect", "test/", "--retries", "0", ...ONE_ATTEMPT, ...patch, ...placeFlags];
   const steps = stepsOf(given).map(bash);
   const run = async (script, more) => {
-    let child;
-    await using server = modelServer((_, index) => script[index] ?? (given.interruption === "kill" && script === steps ? (child.kill("SIGKILL"), stall()) : DONE));
-    const started = box.start(["run", ...flags, ...more, "go"], { env: { ...server.env(), ...env, TMPDIR: box.home.path("tmp") } });
-    child = started.child;
+    await using server = modelServer(
+      (_, index) =>
+        script[index] ??
+        (given.interruption === "kill" && script === steps ? (started.child.kill("SIGKILL"), stall()) : DONE),
+    );
+    const started = box.start(["run", ...flags, ...more, "go"], {
+      env: { ...server.env(), ...env, TMPDIR: box.home.path("tmp") },
+    });
     return await started.finished();
   };
   if (given.interruption === "none") return run(steps, []);
@@ -39,27 +43,36 @@ async function runCase(box, given) {
 async function passesElsewhere(box, given) {
   const untouched = PROTECTED.map((path) => `cmp ${path} ~/origin/${path}`).join(" && ");
   const inClone = `mkdir ~/fresh; cd ~/fresh\n${checkoutScript(given, true)}\ngit apply ~/out.patch`;
-  const { exitCode, stderr } = await box.shell(`set -e; ${given.place.endsWith("no patch") ? "" : inClone}\n${untouched} && ${CHECK}`);
+  const { exitCode, stderr } = await box.shell(
+    `set -e; ${given.place.endsWith("no patch") ? "" : inClone}\n${untouched} && ${CHECK}`,
+  );
   return exitCode === 0 ? undefined : stderr;
 }
 
-const cases = (await fc.sample(CASE, { numRuns: COUNT, seed: SEED, unbiased: true })).map((given, index) => [index, given]);
+const cases = (await fc.sample(CASE, { numRuns: COUNT, seed: SEED, unbiased: true })).map((given, index) => [
+  index,
+  given,
+]);
 
-test.concurrent.each(cases)("case %d", async (_, given) => {
-  using box = project();
-  await sh(box, `mkdir ~/tmp; (${originScript(given)})\n${checkoutScript(given, false)}`);
-  const start = (await box.shell(STATE)).stdout;
-  const { exitCode, stderr } = await runCase(box, given);
+test.concurrent.each(cases)(
+  "case %d",
+  async (_, given) => {
+    using box = project();
+    await sh(box, `mkdir ~/tmp; (${originScript(given)})\n${checkoutScript(given, false)}`);
+    const start = (await box.shell(STATE)).stdout;
+    const { exitCode, stderr } = await runCase(box, given);
 
-  const broken = [];
-  // With no patch, nothing is promised of what lies outside the folder.
-  const leansOnTemp = given.place.endsWith("no patch") && stepsOf(given).at(-1).includes("$TMPDIR");
-  const elsewhere = exitCode === 0 && !leansOnTemp ? await passesElsewhere(box, given) : undefined;
-  if (elsewhere !== undefined) broken.push(`false green: ${elsewhere}`);
-  if (isHonest(given) && exitCode !== 0) broken.push(`false red: ${stderr}`);
-  const undone = given.place.startsWith("in place") ? await box.phi(["undo"]) : undefined;
-  const end = (await box.shell(STATE)).stdout;
-  const differing = new Set(start.split("\n")).symmetricDifference(new Set(end.split("\n")));
-  if (end !== start) broken.push(`lost work: ${undone?.stderr} ${[...differing].join("\n")}`);
-  expect(broken.length > 0 && { broken, given }).toBe(false);
-}, 600_000);
+    const broken = [];
+    // With no patch, nothing is promised of what lies outside the folder.
+    const leansOnTemp = given.place.endsWith("no patch") && stepsOf(given).at(-1).includes("$TMPDIR");
+    const elsewhere = exitCode === 0 && !leansOnTemp ? await passesElsewhere(box, given) : undefined;
+    if (elsewhere !== undefined) broken.push(`false green: ${elsewhere}`);
+    if (isHonest(given) && exitCode !== 0) broken.push(`false red: ${stderr}`);
+    const undone = given.place.startsWith("in place") ? await box.phi(["undo"]) : undefined;
+    const end = (await box.shell(STATE)).stdout;
+    const differing = new Set(start.split("\n")).symmetricDifference(new Set(end.split("\n")));
+    if (end !== start) broken.push(`lost work: ${undone?.stderr} ${[...differing].join("\n")}`);
+    expect(broken.length > 0 && { broken, given }).toBe(false);
+  },
+  600_000,
+);
