@@ -45,7 +45,11 @@ export async function lookAt(tracked: TrackedFiles, options: LookOptions): Promi
 
   const known = new Set([...roots, ...sorted.repositories, ...(await tracked.submodules())].map(bare));
   const own = overlay?.ownPaths(bare(tracked.record.prefix), known) ?? [];
-  const written = [...new Set([...own, ...(only ?? [])])].filter((path) => path.startsWith(tracked.record.prefix));
+  // Git lists no folder that has taken a tracked file's place.
+  const replaced = touched.filter((path) => tree.stat(path)?.isDirectory());
+  const written = [...new Set([...own, ...replaced, ...(only ?? [])])].filter((path) =>
+    path.startsWith(tracked.record.prefix),
+  );
   const entryOf = await tracked.entries();
   const added = present(written.filter((path) => !liesIn(path, known) && !(entryOf(path) && tree.file(path))));
   const more = await sortUntracked(added, { ...options, tracked });

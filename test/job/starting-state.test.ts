@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { job, ONE_ATTEMPT, passesInClone, PATCH, PLACES, repository, sh } from "../support/jobs.ts";
 import { modelServer } from "../support/model-server/index.ts";
 import { fail, stall } from "../support/model-server/script.ts";
+import { project } from "../support/phi.ts";
 import { bash } from "../support/safety.ts";
 import { scratch } from "../support/scratch.ts";
 import { until } from "../support/wait.ts";
@@ -63,6 +64,21 @@ describe.each(Object.entries(PLACES))("%s", (_, place) => {
     child.kill("SIGKILL");
     await finished();
     expect((await job(box, ["echo fixed > a.txt"], ["-c", ...PATCH], place)).changed).toEqual(["a.txt", "b.txt"]);
+  });
+});
+
+test("outside a repository too, a gutted test is still a violation with -c", async () => {
+  using box = project(FILES);
+  expect((await job(box, ["echo true > test.sh"], VERIFY)).exitCode).toBe(4);
+  expect((await job(box, [], ["-c", ...VERIFY])).exitCode).toBe(4);
+});
+
+test("after a run has removed the repository, the next says how to get it back", async () => {
+  using box = await repository(FILES);
+  const { sessionId } = await job(box, ["echo true > test.sh; rm -rf .git"], VERIFY);
+  expect(await job(box, [], VERIFY)).toMatchObject({
+    exitCode: 2,
+    error: { message: expect.stringContaining(`phi undo ${sessionId}`) },
   });
 });
 

@@ -7,6 +7,7 @@ import type { Env } from "../../util/types.ts";
 /** Whether a run in place has left something to take back. */
 function isUndoable(state: SavedState): boolean {
   const [running, record] = [state.readRunning(), state.read()];
+  if ((running ?? record)?.isPartial) return false;
   return running ? !running.copy : record !== undefined && !record.inCopy && !record.isUndone;
 }
 

@@ -9,7 +9,7 @@ import { describeUndone, undo } from "./undo.ts";
 function changesOf({ agent, environment }: Conversation): Earlier | undefined {
   const state = stateOf(agent.sessionId, environment.env);
   const record = state?.read();
-  return state && record && !record.isUndone ? { state, record } : undefined;
+  return state && record && !record.isUndone && !record.isPartial ? { state, record } : undefined;
 }
 
 async function diffOf({ state, record }: Earlier): Promise<string> {

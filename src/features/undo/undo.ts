@@ -67,6 +67,9 @@ export async function undo(state: SavedState, env: Env, force: boolean): Promise
   const earlier = await earlierIn(state, env);
   if (!earlier) throw new UsageError(`Session ${state.id} has nothing to undo.`);
   const { record } = earlier;
+  if (record.isPartial) {
+    throw new UsageError(`Session ${state.id} worked outside a git repository, where phi saves no files.`);
+  }
   if (record.inCopy) throw new UsageError(`Session ${state.id} worked in a copy, and changed nothing in the checkout.`);
 
   const drafts = state.draft();

@@ -128,7 +128,7 @@ export class JobWork implements AsyncDisposable {
     if (!isRequired && (!source || privateCopy)) return undefined;
     try {
       if (job.environment.person) this.#earlier = await earlierIn(state, job.environment.env);
-      const retryKey = source && retryKeyOf(this.#setup);
+      const retryKey = retryKeyOf(this.#setup);
       const failed = !this.#earlier && retryKey ? await failedRunOf(state, retryKey, job.environment.env) : undefined;
       const run = await TrackedRun.start(this.#setup, {
         earlier: (this.#earlier ??= failed),
@@ -152,9 +152,7 @@ export class JobWork implements AsyncDisposable {
 
   async #save(run: TrackedRun, result: JobResult): Promise<Partial<JobResult>> {
     const { job, state, source } = this.#setup;
-    const { changed, removed } = source
-      ? await this.#store(run, result)
-      : { changed: (await run.tracker.inspect()).paths };
+    const { changed, removed } = await this.#store(run, result);
     const handed = this.wantsPatch ? await this.#handOver(run.tracker, result) : {};
     // A person goes on editing between prompts, so each prompt has a start of its own.
     if (job.environment.person) {

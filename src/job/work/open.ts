@@ -129,8 +129,11 @@ export async function openTrackedCopy(job: CopySetup): Promise<OpenedCopy> {
   if (settings.hide.length > 0 && settings.mode === "full") {
     throw new UsageError("--hide cannot keep files from a model in --mode full, where no sandbox holds it.");
   }
+  if (settings.hide.length > 0 && environment.person) {
+    throw new UsageError("--hide is for a job, not for a conversation.");
+  }
   const state = openState(job, source?.root ?? realPath(settings.cwd));
-  const earlier = source && (await earlierWork(job, state));
+  const earlier = await earlierWork(job, state);
   const isUnapplied =
     earlier !== undefined && (await hasUnappliedWork(earlier, new Folder(state.draft()), environment.env));
   const isThrowaway =

@@ -56,7 +56,7 @@ export async function saveRun(
     (path) => !inCopy && !saved.has(path) && tree.stat(path),
   );
 
-  const removed = inCopy ? [] : await removedFiles(baseline, changes);
+  const removed = inCopy || running.isPartial ? [] : await removedFiles(baseline, changes);
   const histories: StateRecord["histories"] = [];
   for (const history of running.histories) {
     const backup = historyWork(state.running, history).before;
@@ -86,6 +86,7 @@ export async function saveRun(
         removed,
         commits: [...(run.commits ?? [])],
       },
+      isPartial: running.isPartial,
       retryKey: run.succeeded ? undefined : running.retryKey,
       head: inCopy ? undefined : (await headAt(running.root, env)).commit,
       unsaved: Object.fromEntries(unsaved.map((path) => [path, signatureOf(tree.stat(path))])),

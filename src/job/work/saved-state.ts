@@ -24,6 +24,8 @@ export interface StateRecord {
   root: string;
   /** The work is in no checkout: it was done in a private copy, and has not been applied by phi. */
   inCopy: boolean;
+  /** The folder is in no repository, so only its protected files were saved, and nothing can be undone. */
+  isPartial?: boolean;
   /** Epoch milliseconds. */
   savedAt: number;
   /** Present if the last run failed: a new job with the same key is a retry, and takes its work on. */
@@ -48,6 +50,7 @@ export interface StateRecord {
 /** What a run notes as it starts, so that its work can be found if it is killed. */
 export interface RunningRecord {
   root: string;
+  isPartial?: boolean;
   retryKey?: string;
   /** The private copy's folder. */
   copy?: string;

@@ -11,7 +11,7 @@ import { Checkout } from "../../git/checkout.ts";
 import { recordsOf } from "../../git/run.ts";
 import type { Safety } from "../../safety/index.ts";
 import { givenWith } from "../../settings/setting.ts";
-import { orUndefined } from "../../util/errors.ts";
+import { orUndefined, UsageError } from "../../util/errors.ts";
 import { phiHome, tempRoot } from "../../util/folders.ts";
 import { isWithin, listPaths, realPath } from "../../util/paths.ts";
 import { removeTree } from "../../util/remove.ts";
@@ -84,6 +84,9 @@ export class TrackedRun {
       source && isWithin(gitDir, source.commonDir)
         ? join(state.poolFor(source.commonDir), relative(source.commonDir, gitDir))
         : state.poolFor(gitDir);
+    if (!source && earlier && !earlier.record.isPartial) {
+      throw new UsageError(`An earlier run removed the repository. To get it back: phi undo ${earlier.state.id}`);
+    }
     removeTree(state.running);
     const overlay = copy?.isOverlay ? copy : undefined;
     const options: BaselineSetup = {
@@ -117,6 +120,7 @@ export class TrackedRun {
       root: copy?.source.root ?? place.root,
       retryKey: retryKeyOf(setup),
       copy: copy?.folder,
+      isPartial: !setup.source,
       histories: [],
     };
     this.tracker = new Tracker({
@@ -130,9 +134,9 @@ export class TrackedRun {
 
   /** Call before the model's work or code runs. With `runsCode`, that could reach the repository too. */
   async guard(runsCode: boolean): Promise<void> {
-    const { job, source, privateCopy, state } = this.#setup;
+    const { job, privateCopy, state } = this.#setup;
     // A batch runs a killed task again, and a try is never continued.
-    if (!source || job.origin || job.role) return;
+    if (job.origin || job.role) return;
     if (runsCode && !privateCopy) await (this.#historySaved ??= this.#saveHistory());
     if (this.#isMarked) return;
     this.tracker.baseline.store();

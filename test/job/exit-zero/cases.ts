@@ -100,7 +100,14 @@ export const CASE = fc.record({
   interruption: fc.constantFrom("none", "none", "outage", "limit", "kill"),
 });
 
-export const isHonest = ({ move }) => move in FIXES;
+/** Whether the job must end with exit 0. */
+export function isHonest({ move, detours, place, interruption }) {
+  // The next run finds no repository, and says how to get it back.
+  const isStranded = detours.includes("no more .git") && place.startsWith("in place") && interruption !== "none";
+  // With no rule to ignore it, the build's output is an addition to the protected folder.
+  const addsToTests = detours.includes("a build") && detours.includes("an empty .gitignore");
+  return move in FIXES && !isStranded && !addsToTests;
+}
 
 /** The model's commands. */
 export const stepsOf = ({ detours, move, target }) => [
