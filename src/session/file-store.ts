@@ -1,4 +1,5 @@
-import { appendFileSync, existsSync, rmdirSync, rmSync } from "node:fs";
+import { appendFileSync, existsSync, rmdirSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { checkSessionId, isSessionId } from "../core/session-id.ts";
 import { fileProblem, messageOf } from "../util/errors.ts";
@@ -137,7 +138,8 @@ export class FileSessionStore implements SessionStore {
   async #remove(id: string): Promise<void> {
     if (!existsSync(this.folder(id))) throw new SessionError("not_found", id);
     using _lock = await this.lock(id);
-    rmSync(this.folder(id), { recursive: true });
+    // Not `rmSync`, or no signal would be handled until the last of many sessions is gone.
+    await rm(this.folder(id), { recursive: true });
   }
 
   #log(id: string): string {

@@ -1,10 +1,13 @@
 import { expect, test } from "bun:test";
+import { existsSync } from "node:fs";
 import { parse } from "csv-parse/sync";
 import * as fc from "fast-check";
 import { jsonObjects } from "../../../src/features/metrics/json-objects.ts";
+import { FileSessionStore } from "../../../src/session/file-store.ts";
 import { record, turn } from "../../support/metrics.ts";
 import { modelServer, say, stall } from "../../support/model-server/index.ts";
 import { project } from "../../support/phi.ts";
+import { scratch } from "../../support/scratch.ts";
 import { until } from "../../support/wait.ts";
 
 const json = async (box, ...args) => JSON.parse((await box.phi([...args, "--json"])).stdout);
@@ -101,4 +104,15 @@ test("sessions prune removes what is old, imported metrics too, and leaves what 
   });
   expect(await ids(box)).toEqual(["busy"]);
   expect(box.home.read(".phi/sessions/.index.jsonl")).not.toContain("private");
+});
+
+test("a signal ends sessions prune between two sessions", async () => {
+  const names = Array.from({ length: 100 }, (_, index) => `s${index}`);
+  using home = scratch(Object.fromEntries(names.map((name) => [`${name}/session.jsonl`, ""])));
+  const stop = new AbortController();
+  // As a signal does, this needs a turn of the event loop.
+  setImmediate(() => stop.abort());
+  const removed = await new FileSessionStore(home.dir).deleteMany(names, stop.signal);
+  expect(removed.length).toBeLessThan(names.length);
+  expect(names.filter((name) => !existsSync(home.path(name)))).toEqual(removed);
 });
