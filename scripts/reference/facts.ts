@@ -50,6 +50,7 @@ export const VARIABLES: Record<string, string> = {
   PHI_POLICY: "A [policy file](safety.md) that holds beside `/etc/phi/policy.yaml`",
   PHI_DEBUG: "Adds a stack trace to an unexpected error",
   PHI_COMMAND_ID: "Set by phi for each [command](tools.md), to find its daemons",
+  PHI_ANSWER: "Set by phi for a [check](results.md): a file that holds the model's answer",
   PHI_FILE: "Set by phi for an `afterEdit` [hook](hooks.md): the file that was changed",
   NO_COLOR: "Turns colours off",
 };

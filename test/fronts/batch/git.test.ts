@@ -108,7 +108,7 @@ test("nothing is loaded from a task's checkout, even with --trust", async () => 
   expect(server.requests.filter(({ raw }) => raw.includes("PLANTED"))).toEqual([]);
 });
 
-test("the worktrees of a killed batch are removed by the next", async () => {
+test("the copies of a killed batch are removed by the next", async () => {
   await using server = modelServer((_, index) => (index < 2 ? stall() : say("Done.")));
   using temp = scratch();
   using box = repository({ "a.txt": "one\n" }, { ...server.env(), TMPDIR: temp.dir });
@@ -117,11 +117,11 @@ test("the worktrees of a killed batch are removed by the next", async () => {
   await until(() => server.requests.length === 2);
   child.kill("SIGKILL");
   await child.exited;
-  const worktrees = () => [...new Bun.Glob("**/a.txt").scanSync(temp.dir)];
-  expect(worktrees()).toHaveLength(2);
+  const copies = () => [...new Bun.Glob("phi-batch-*/*/original").scanSync({ cwd: temp.dir, onlyFiles: false })];
+  expect(copies()).toHaveLength(2);
   expect((await box.phi(BATCH, { stdin })).exitCode).toBe(0);
   expect(results(box)).toHaveLength(2);
-  expect(worktrees()).toEqual([]);
+  expect(readdirSync(temp.dir).filter((name) => name.startsWith("phi-batch-"))).toEqual([]);
 });
 
 test("tasks see the history, even a shallow one, but share no stash or branch with each other or the user", async () => {
@@ -146,15 +146,15 @@ test("tasks see the history, even a shallow one, but share no stash or branch wi
   expect((await box.shell("git branch; git stash list; git worktree list | wc -l")).stdout).toBe("* main\n1\n");
 });
 
-test("work that a patch cannot hold is kept", async () => {
+test("the files of a repository that a task makes are in its patch", async () => {
   await using server = modelServer(shellModel);
   using temp = scratch();
   using box = repository({ "a.txt": "one\n" }, { ...server.env(), TMPDIR: temp.dir });
   const prompt =
     "git init -q inner; cd inner; echo x > x; git add x; git -c user.name=T -c user.email=t@example.com commit -qm x";
-  const { exitCode, stderr } = await box.phi([...BATCH, "--mode", "full"], { stdin: taskLines([{ id: "a", prompt }]) });
-  expect(exitCode).toBe(1);
-  expect(existsSync(`${/Kept the worktree.*: (.*)/.exec(stderr)?.[1]}/inner/x`)).toBe(true);
+  const { exitCode } = await box.phi([...BATCH, "--mode", "full"], { stdin: taskLines([{ id: "a", prompt }]) });
+  expect(exitCode).toBe(0);
+  expect((await box.shell("git apply out/patches/a.patch && cat inner/x")).stdout).toBe("x\n");
 });
 
 test("tasks in different repositories have their own set-up and protection, and say where their patch belongs", async () => {
