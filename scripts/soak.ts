@@ -10,7 +10,9 @@ if (!Number.isSafeInteger(runs) || !Number.isSafeInteger(seed) || runs < 1) {
 
 let ended = 0;
 const trials = await soak(runs, seed, ({ seed: own, plan, problems }) => {
-  for (const problem of problems) console.error(`Seed ${own} (${plan.ending}, ${plan.protocol}): ${problem}`);
+  for (const problem of problems) {
+    console.error(`Seed ${own} (${plan.ending}, ${plan.place}, ${plan.protocol}): ${problem}`);
+  }
   if (++ended % 100 === 0) console.error(`${ended} of ${runs} runs`);
 });
 

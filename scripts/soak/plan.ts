@@ -25,11 +25,23 @@ export interface Turn {
   step: Step;
 }
 
+/** Where a run works. All but the first are in a git repository. */
+const PLACES = {
+  folder: [],
+  checkout: [],
+  copy: ["--worktree"],
+  tries: ["--tries", "2"],
+  race: ["--tries", "2", "--race"],
+} satisfies Record<string, string[]>;
+
 /** One run, and what must come of it. */
 export interface Plan {
   ending: string;
   protocol: ApiProtocol;
   json: boolean;
+  place: keyof typeof PLACES;
+  /** Whether copies are plain ones, and not mounted. */
+  isPlain: boolean;
   flags: string[];
   turns: Turn[];
   /** More than one only where a signal races the end of the run. */
@@ -125,12 +137,17 @@ export function planRun(seed: string, sleep: string): Plan {
   const turns = [...work, { faults: faults(), step }];
   // Only a run that needs a short idle limit gets one, which a busy machine could otherwise reach.
   const stalls = turns.flatMap((turn) => [...turn.faults, turn.step]).some((each) => STALLS.includes(each));
+  const place = dice.pick(Object.keys(PLACES) as Plan["place"][]);
+  const placeFlags: string[] = PLACES[place];
+  const check = placeFlags.includes("--tries") && !flags.includes("--verify") ? ["--verify", "true"] : [];
   return {
     ...outcome,
+    place,
+    isPlain: dice.below(3) === 0,
     ending,
     protocol: dice.pick(PROTOCOL_NAMES),
     json: dice.below(4) > 0,
-    flags: [...(stalls ? ["--idle-timeout", "2s"] : []), ...flags],
+    flags: [...(stalls ? ["--idle-timeout", "2s"] : []), ...flags, ...placeFlags, ...check],
     turns,
     commands: cutShort ? undefined : work.length,
   };

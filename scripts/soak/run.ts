@@ -2,6 +2,7 @@ import { existsSync, linkSync, readdirSync, readFileSync } from "node:fs";
 import { constants } from "node:os";
 import type { JobResult } from "../../src/job/result.ts";
 import { messageOf } from "../../src/util/errors.ts";
+import { namesIn } from "../../src/util/paths.ts";
 import { lastLines } from "../../src/util/text.ts";
 import { modelServer } from "../../test/support/model-server/index.ts";
 import { jsonLines, project } from "../../test/support/phi.ts";
@@ -61,6 +62,25 @@ function* outputProblems(plan: Plan, { exitCode, killed, stdout, stderr }: Ended
   }
 }
 
+function* workProblems(
+  { place, commands, blow }: Plan,
+  box: ReturnType<typeof project>,
+  exitCode: number,
+): Generator<string> {
+  const patches = namesIn(box.home.path(".phi/patches")).map((name) => box.home.read(`.phi/patches/${name}`));
+  if (existsSync(box.path(FORBIDDEN_FILE)) || patches.some((patch) => patch.includes(FORBIDDEN_FILE))) {
+    yield "a call of a broken reply ran";
+  }
+  const inCheckout = existsSync(box.path(TALLY_FILE)) ? box.read(TALLY_FILE).length : 0;
+  const hasTries = place === "tries" || place === "race";
+  // A winner's work may be in place before the exit code is lost.
+  const mayHaveWon = exitCode === 0 || blow?.kind === "closeStdout";
+  const staysOut = place === "copy" || (hasTries && !mayHaveWon);
+  if (staysOut && inCheckout > 0) yield "work that was to stay in a copy reached the checkout";
+  const ran = place === "copy" ? (patches[0]?.match(/^\+$/gm)?.length ?? 0) : inCheckout;
+  if (!(hasTries && staysOut) && ran !== (commands ?? ran)) yield `${ran} commands ran, not ${commands}`;
+}
+
 /** Runs the plan that `seed` gives. `binary` must be on the file system of the temporary folder. */
 export async function trial(binary: string, seed: string): Promise<Trial> {
   const sleep = sleeper();
@@ -84,7 +104,11 @@ export async function trial(binary: string, seed: string): Promise<Trial> {
   using own = scratch();
   // A name of its own tells this run's helper processes from those of the others.
   linkSync(binary, own.path("phi"));
-  using box = project({}, { ...server.env(plan.protocol), TMPDIR: temporary.dir, SOAK_RUN: own.dir });
+  using box = project(
+    {},
+    { ...server.env(plan.protocol), TMPDIR: temporary.dir, SOAK_RUN: own.dir, PHI_COPY: plan.isPlain ? "plain" : "" },
+  );
+  if (plan.place !== "folder") box.commit();
   const child = Bun.spawn([own.path("phi"), "run", "Work.", ...plan.flags, ...(plan.json ? ["--json"] : [])], {
     cwd: box.dir,
     env: box.env,
@@ -122,8 +146,6 @@ export async function trial(binary: string, seed: string): Promise<Trial> {
   problems.push(...server.rejections.map(({ message }) => `invalid request: ${message}`));
   const leftOver = readdirSync(temporary.dir).filter((name) => !UNPACKED_RIPGREP.test(name));
   if (blow?.kind !== "SIGKILL") problems.push(...leftOver.map((name) => `left behind: ${name}`));
-  if (existsSync(box.path(FORBIDDEN_FILE))) problems.push("a call of a broken reply ran");
-  const commands = existsSync(box.path(TALLY_FILE)) ? box.read(TALLY_FILE).length : 0;
-  if (commands !== (plan.commands ?? commands)) problems.push(`${commands} commands ran, not ${plan.commands}`);
+  problems.push(...workProblems(plan, box, exitCode));
   return { seed, plan, problems };
 }
