@@ -59,7 +59,7 @@ function rulesFor({ rules }: FilesystemPolicy, writes: boolean): PathRule[] {
 async function withoutIdlePorts(refusals: Refusal[]): Promise<Refusal[]> {
   if (!refusals.some(({ kind }) => kind === "port")) return refusals;
   const { allListeners } = await import("./supervisor/listeners.ts");
-  const served = new Set(orUndefined(allListeners)?.map(({ port }) => port));
+  const served = new Set(allListeners().map(({ port }) => port));
   return refusals.filter((refusal) => refusal.kind !== "port" || served.has(refusal.port));
 }
 

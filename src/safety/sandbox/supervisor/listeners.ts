@@ -1,5 +1,7 @@
 import { readSync, writeSync } from "node:fs";
 import { once } from "../../../util/async.ts";
+import { orUndefined } from "../../../util/errors.ts";
+import { procFile } from "../../../util/process.ts";
 import { KernelError, O_CLOEXEC, systemCall } from "../../../workspace/kernel.ts";
 import { AF_INET, AF_INET6, AF_NETLINK, hostOf, isWildcard, SOCK_DGRAM } from "./addresses.ts";
 
@@ -10,7 +12,6 @@ const [HEADER_BYTES, REQUEST_BYTES] = [16, 72];
 /** In a `struct inet_diag_msg`. */
 const [PORT_OFFSET, HOST_OFFSET, INODE_OFFSET] = [4, 8, 68];
 
-const NO_LIST = "the kernel does not list its sockets";
 
 const reply = Buffer.allocUnsafeSlow(32_768);
 
@@ -27,7 +28,7 @@ export const diagnosticSocket: () => number = once(() =>
 
 function* dump(family: number): Generator<Listener> {
   const fd = diagnosticSocket();
-  if (fd < 0) throw new KernelError(-fd, NO_LIST);
+  if (fd < 0) throw new KernelError(-fd);
   const request = Buffer.alloc(REQUEST_BYTES);
   const words = [
     REQUEST_BYTES,
@@ -44,7 +45,7 @@ function* dump(family: number): Generator<Listener> {
     for (let at = 0; at < length; at += reply.readUInt32LE(at)) {
       const [type, body] = [reply.readUInt16LE(at + 4), reply.subarray(at + HEADER_BYTES)];
       if (type === MESSAGE_ERROR || type === MESSAGE_DONE) {
-        if (body.readInt32LE() < 0) throw new KernelError(-body.readInt32LE(), NO_LIST);
+        if (body.readInt32LE() < 0) throw new KernelError(-body.readInt32LE());
         return;
       }
       const host = hostOf(body.subarray(HOST_OFFSET, HOST_OFFSET + (family === AF_INET ? 4 : 16)));
@@ -53,9 +54,20 @@ function* dump(family: number): Generator<Listener> {
   }
 }
 
-/** The TCP sockets that listen in this network namespace. `/proc/net/tcp` would take a hundred times as long. */
+function inProc(file: "net/tcp" | "net/tcp6"): Listener[] {
+  const rows = (procFile("self", file) ?? "").split("\n").map((line) => line.trim().split(/[\s:]+/));
+  return rows.flatMap(([, host = "", port = "", , , state = "", ...rest]) => {
+    if (parseInt(state, 16) !== TCP_LISTEN) return [];
+    return { host: hostOf(Buffer.from(host, "hex").swap32()), port: parseInt(port, 16), inode: Number(rest[7]) };
+  });
+}
+
+/**
+ * The TCP sockets that listen in this network namespace. `/proc` takes a hundred times as long, but small kernels, as in
+ * some virtual machines, have nothing else.
+ */
 export function allListeners(): Listener[] {
-  return [...dump(AF_INET), ...dump(AF_INET6)];
+  return orUndefined(() => [...dump(AF_INET), ...dump(AF_INET6)]) ?? [...inProc("net/tcp"), ...inProc("net/tcp6")];
 }
 
 /** Those that a connection to this address could reach. Without a `port`, on any. */
