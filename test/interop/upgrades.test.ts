@@ -69,6 +69,8 @@ const MANAGERS = {
     install: (version) => `sed -i 's|<version>[^<]*|<version>${version}|' pom.xml && mvn -B -gs settings.xml validate`,
   },
   gradle: {
+    // Each start takes seconds, so it meets only the stricter sandbox.
+    only: "landlock:4",
     files: {
       "settings.gradle": "",
       "build.gradle": `repositories { maven { url = "${REGISTRY}/maven" } }
@@ -115,8 +117,9 @@ inOwnNetwork(import.meta.path, () => {
   underEach(["bubblewrap:4", "landlock:4"], (kind) => {
     const isBehindProxy = kind === "landlock:4";
     for (const [name, manager] of Object.entries(MANAGERS)) {
-      const { program = name, install, show } = manager;
-      test.skipIf(!Bun.which(program))(
+      const { program = name, install, show, only = kind } = manager;
+      if (only !== kind) continue;
+      test.skipIf(!Bun.which(program) && !process.env.PHI_TEST_NO_SKIPS)(
         `${name} upgrades a dependency through --allow-host${isBehindProxy ? " and the user's proxy" : ""}, and plants nothing at home`,
         async () => {
           using box = machine((files, env) => project(files, { ...env, PHI_SANDBOX: kind }), manager);
