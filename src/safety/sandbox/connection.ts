@@ -55,7 +55,7 @@ export class SandboxProcess {
   #listening: Promise<void> = Promise.resolve();
   #sibling?: SandboxProcess;
   #heardFrom?: SandboxProcess;
-  #portsTimer?: Timer;
+  #watchesPorts = false;
 
   private constructor(backend: SandboxBackend, profile: Profile, { namespace, gateway }: Surroundings) {
     this.#gateway = gateway;
@@ -138,7 +138,7 @@ export class SandboxProcess {
    */
   openPorts(): Promise<void> {
     if (!this.#gateway && !this.#sibling) return this.#listening;
-    this.#portsTimer ??= setInterval(() => void (this.busy && this.openPorts()), PORTS_EVERY_MS).unref();
+    if (!this.#watchesPorts) void this.#watchPorts();
     // A helper that has ended fails the command that follows.
     return (this.#listening = this.#listening.then(() => this.#openNewPorts()).catch(() => {}));
   }
@@ -160,6 +160,15 @@ export class SandboxProcess {
     this.#child.ref();
     this.#child.disconnect();
     await this.#child.exited;
+  }
+
+  /** Waits for each round, so that rounds cannot pile up on a slow machine. */
+  async #watchPorts(): Promise<void> {
+    this.#watchesPorts = true;
+    while (this.isOpen) {
+      await new Promise((resolve) => setTimeout(resolve, PORTS_EVERY_MS).unref());
+      if (this.busy) await this.openPorts();
+    }
   }
 
   async #openNewPorts(): Promise<void> {
@@ -204,7 +213,6 @@ export class SandboxProcess {
   }
 
   async #ended(exitCode: number): Promise<void> {
-    clearInterval(this.#portsTimer);
     this.#gateway?.close();
     if (this.#waiting.size === 0) return;
     const reason = oneLine(await this.#child.stderr.text(), 300) || `its process ended with status ${exitCode}`;

@@ -12,7 +12,6 @@ const [HEADER_BYTES, REQUEST_BYTES] = [16, 72];
 /** In a `struct inet_diag_msg`. */
 const [PORT_OFFSET, HOST_OFFSET, INODE_OFFSET] = [4, 8, 68];
 
-
 const reply = Buffer.allocUnsafeSlow(32_768);
 
 export interface Listener {
