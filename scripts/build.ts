@@ -1,4 +1,4 @@
-import { rmSync, statSync } from "node:fs";
+import { appendFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { $ } from "bun";
@@ -107,6 +107,10 @@ async function buildTypes(): Promise<void> {
   await $`${process.execPath} build --dts --target=bun --packages=external --root=. --outdir=dist/types ${entries}`
     .cwd(ROOT)
     .quiet(!options.verbose);
+  // Each feature adds its settings to the options of `runJob`, and declarations keep no trace of an `import()`.
+  const features = new Bun.Glob("features/*/index.d.ts").scanSync(join(ROOT, "dist/types/src"));
+  const imports = Array.from(features, (file) => `import "./${file.replace(/\.d\.ts$/, ".js")}";\n`);
+  appendFileSync(join(ROOT, "dist/types/src/index.d.ts"), imports.sort().join(""));
 }
 
 const flag = { type: "boolean" } as const;

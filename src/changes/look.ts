@@ -1,5 +1,5 @@
-import { Folder, liesIn } from "./folder.ts";
-import { TrackedFiles } from "./tracked-files.ts";
+import { type Folder, liesIn } from "./folder.ts";
+import type { TrackedFiles } from "./tracked-files.ts";
 import { type SortedPaths, sortUntracked } from "./untracked-paths.ts";
 
 /** A tree that shows another one wherever it has not been written to. */

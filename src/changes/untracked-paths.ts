@@ -1,7 +1,7 @@
 import { readdirSync } from "node:fs";
 import { orUndefined } from "../util/errors.ts";
-import { Folder } from "./folder.ts";
-import { TrackedFiles } from "./tracked-files.ts";
+import type { Folder } from "./folder.ts";
+import type { TrackedFiles } from "./tracked-files.ts";
 
 /** Paths that git does not track. A folder's ends in a slash. */
 export interface SortedPaths {

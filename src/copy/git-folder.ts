@@ -4,7 +4,7 @@ import { Folder } from "../changes/folder.ts";
 import { listGitFolder } from "../changes/history.ts";
 import type { GitPlace } from "../changes/private-index.ts";
 import { treeOf } from "../changes/tracked-files.ts";
-import { Checkout } from "../git/checkout.ts";
+import type { Checkout } from "../git/checkout.ts";
 import { asRecords, gitOutput } from "../git/run.ts";
 import { isWithin } from "../util/paths.ts";
 

@@ -1,5 +1,5 @@
 import { basename, join } from "node:path";
-import { Folder } from "../changes/folder.ts";
+import type { Folder } from "../changes/folder.ts";
 import { namesIn } from "../util/paths.ts";
 
 interface Layers {

@@ -14,7 +14,7 @@ import { mirrorObjects } from "../changes/history.ts";
 import { LFS, lfsObject } from "../changes/lfs.ts";
 import type { GitPlace } from "../changes/private-index.ts";
 import { treeOf } from "../changes/tracked-files.ts";
-import { Checkout } from "../git/checkout.ts";
+import type { Checkout } from "../git/checkout.ts";
 import { type GitOptions, recordsOf } from "../git/run.ts";
 import type { PathRule } from "../safety/permissions/filesystem-policy.ts";
 import { PhiError, UsageError } from "../util/errors.ts";

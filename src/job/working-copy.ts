@@ -1,12 +1,12 @@
-import { PrivateCopy } from "../copy/private-copy.ts";
-import { Checkout } from "../git/checkout.ts";
+import type { PrivateCopy } from "../copy/private-copy.ts";
+import type { Checkout } from "../git/checkout.ts";
 import { findRepository } from "../git/repository.ts";
 import type { Safety, SafetyOptions } from "../safety/index.ts";
 import { givenWith, type Trait } from "../settings/setting.ts";
 import type { JobContext, JobPlugin } from "./feature.ts";
 import type { JobOptions } from "./job.ts";
 import type { HiddenFiles } from "./work/hidden.ts";
-import { JobWork } from "./work/job-work.ts";
+import type { JobWork } from "./work/job-work.ts";
 import { workPlugin } from "./work/plugin.ts";
 
 /** A checkout and commit to work on in place of the settings' own directory, as a task of a batch names them. */

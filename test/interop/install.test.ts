@@ -10,7 +10,7 @@ const ROOT = join(import.meta.dir, "../..");
 const MINUTES = 5 * 60_000;
 
 const PROGRAM = `
-import { Agent, defaultTools, defineTool, type AgentEvent } from "phi";
+import { Agent, defaultTools, defineTool, type AgentEvent, type RunJobOptions } from "phi";
 import type * as extension from "phi/extension";
 import { call, say, scripted } from "phi/testing";
 import * as z from "zod";
@@ -29,6 +29,7 @@ const run = agent.prompt("Greet me");
 for await (const event of run) if (event.type === "tool_execution_end") console.log(JSON.stringify(event.result.content));
 console.log((await run.result).text);
 
+export const job: RunJobOptions = { verify: "true", tries: 2, timeout: "1m" };
 // @ts-expect-error The types are real ones, not any.
 export const wrong: AgentEvent["type"] = "no_such_event";
 `;

@@ -9,7 +9,7 @@ import { flagName, option, toggle, type Values } from "../../settings/setting.ts
 import { sleep } from "../../util/async.ts";
 import { PhiError, UsageError } from "../../util/errors.ts";
 import { formatDuration, oneLine } from "../../util/text.ts";
-import { Api, ForgeError } from "./api.ts";
+import { type Api, ForgeError } from "./api.ts";
 import { answerSections, keepComment } from "./comment.ts";
 import type { Forge } from "./forge.ts";
 import { postPullRequest } from "./pull-request.ts";

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import type { FileDiff, LineRange } from "../../git/diff.ts";
 import type { JsonObject } from "../../util/types.ts";
-import { Api, ForgeError } from "./api.ts";
+import { type Api, ForgeError } from "./api.ts";
 
 const userSchema = z.object({ login: z.string(), type: z.string().optional() });
 export const commentSchema = z.object({

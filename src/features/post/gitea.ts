@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { parseDiff } from "../../git/diff.ts";
-import { Api, ForgeError } from "./api.ts";
+import { type Api, ForgeError } from "./api.ts";
 import { type Comment, commentSchema, type Forge, pullSchema } from "./forge.ts";
 
 const PAGE_SIZE = "limit=50";

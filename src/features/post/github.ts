@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { parseHunks } from "../../git/diff.ts";
-import { Api } from "./api.ts";
+import type { Api } from "./api.ts";
 import { commentSchema, type Forge, pullSchema } from "./forge.ts";
 
 const PAGE_SIZE = "per_page=100";

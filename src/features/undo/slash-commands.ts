@@ -1,5 +1,5 @@
 import { diffDetails } from "../../../tools/diff.ts";
-import { type CommandUi, Conversation, type SlashCommand } from "../../job/conversation.ts";
+import type { CommandUi, Conversation, SlashCommand } from "../../job/conversation.ts";
 import type { Earlier } from "../../job/work/carry-on.ts";
 import { listPaths } from "../../util/paths.ts";
 import { stateOf } from "./find.ts";

@@ -5,7 +5,7 @@ import { restoreObjects } from "../../changes/history.ts";
 import { PrivateIndex } from "../../changes/private-index.ts";
 import { applyMerge, type Merge, merge, reversed, type Work } from "../../changes/work.ts";
 import { earlierIn } from "../../job/work/carry-on.ts";
-import { historyWork, SavedState } from "../../job/work/saved-state.ts";
+import { historyWork, type SavedState } from "../../job/work/saved-state.ts";
 import { PhiError, UsageError } from "../../util/errors.ts";
 import { listPaths, statOf } from "../../util/paths.ts";
 import { removeTree } from "../../util/remove.ts";

@@ -1,10 +1,10 @@
 import { basename, dirname, join, relative } from "node:path";
-import { Baseline } from "../../changes/baseline.ts";
+import type { Baseline } from "../../changes/baseline.ts";
 import { Folder, liesIn } from "../../changes/folder.ts";
 import { isCache } from "../../changes/ignored-files.ts";
 import { type PathPattern, pathPattern, type PatternBase, verdictOn } from "../../changes/patterns.ts";
 import { type Survey, survey } from "../../changes/survey.ts";
-import { type Inspection, Tracker } from "../../job/work/tracker.ts";
+import type { Inspection, Tracker } from "../../job/work/tracker.ts";
 import { orUndefined, UsageError } from "../../util/errors.ts";
 import { isWithin, realPath, statOf } from "../../util/paths.ts";
 import { changesRunnerPart, isManifest, isRunnerFile } from "./runner-config.ts";

@@ -1,11 +1,11 @@
 import type { Hooks, RunContext, StoppingDecision } from "../../core/hooks.ts";
 import type { JobContext } from "../../job/feature.ts";
 import type { CheckVerdict, JobResult } from "../../job/result.ts";
-import { type Inspection, Tracker } from "../../job/work/tracker.ts";
+import type { Inspection, Tracker } from "../../job/work/tracker.ts";
 import { listPaths } from "../../util/paths.ts";
 import { plural } from "../../util/text.ts";
 import { ANSWER_VARIABLE, answerOf, type CheckOutcome, runCheck, shownOutput } from "./check.ts";
-import { Protection } from "./protection.ts";
+import type { Protection } from "./protection.ts";
 
 const MAX_NAMES = 20;
 
@@ -78,7 +78,7 @@ export class Verification {
     if (!known) environment.notice({ level: "info", message: safety.mask(`Checking first: ${command}`) });
     if (before?.paths.length) await copy.work?.beforeCode();
     this.first = known ?? (await runCheck(this.#job, command, { signal }));
-    if (before && !known) await tracker?.inspectAfterCheck(before, { ...this.first, isFirst: true, signal });
+    if (before && !known) tracker?.sortOutFirstCheck(before, this.first);
     if (!this.first.passed) this.#failedOn.add(this.#stateOf(tracker, before, ""));
   }
 

@@ -4,7 +4,7 @@ import type { Patch } from "../../changes/patch.ts";
 import { ASIDE_FOLDER, setAside } from "../../changes/set-aside.ts";
 import { outermost } from "../../changes/survey.ts";
 import { namesIn } from "../../util/paths.ts";
-import { Tracker } from "./tracker.ts";
+import type { Tracker } from "./tracker.ts";
 
 /** A tree that has been made what the patch makes of the start. Disposing of it puts everything back. */
 export interface Received extends Disposable {

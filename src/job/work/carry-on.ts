@@ -5,7 +5,7 @@ import { merge, reversed, workIn } from "../../changes/work.ts";
 import type { Env } from "../../util/types.ts";
 import { recoverKilledRun } from "./save.ts";
 import { historyWork, SavedState, type StateRecord } from "./saved-state.ts";
-import { Tracker } from "./tracker.ts";
+import type { Tracker } from "./tracker.ts";
 
 const MAX_SEARCHED_STATES = 50;
 

@@ -1,7 +1,7 @@
-import { Baseline, type Changes } from "../../changes/baseline.ts";
+import type { Baseline, Changes } from "../../changes/baseline.ts";
 import { Folder } from "../../changes/folder.ts";
 import { merge } from "../../changes/work.ts";
-import { PrivateCopy } from "../../copy/private-copy.ts";
+import type { PrivateCopy } from "../../copy/private-copy.ts";
 import { CLOCK_TICK_MS } from "../../workspace/kernel.ts";
 
 /** Takes out of an overlay what the user changes in its original meanwhile, which shows through. */

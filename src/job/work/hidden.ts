@@ -1,9 +1,9 @@
 import { basename, parse } from "node:path";
-import { Folder } from "../../changes/folder.ts";
+import type { Folder } from "../../changes/folder.ts";
 import { isBuildOutput } from "../../changes/ignored-files.ts";
 import { pathPattern, type PatternBase, verdictOn } from "../../changes/patterns.ts";
 import { gitIn } from "../../copy/git-folder.ts";
-import { PrivateCopy } from "../../copy/private-copy.ts";
+import type { PrivateCopy } from "../../copy/private-copy.ts";
 import { recordsOf } from "../../git/run.ts";
 import { UsageError } from "../../util/errors.ts";
 

@@ -11,7 +11,7 @@ import type { JobResult } from "../result.ts";
 import { type Earlier, earlierIn, failedRunOf } from "./carry-on.ts";
 import { handOver } from "./hand-over.ts";
 import { retryKeyOf, TrackedRun, type WorkSetup } from "./tracked-run.ts";
-import { Tracker } from "./tracker.ts";
+import type { Tracker } from "./tracker.ts";
 
 /** How long the saving may go on after a signal. The process is given a little longer. */
 const SAVING_BUDGET_MS = 6000;
@@ -104,7 +104,7 @@ export class JobWork implements AsyncDisposable {
 
   async [Symbol.asyncDispose](): Promise<void> {
     const { job, state, privateCopy } = this.#setup;
-    await this.#run?.catch(() => undefined);
+    await this.#run?.then((run) => run?.tracker.idle).catch(() => undefined);
     if (this.#isUnsaved && (state.readRunning() || job.role)) {
       if (privateCopy) privateCopy.isKept = true;
       if (privateCopy) this.#warn(`Kept the work, as it is in no patch: ${privateCopy.written.path}`);

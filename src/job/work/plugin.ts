@@ -1,8 +1,9 @@
-import type { Hooks, PendingCall } from "../../core/hooks.ts";
+import type { Hooks } from "../../core/hooks.ts";
+import type { Tool } from "../../core/tool.ts";
 import type { Safety } from "../../safety/index.ts";
 import type { Awaitable } from "../../util/types.ts";
 import type { JobContext, JobPlugin } from "../feature.ts";
-import { JobWork } from "./job-work.ts";
+import type { JobWork } from "./job-work.ts";
 
 /** Tells the work of each call that may change files. Until the first of them, `open` is not called. */
 export function workPlugin(
@@ -10,15 +11,23 @@ export function workPlugin(
   safety: Safety,
   open: () => Awaitable<JobWork>,
 ): JobPlugin {
-  let work: Awaitable<JobWork> | undefined;
+  let work: Promise<JobWork> | undefined;
   // In read-only mode, a person or a rule can still permit a change.
   const canPermit = environment.person !== undefined || settings.allow.length > 0;
-  const mayChange = ({ tool }: PendingCall): boolean =>
-    !tool.readOnly && !tool.redirect && (canPermit || safety.mode !== "read-only");
+  const mayChange = (tool: Tool | undefined): boolean =>
+    tool !== undefined && !tool.readOnly && !tool.redirect && (canPermit || safety.mode !== "read-only");
   const hooks: Hooks = {
     subAgents: true,
-    gateTool: async (call) => (mayChange(call) ? (await (work ??= open())).beforeCall(call) : undefined),
-    afterTool: async (call) => (mayChange(call) ? (await work)?.afterCall(call) : undefined),
+    // The start is noted while the model is still writing its call. If that fails, the call's own gate reports it.
+    onStream({ message }, { tools }) {
+      const block = message.content.at(-1);
+      if (work || block?.type !== "toolCall" || !mayChange(tools.find(({ name }) => name === block.name))) return;
+      work = Promise.try(open);
+      work.then((opened) => opened.tracker()).catch(() => {});
+    },
+    gateTool: async (call) =>
+      mayChange(call.tool) ? (await (work ??= Promise.try(open))).beforeCall(call) : undefined,
+    afterTool: async (call) => (mayChange(call.tool) ? (await work)?.afterCall(call) : undefined),
   };
   return { agent: { hooks: [hooks] }, finish: async (result) => (await work)?.finish(result) };
 }

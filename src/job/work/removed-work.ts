@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { Baseline, type Changes } from "../../changes/baseline.ts";
+import type { Baseline, Changes } from "../../changes/baseline.ts";
 import { Folder } from "../../changes/folder.ts";
 import type { HistoryRecord } from "../../changes/history.ts";
 import { isBuildOutput } from "../../changes/ignored-files.ts";

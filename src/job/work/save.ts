@@ -11,7 +11,7 @@ import { statOf } from "../../util/paths.ts";
 import { removeTree } from "../../util/remove.ts";
 import type { Env } from "../../util/types.ts";
 import { removedFiles, removedHistory } from "./removed-work.ts";
-import { historyWork, type RunningRecord, SavedState, type StateRecord } from "./saved-state.ts";
+import { historyWork, type RunningRecord, type SavedState, type StateRecord } from "./saved-state.ts";
 
 /** A larger ignored file that a run made or changed is taken for a build's output. */
 const MAX_IGNORED_BYTES = 1024 * 1024;

@@ -5,7 +5,7 @@ import { Folder } from "../../changes/folder.ts";
 import { backUpHistory } from "../../changes/history.ts";
 import type { GitPlace } from "../../changes/private-index.ts";
 import { gitIn } from "../../copy/git-folder.ts";
-import { PrivateCopy } from "../../copy/private-copy.ts";
+import type { PrivateCopy } from "../../copy/private-copy.ts";
 import { redirected } from "../../copy/redirect.ts";
 import { Checkout } from "../../git/checkout.ts";
 import { recordsOf } from "../../git/run.ts";
@@ -21,7 +21,7 @@ import type { CopySetup } from "../working-copy.ts";
 import { type Earlier, replayWork, rewindHistory, rewindStart } from "./carry-on.ts";
 import type { HiddenFiles } from "./hidden.ts";
 import { saveRun } from "./save.ts";
-import { historyWork, POOL_SOURCE, type RunningRecord, SavedState, type StateRecord } from "./saved-state.ts";
+import { historyWork, POOL_SOURCE, type RunningRecord, type SavedState, type StateRecord } from "./saved-state.ts";
 import { Tracker } from "./tracker.ts";
 
 export interface WorkSetup {

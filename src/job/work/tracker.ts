@@ -1,11 +1,11 @@
 import { join, relative, resolve } from "node:path";
-import { Baseline, type Changes } from "../../changes/baseline.ts";
+import type { Baseline, Changes } from "../../changes/baseline.ts";
 import { Folder, liesIn } from "../../changes/folder.ts";
 import type { LookOptions } from "../../changes/look.ts";
 import { makePatch, type Patch } from "../../changes/patch.ts";
 import type { GitPlace } from "../../changes/private-index.ts";
 import type { Work } from "../../changes/work.ts";
-import { PrivateCopy } from "../../copy/private-copy.ts";
+import type { PrivateCopy } from "../../copy/private-copy.ts";
 import type { Access } from "../../core/tool.ts";
 import type { Safety } from "../../safety/index.ts";
 import { filesystemPolicy, restoredNote, ruleAt } from "../../safety/permissions/filesystem-policy.ts";
@@ -50,7 +50,7 @@ export interface FinishedCheck {
   passed: boolean;
   /** Epoch milliseconds. */
   startedAt: number;
-  signal: AbortSignal;
+  signal?: AbortSignal;
 }
 
 /** The work at one moment, in a folder of its own, and its patch. */
@@ -75,6 +75,8 @@ export class Tracker {
   installs = 0;
   /** What a check has passed. It is what the user gets, whatever that check itself went on to write. */
   proven?: Snapshot;
+  /** Settles once nothing is being read in the background. */
+  idle?: Promise<unknown>;
   readonly #setup: TrackerSetup;
   readonly #foreign?: ForeignChanges;
   /** With their signatures. */
@@ -158,6 +160,7 @@ export class Tracker {
 
   /** Call before anything that may change files. With no `access`, that could be any. */
   async beforeChange(access: Access | undefined): Promise<void> {
+    await this.idle;
     this.#latest = this.proven = undefined;
     this.untracked.lastChanged = undefined;
     this.calls++;
@@ -194,11 +197,13 @@ export class Tracker {
   }
 
   async inspect(signal?: AbortSignal): Promise<Inspection> {
+    await this.idle;
     return (this.#latest ??= await this.#describe(await this.#scan({ signal })));
   }
 
   /** If only file tools have been at work, and the caller looks again after the check, this reads their files alone. */
   async inspectBeforeCheck({ signal, looksAgain }: { signal: AbortSignal; looksAgain: boolean }): Promise<Inspection> {
+    await this.idle;
     const only = !looksAgain || this.#hasRunCommands || this.#foreign ? undefined : [...this.#writtenByTools];
     return (this.#latest = await this.#describe(await this.#scan({ signal, only })));
   }
@@ -224,6 +229,12 @@ export class Tracker {
     if (isFirst && this.#setup.isJudged) baseline.absorb(changes.ignored.filter(joinsStart));
     this.#latest = await this.#describe({ ...changes, ignored: changes.ignored.filter((path) => !joinsStart(path)) });
     return { ...this.#latest, wasStale: this.#takenOut > takenOut || changes.ignored.some(isMissed) };
+  }
+
+  /** The same for the first check, while the model is being asked. Whatever needs the outcome waits for it. */
+  sortOutFirstCheck(before: Inspection, check: Pick<FinishedCheck, "passed" | "startedAt">): void {
+    this.idle = this.inspectAfterCheck(before, { ...check, isFirst: true });
+    this.idle.catch(() => {});
   }
 
   /** Of the work as it is now. */

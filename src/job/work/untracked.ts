@@ -1,5 +1,5 @@
 import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path";
-import { Baseline } from "../../changes/baseline.ts";
+import type { Baseline } from "../../changes/baseline.ts";
 import { Folder, signatureOf } from "../../changes/folder.ts";
 import { differences, type Survey, survey } from "../../changes/survey.ts";
 import { isWithin, statOf } from "../../util/paths.ts";
