@@ -24,9 +24,12 @@ export async function runToolCalls(
   const calls = await Promise.all(asked.map((call) => resolveCall(run.tools, call)));
   const outcomes: CallOutcome[] = [];
   const limit = pLimit(MAX_CALLS_AT_ONCE);
+  const runnable = runnableCount(calls, replyStop);
   while (outcomes.length < calls.length) {
-    const skip = NOT_RUN[replyStop] ?? reasonToSkip(run, outcomes.length > 0);
-    const wave = calls.slice(outcomes.length, endOfWave(calls, outcomes.length, run.options.toolStrategy));
+    const start = outcomes.length;
+    const skip = start < runnable ? reasonToSkip(run, start > 0) : NOT_RUN[replyStop];
+    const end = endOfWave(calls, start, run.options.toolStrategy);
+    const wave = calls.slice(start, start < runnable ? Math.min(end, runnable) : end);
     outcomes.push(...(await Promise.all(wave.map((call) => limit(() => executeCall(run, call, skip))))));
   }
   return outcomes;
@@ -48,6 +51,12 @@ export function resultMessage({ call, result }: CallOutcome): ToolResultMessage 
     details: result.details,
     timestamp: Date.now(),
   };
+}
+
+/** In a reply that was cut off, each call but the last is whole. The first ones can run, as long as they only read. */
+function runnableCount(calls: readonly ResolvedCall[], replyStop: ReplyStopReason): number {
+  if (replyStop !== "length") return replyStop in NOT_RUN ? 0 : calls.length;
+  return calls.findIndex(({ tool }, index) => !tool?.readOnly || index === calls.length - 1);
 }
 
 /** Neighbouring read-only calls run together; any other call runs alone, so that no write races with anything. */

@@ -72,6 +72,16 @@ test("the calls of a cut-off reply are not run, and the model can try again", as
   expect(result).toMatchObject({ text: "Done", turns: 3 });
 });
 
+test.each([
+  ["length", ["echo", "echo", "echo"], [true, true, false]],
+  ["length", ["echo", "change", "echo", "echo"], [true, false, false, false]],
+  ["guardRail", ["echo", "echo"], [false, false]],
+])("of a reply that stopped with %s, of the calls %j only whole reads run", async (stopReason, names, ran) => {
+  const reply = { ...together(...names.map((name) => call(name))), stopReason };
+  await using agent = agentWith([reply, say("Done")], { tools: [echo, tool("change", () => "changed")] });
+  expect(results(await agent.ask()).map((text) => !text.startsWith("Not run"))).toEqual(ran);
+});
+
 test("the fourth failure of one call ends the run; key order is ignored, and counts last until a success or reset", async () => {
   let works = false;
   const flaky = tool("flaky", () => (works ? "ok" : Promise.reject(new Error("no"))));
