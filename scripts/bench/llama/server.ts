@@ -24,6 +24,10 @@ export async function startLlama(): Promise<{ url: string } & AsyncDisposable> {
     parallel: 1,
     threads: process.env.PHI_LIVE_THREADS ?? availableParallelism(),
     temp: 0,
+    // Calls repeat much earlier text, and checking a guess at it is faster than generating it.
+    "spec-type": "ngram-simple",
+    "spec-ngram-simple-size-n": 4,
+    "spec-ngram-simple-size-m": 8,
     verbosity: 1,
   };
   const argv = Object.entries(flags).flatMap(([name, value]) => [`--${name}`, String(value)]);
