@@ -8,6 +8,7 @@ const INSTALL = new RegExp(
     "yarn$",
     "(?:pip3?|python[\\d.]* -m pip|uv pip) (?:install|uninstall|sync)",
     "(?:uv|poetry|pdm|pipenv) (?:sync|add|remove|install|update|lock)",
+    "(?:python[\\d.]* -m|uv) venv",
     "cargo (?:fetch|add|update|vendor)",
     "go (?:get|mod)",
     "(?:bundle|composer|pod) (?:install|update|add|require)",
@@ -16,7 +17,7 @@ const INSTALL = new RegExp(
   ].join("|")})(?: |$)`,
 );
 /** What models put around a command, and which writes only to files that it names. */
-const GLUE = /^(?:cd|echo|printf|sed|cat|head|tail|grep|ls|true|source|\.|git (?:status|diff))(?: |$)/;
+const GLUE = /^(?:cd|echo|printf|sed|rm|cat|head|tail|grep|ls|true|source|\.|git (?:status|diff))(?: |$)/;
 /** Models go straight on to see whether the install worked, and running it again alone would change nothing. */
 const TRIAL = new RegExp(
   `^(?:\\S*/)?(?:${[
@@ -30,13 +31,17 @@ const TRIAL = new RegExp(
 /** The project's own lists of dependencies, and not those of an installed package. */
 const DEPENDENCY_LIST =
   /^(?!.*(?:node_modules|site-packages|vendor)\/)(?:.*\/)?(?:package\.json|(?:requirements|constraints)[\w./-]*\.(?:txt|in)|pyproject\.toml|Cargo\.toml|go\.mod|Gemfile|composer\.json)$/;
+/** What models remove to install afresh: the whole of an installation, a cache in it, or a lock file. */
+const CLEARED = /(?:^|\/)(?:node_modules(?:\/\.[\w*-]+)?|\.?venv|[\w-]+-lock\.(?:json|yaml)|\w+\.lock)\/?$/;
 
 /** Whether a command only lists, installs and tries dependencies, or is one that the user allowed word for word. */
 export function isInstall(command: string, allow: readonly string[]): boolean {
   if (allow.some((rule) => parseRule(rule).argument === command.trim())) return true;
   const { understood, commands, files, operands } = readScript(command);
   const parts = commands.map((part) => part.replace(/^(?:\w+=\S* +)*(?:timeout \d+\w? +)?/, "").replace(/\s+/g, " "));
-  const writes = [...files, ...operands].some(({ kind, path }) => kind === "write" && !DEPENDENCY_LIST.test(path));
+  const writes = [...files, ...operands].some(
+    ({ kind, path }) => kind === "write" && !DEPENDENCY_LIST.test(path) && !CLEARED.test(path),
+  );
   return (
     understood &&
     !writes &&
