@@ -2,7 +2,7 @@
 export interface TextSink {
   write(text: string): unknown;
   isTTY?: boolean;
-  columns?: number;
+  columns?: number | undefined;
 }
 
 export function send(sink: TextSink, text: string): Promise<void> | undefined {
