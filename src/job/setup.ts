@@ -1,6 +1,6 @@
 import { UsageError } from "../util/errors.ts";
 import { lastLines } from "../util/text.ts";
-import type { CopyPlace } from "./work/open.ts";
+import type { CopyPlace } from "./work/copy-place.ts";
 import type { CopySetup } from "./working-copy.ts";
 
 /**
@@ -18,7 +18,7 @@ export async function runSetup(command: string, { place, localize }: CopyPlace, 
   const safety = job.safetyFor({ ...place, mode, network, passEnv, sharesLoopback: settings.allowPorts.length > 0 });
   const { workspace } = safety;
   environment.notice({ level: "info", message: safety.mask(`Setting up: ${command}`) });
-  const { exitCode, output, notes = [] } = await workspace.exec({ command: localize(command), signal });
+  const { exitCode, output, notes = [] } = await workspace.exec({ command: localize?.(command) ?? command, signal });
   signal.throwIfAborted();
   if (exitCode === 0) return workspace.tempDir();
   environment.notice({ level: "warning", message: safety.mask([lastLines(output), ...notes].join("\n")) });

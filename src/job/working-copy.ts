@@ -2,7 +2,7 @@ import type { PrivateCopy } from "../copy/private-copy.ts";
 import type { Checkout } from "../git/checkout.ts";
 import { findRepository } from "../git/repository.ts";
 import type { Safety, SafetyOptions } from "../safety/index.ts";
-import { givenWith, type Trait } from "../settings/setting.ts";
+import { hasTrait, type Trait } from "../settings/setting.ts";
 import type { JobContext, JobPlugin } from "./feature.ts";
 import type { JobOptions } from "./job.ts";
 import type { HiddenFiles } from "./work/hidden.ts";
@@ -49,7 +49,7 @@ export interface OpenedCopy {
 /** A plain job works in place, and loads the code that saves its starting state only when it is about to change that. */
 export async function openWorkingCopy(job: CopySetup): Promise<OpenedCopy> {
   const { settings, environment, origin, role, isBase, session } = job;
-  const has = (trait: Trait): boolean => givenWith(trait, environment.table, settings).length > 0;
+  const has = (trait: Trait): boolean => hasTrait(trait, environment.table, settings);
   const inRepository = findRepository(settings.cwd) !== undefined;
   const isResumed = inRepository && (session?.messages.length ?? 0) > 0;
   if (origin || role || isBase || isResumed || has("runsCommand") || has("needsChanges") || has("showsChanges")) {

@@ -115,6 +115,10 @@ export function givenWith(trait: Trait, table: SettingTable, given: object): { k
   return entries.filter(({ value }) => (Array.isArray(value) ? value.length > 0 : value));
 }
 
+export function hasTrait(trait: Trait, table: SettingTable, given: object): boolean {
+  return givenWith(trait, table, given).length > 0;
+}
+
 export function flagName(key: string, setting: Setting): string | undefined {
   if (setting.flag === false) return undefined;
   return setting.flag ?? key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);

@@ -133,22 +133,26 @@ test("a signal ends all racing tries, and keeps the work of each", async () => {
 });
 
 underEach(["bubblewrap", "landlock:4"], (kind) => {
-  test("racing tries can all use one port and one temporary file", async () => {
-    using box = await repository(FILES, "", { PHI_SANDBOX: kind });
-    using free = Bun.listen({ hostname: "127.0.0.1", port: 0, socket: { data() {} } });
-    const { port } = free;
-    free.stop();
-    const serve = js(
-      `const server = Bun.serve({ hostname: "127.0.0.1", port: ${port}, fetch() {} }); await Bun.sleep(300); server.stop()`,
-    );
-    const ran = await tries(box, Array(3).fill([`mkdir $TMPDIR/lock && ${serve} && echo served`]), [
-      ...VERIFY,
-      "--tries",
-      "3",
-      "--race",
-    ]);
-    expect(ran.requests.flatMap(({ lastResult }) => lastResult?.split("\n")[0] ?? [])).toEqual(Array(3).fill("served"));
-  });
+  test.each(["workspace", "full"])(
+    "in %s mode, racing tries can all use one port and one temporary file",
+    async (mode) => {
+      using box = await repository(FILES, "", { PHI_SANDBOX: kind });
+      using free = Bun.listen({ hostname: "127.0.0.1", port: 0, socket: { data() {} } });
+      const { port } = free;
+      free.stop();
+      const serve = js(
+        `const server = Bun.serve({ hostname: "127.0.0.1", port: ${port}, fetch() {} }); await Bun.sleep(300); server.stop()`,
+      );
+      const ran = await tries(
+        box,
+        Array(3).fill([`${mode === "full" ? "" : "mkdir $TMPDIR/lock &&"} ${serve} && echo served`]),
+        [...VERIFY, "--tries", "3", "--race", "--mode", mode],
+      );
+      expect(ran.requests.flatMap(({ lastResult }) => lastResult?.split("\n")[0] ?? [])).toEqual(
+        Array(3).fill("served"),
+      );
+    },
+  );
 });
 
 test.each([

@@ -1,12 +1,11 @@
-import { readlinkSync } from "node:fs";
-import { writeFile } from "../../workspace/files.ts";
 import { defaultModelId } from "../../../providers/model.ts";
 import type { Prompt } from "../../core/messages.ts";
 import { settingsForModel } from "../../settings/endpoint.ts";
 import type { Settings } from "../../settings/index.ts";
 import { givenWith } from "../../settings/setting.ts";
-import { orUndefined, UsageError } from "../../util/errors.ts";
-import type { JobContext, JobEnvironment } from "../feature.ts";
+import { UsageError } from "../../util/errors.ts";
+import { writeFile } from "../../workspace/files.ts";
+import type { JobEnvironment } from "../feature.ts";
 import { openJob } from "../job.ts";
 import { chooseModel } from "../model.ts";
 import { type PromptSource, type TryOutcome, withinTimeout } from "../try.ts";
@@ -32,13 +31,9 @@ export function modelsToTry(settings: Settings, environment: JobEnvironment): Se
   return [first, ...settings.escalate.map((model) => settingsForModel(first, model, environment.env))];
 }
 
-/** Whether each try's sandbox has a network of its own, so that they can all listen on one port. */
-async function hasOwnNetwork({ safety }: JobContext): Promise<boolean> {
-  const own = orUndefined(() => readlinkSync("/proc/self/ns/net"));
-  const { output } = await safety.workspace
-    .exec({ command: "readlink /proc/self/ns/net" })
-    .catch(() => ({ output: "" }));
-  return output.startsWith("net:") && output.trim() !== own;
+/** Linux's sandboxes give each job ports of its own, but for those that were opened to the machine. */
+function sharesPorts({ mode, allowPorts }: Settings): boolean {
+  return process.platform !== "linux" || mode === "full" || allowPorts.length > 0;
 }
 
 /** Sets up and runs the first check once, and then gives each try a copy of that state, until one passes. */
@@ -59,8 +54,7 @@ export function runTries(
     );
     if (base.isDone()) return { result: await base.run(prompt) };
 
-    const takesTurns = settings.race && !(await hasOwnNetwork(base.context));
-    await base.context.safety.workspace.endProcesses();
+    const takesTurns = settings.race && sharesPorts(settings);
     await (await base.copy.work?.tracker(signal))?.dropByproducts();
     const ladder = new Ladder({ settings, environment, prompt, origin, started, base: base.context, takesTurns });
     const outcome = await ladder.climb(models);

@@ -25,7 +25,7 @@ export interface LadderSetup {
   origin?: CopyOrigin;
   started: number;
   base: JobContext;
-  /** Whether racing tries share a network, so that only one may run a command at a time. */
+  /** Whether racing tries share ports, so that only one may run a command at a time. */
   takesTurns: boolean;
 }
 

@@ -2,7 +2,6 @@ import { workIn } from "../../changes/work.ts";
 import type { PendingCall } from "../../core/hooks.ts";
 import { textBlock } from "../../core/messages.ts";
 import type { ToolResult } from "../../core/tool.ts";
-import { givenWith } from "../../settings/setting.ts";
 import { onAbort, untilAborted } from "../../util/async.ts";
 import { messageOf, orUndefined, PhiError, UsageError } from "../../util/errors.ts";
 import { listPaths } from "../../util/paths.ts";
@@ -34,7 +33,7 @@ export class JobWork implements AsyncDisposable {
   constructor(setup: WorkSetup) {
     this.#setup = setup;
     this.#earlier = setup.earlier;
-    this.wantsPatch = setup.wantsPatch;
+    this.wantsPatch = setup.wantsPatch ?? false;
   }
 
   /** The path from the tree's root to the working directory. */
@@ -106,9 +105,10 @@ export class JobWork implements AsyncDisposable {
     const { job, state, privateCopy } = this.#setup;
     await this.#run?.then((run) => run?.tracker.idle).catch(() => undefined);
     if (this.#isUnsaved && (state.readRunning() || job.role)) {
-      if (privateCopy) privateCopy.isKept = true;
-      if (privateCopy) this.#warn(`Kept the work, as it is in no patch: ${privateCopy.written.path}`);
-      return;
+      // The next run of the session, or `phi undo`, saves what this one could not.
+      if (!privateCopy) return;
+      privateCopy.isKept = true;
+      return this.#warn(`Kept the work, as it is in no patch: ${privateCopy.written.path}`);
     }
     await removeLargeTree(state.running);
     const record = orUndefined(() => state.read());
@@ -151,7 +151,7 @@ export class JobWork implements AsyncDisposable {
   }
 
   async #save(run: TrackedRun, result: JobResult): Promise<Partial<JobResult>> {
-    const { job, state, source } = this.#setup;
+    const { job, state, source, isReported } = this.#setup;
     const { changed, removed } = await this.#store(run, result);
     const handed = this.wantsPatch ? await this.#handOver(run.tracker, result) : {};
     // A person goes on editing between prompts, so each prompt has a start of its own.
@@ -159,8 +159,7 @@ export class JobWork implements AsyncDisposable {
       this.#run = undefined;
       removeTree(state.running);
     }
-    const isAsked = this.#setup.isRequired || givenWith("runsCommand", job.environment.table, job.settings).length > 0;
-    return { ...(isAsked && source && { changed }), ...(removed?.length && { removed }), ...handed };
+    return { ...(isReported && source && { changed }), ...(removed?.length && { removed }), ...handed };
   }
 
   async #store(run: TrackedRun, result: JobResult): Promise<Pick<JobResult, "changed" | "removed">> {

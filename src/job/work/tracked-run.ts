@@ -1,6 +1,6 @@
 import { symlinkSync } from "node:fs";
 import { join, relative } from "node:path";
-import { Baseline, type BaselineSetup } from "../../changes/baseline.ts";
+import { Baseline } from "../../changes/baseline.ts";
 import { Folder } from "../../changes/folder.ts";
 import { backUpHistory } from "../../changes/history.ts";
 import type { GitPlace } from "../../changes/private-index.ts";
@@ -10,7 +10,7 @@ import { redirected } from "../../copy/redirect.ts";
 import { Checkout } from "../../git/checkout.ts";
 import { recordsOf } from "../../git/run.ts";
 import type { Safety } from "../../safety/index.ts";
-import { givenWith } from "../../settings/setting.ts";
+import { givenWith, hasTrait } from "../../settings/setting.ts";
 import { orUndefined, UsageError } from "../../util/errors.ts";
 import { phiHome, tempRoot } from "../../util/folders.ts";
 import { isWithin, listPaths, realPath } from "../../util/paths.ts";
@@ -34,8 +34,10 @@ export interface WorkSetup {
   state: SavedState;
   earlier?: Earlier;
   /** Whether a setting needs the changes, so that the job fails if they cannot be told. */
-  isRequired: boolean;
-  wantsPatch: boolean;
+  isRequired?: boolean;
+  /** Whether the result lists them. */
+  isReported?: boolean;
+  wantsPatch?: boolean;
   /** Whether the copy's work is to stay out of the checkout. */
   isThrowaway?: boolean;
 }
@@ -56,6 +58,37 @@ export function retryKeyOf({ job: { settings, environment }, privateCopy }: Work
   return Bun.SHA256.hash(JSON.stringify(settings.patch ?? [settings.cwd, checks]), "hex");
 }
 
+function placeOf({ job: { settings, environment }, source, privateCopy }: WorkSetup): GitPlace {
+  return (
+    privateCopy?.place ?? {
+      root: source?.root ?? realPath(settings.cwd),
+      env: environment.env,
+      addDirs: settings.addDirs,
+    }
+  );
+}
+
+async function takeBaseline(setup: WorkSetup, keeps: StartOptions["keeps"], signal?: AbortSignal): Promise<Baseline> {
+  const { job, source, privateCopy: copy, state } = setup;
+  const [place, overlay] = [placeOf(setup), copy?.isOverlay ? copy : undefined];
+  const common = { folder: state.running, place, overlay, signal };
+  if (!source) return Baseline.take({ ...common, keeps });
+  if (!copy) {
+    const backupOf = (gitDir: string): string =>
+      isWithin(gitDir, source.commonDir)
+        ? join(state.poolFor(source.commonDir), relative(source.commonDir, gitDir))
+        : state.poolFor(gitDir);
+    return Baseline.take({ ...common, checkout: source, backupOf });
+  }
+  const inCopy = { ...common, original: new Folder(source.root) };
+  const base = overlay && (await job.role?.base.copy.work?.tracker());
+  if (base) return base.baseline.fork(inCopy);
+  if (job.origin?.commit === undefined) return Baseline.take({ ...inCopy, checkout: source });
+  // The source's index is of another commit, but its objects outlast whatever happens to the copy.
+  const checkout = await Checkout.find({ ...place, cwd: place.root });
+  return Baseline.take({ ...inCopy, checkout, backupOf: () => source.commonDir });
+}
+
 /** The stretch from one starting state to the saving of what has changed since. */
 export class TrackedRun {
   readonly tracker: Tracker;
@@ -68,49 +101,24 @@ export class TrackedRun {
   #historySaved?: Promise<void>;
 
   static async start(setup: WorkSetup, { earlier, keeps, signal }: StartOptions): Promise<TrackedRun> {
-    const {
-      job: { settings, environment, origin, role },
-      source,
-      privateCopy: copy,
-      state,
-    } = setup;
-    const place = copy?.place ?? {
-      root: source?.root ?? realPath(settings.cwd),
-      env: environment.env,
-      addDirs: settings.addDirs,
-    };
-    const isOtherCommit = origin?.commit !== undefined;
-    const poolOf = (gitDir: string): string =>
-      source && isWithin(gitDir, source.commonDir)
-        ? join(state.poolFor(source.commonDir), relative(source.commonDir, gitDir))
-        : state.poolFor(gitDir);
-    if (!source && earlier && !earlier.record.isPartial) {
+    if (!setup.source && earlier && !earlier.record.isPartial) {
       throw new UsageError(`An earlier run removed the repository. To get it back: phi undo ${earlier.state.id}`);
     }
-    removeTree(state.running);
-    const overlay = copy?.isOverlay ? copy : undefined;
-    const options: BaselineSetup = {
-      ...{ folder: state.running, place, overlay, signal },
-      checkout: isOtherCommit ? await Checkout.find({ ...place, cwd: place.root }) : source,
-      backupOf: copy ? (isOtherCommit ? () => copy.source.commonDir : undefined) : poolOf,
-      original: copy && new Folder(copy.source.root),
-      keeps: source ? undefined : keeps,
-    };
-    const base = overlay && (await role?.base.copy.work?.tracker());
-    const baseline = base?.baseline.fork(options) ?? (await Baseline.take(options));
-    const run = new TrackedRun(setup, baseline, place, earlier);
+    removeTree(setup.state.running);
+    const baseline = await takeBaseline(setup, keeps, signal);
+    const run = new TrackedRun(setup, baseline, earlier);
     await run.#carryOn();
     return run;
   }
 
-  private constructor(setup: WorkSetup, baseline: Baseline, place: GitPlace, earlier: Earlier | undefined) {
+  private constructor(setup: WorkSetup, baseline: Baseline, earlier: Earlier | undefined) {
     const {
       job: { settings, environment },
       safety,
       privateCopy: copy,
       state,
     } = setup;
-    const { logFiles = [], env, table } = environment;
+    const [{ logFiles = [], env, table }, place] = [environment, placeOf(setup)];
     const outputs = givenWith("outputFile", table, settings).map(({ value }) => String(value));
     const inCopy = (path: string): string =>
       copy ? redirected(realPath(path), copy.source.root, place.root) : realPath(path);
@@ -125,7 +133,7 @@ export class TrackedRun {
     };
     this.tracker = new Tracker({
       ...{ baseline, place, copy, safety, folder: state.running, allow: settings.allow },
-      isJudged: setup.wantsPatch && givenWith("judgesRun", table, settings).length > 0,
+      isJudged: setup.wantsPatch === true && hasTrait("judgesRun", table, settings),
       hidden: new Set(setup.hidden?.paths),
       phisOwn: () => [phiHome(env), tempRoot(env), ...outputs, ...logFiles, ...filesDownstream(logFiles)].map(inCopy),
       warn: (message) => environment.notice({ level: "warning", message }),
@@ -202,15 +210,11 @@ export class TrackedRun {
   /** The messages of the commits that the model made in a copy. One with hidden files starts with a commit of phi's. */
   async #commits(): Promise<string[]> {
     const [{ privateCopy }, head] = [this.#setup, this.tracker.baseline.repositories[0]?.record.head];
-    if (!privateCopy || !head || this.#hasRunNothing()) return [];
+    if (!privateCopy || !head || this.tracker.commands === 0) return [];
     const args = ["log", "-z", "--reverse", "--format=%B", "--min-parents=1", "--ignore-missing", "HEAD", `^${head}`];
     return gitIn(privateCopy.place, args).then(
       (output) => recordsOf(output).map((message) => message.trim()),
       () => [],
     );
-  }
-
-  #hasRunNothing(): boolean {
-    return this.tracker.calls === this.tracker.writes;
   }
 }

@@ -67,11 +67,9 @@ export class Tracker {
   readonly root: string;
   /** Changes in large ignored folders that an earlier run of the session made. */
   readonly inherited = new Set<string>();
-  /** How many of the model's calls may have changed files. */
-  calls = 0;
-  /** How many of those were of file tools. */
-  writes = 0;
-  /** How many installed dependencies. */
+  /** How many commands the model has run, and calls of other programs' tools. */
+  commands = 0;
+  /** How many of those installed dependencies. */
   installs = 0;
   /** What a check has passed. It is what the user gets, whatever that check itself went on to write. */
   proven?: Snapshot;
@@ -163,10 +161,8 @@ export class Tracker {
     await this.idle;
     this.#latest = this.proven = undefined;
     this.untracked.lastChanged = undefined;
-    this.calls++;
     if (access?.kind === "write") {
       const path = this.inTree(access.path);
-      this.writes++;
       if (path) this.#writtenByTools.add(path);
       return this.#watch(access.path);
     }
@@ -178,6 +174,7 @@ export class Tracker {
     const installs = this.#isInstall(access);
     if (installs) await this.baseline.scan();
     if (this.#setup.isJudged) await (installs ? this.untracked.beginInstall() : this.untracked.begin());
+    this.commands++;
     this.#hasRunCommands = true;
   }
 
