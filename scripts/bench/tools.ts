@@ -60,7 +60,7 @@ const JOBS: Job[] = [
     name: "ls, 100,000 files",
     tool: "ls",
     args: { path: "tree" },
-    expected: `${FILES} files]`,
+    expected: `${FILES} files`,
     bare: [rg, "--files", "tree"],
     runs: 5,
   },
