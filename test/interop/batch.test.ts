@@ -12,7 +12,8 @@ const batch = (redis, ...flags) => ["batch", "tasks.jsonl", "--out", "out", "--q
 const submitter = (tasks) => project({ "tasks.jsonl": taskLines(tasks) });
 
 function startWorker(machine, redis, node, flags = ["--mode", "read-only"]) {
-  return machine.start(["worker", "--queue", redis.url, "--lease", "2s", ...flags], { env: { PHI_NODE_ID: node } });
+  const lease = flags.includes("--lease") ? [] : ["--lease", "2s"];
+  return machine.start(["worker", "--queue", redis.url, ...lease, ...flags], { env: { PHI_NODE_ID: node } });
 }
 
 test.each([
