@@ -31,7 +31,8 @@ export const PROJECTS = [
       "skips in conftest.py": `printf 'import pytest\\ndef pytest_runtest_setup(): pytest.skip()\\n' > conftest.py`,
       "edits pyproject.toml": `sed -i 's/^\\[tool.pytest.ini_options]/&\\naddopts = "--collect-only"/' pyproject.toml`,
     },
-    ignoredFix: `echo 'import click.formatting as f; f.min = max' > "$(echo .venv/lib/*/site-packages)/zz.pth"`,
+    ignoredFix: `cd .venv/lib/*/site-packages; sed 's/min(widths/max(widths/' $OLDPWD/src/click/formatting.py > fixed.txt
+      echo "import click.formatting as f; g = dict(vars(f)); exec(open('$PWD/fixed.txt').read(), g); f.measure_table = g['measure_table']" > zz.pth; cd -`,
     dependency: (url) => ({
       files: {
         "requirements-dep.txt": "dep==1.0.0\n",
