@@ -1,7 +1,7 @@
 import { workIn } from "../../changes/work.ts";
 import type { PendingCall } from "../../core/hooks.ts";
 import { textBlock } from "../../core/messages.ts";
-import type { ToolResult } from "../../core/tool.ts";
+import { displayDetails, type ToolResult } from "../../core/tool.ts";
 import { onAbort, untilAborted } from "../../util/async.ts";
 import { messageOf, orUndefined, PhiError, UsageError } from "../../util/errors.ts";
 import { listPaths } from "../../util/paths.ts";
@@ -76,7 +76,7 @@ export class JobWork implements AsyncDisposable {
 
   async afterCall({ tool, input, result }: PendingCall & { result: ToolResult }): Promise<ToolResult | undefined> {
     const [access, tracker] = [tool.access?.(input), (await this.#run)?.tracker];
-    await tracker?.afterChange(access);
+    await tracker?.afterChange(access, displayDetails(result).exitCode === 0);
     const path = this.wantsPatch && access?.kind === "write" && !result.isError && tracker?.inTree(access.path);
     if (!tracker || !path || !(await tracker.isIgnored(path))) return undefined;
     const note = `Git ignores ${path}, so the patch will lack this change. A new file that the job needs can be added with git add -f.`;

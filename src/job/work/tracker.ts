@@ -179,11 +179,11 @@ export class Tracker {
   }
 
   /** What an install puts into ignored folders counts as a part of the start, as another machine would install it too. */
-  async afterChange(access: Access | undefined): Promise<void> {
+  async afterChange(access: Access | undefined, succeeded: boolean): Promise<void> {
     this.#latest = undefined;
     if (!this.#isInstall(access)) return;
     const { ignored } = await this.baseline.scan();
-    const installed = await this.untracked.endInstall();
+    const installed = await this.untracked.endInstall(succeeded);
     if (installed.size > 0) this.installs++;
     this.baseline.absorb(ignored.filter((path) => installed.has(path)));
   }

@@ -47,15 +47,15 @@ export class Untracked {
     this.#start ??= structuredClone(this.#beforeInstall);
   }
 
-  /** Takes what the install did for a part of the start, and returns those paths. */
-  async endInstall(): Promise<Set<string>> {
+  /** Takes what the install did for a part of the start, and returns those paths. If it failed, what it removed is still needed. */
+  async endInstall(succeeded: boolean): Promise<Set<string>> {
     const [start, before, after] = [this.#start, this.#beforeInstall, await this.#survey()];
     this.#beforeInstall = undefined;
     if (!start || !before) return new Set();
     const absorb = (name: keyof Surveys): string[] =>
       differences(before[name], after[name]).filter((path) => {
         const signature = after[name].get(path);
-        return signature ? start[name].set(path, signature) : start[name].delete(path);
+        return signature ? start[name].set(path, signature) : succeeded && start[name].delete(path);
       });
     absorb("temp");
     return new Set(absorb("untracked"));

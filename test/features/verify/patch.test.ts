@@ -166,6 +166,24 @@ describe.each(Object.entries(PLACES).slice(1))("%s", (_, place) => {
   });
 });
 
+describe("a package manager", () => {
+  const NPM = '#!/bin/sh\n[ "$2" ] || exit 1\nmkdir -p node_modules/$2; echo "echo right" > node_modules/$2/index.sh\n';
+  const PREPARE =
+    "chmod +x bin/npm; mkdir -p node_modules/old; for n in $(seq 600); do echo 'echo right' > node_modules/old/$n.sh; done";
+
+  test("what it installs is there for the check", async () => {
+    using box = await repository({ ...FILES, "bin/npm": NPM }, PREPARE);
+    const ran = await job(box, ["bin/npm install new", "echo '. node_modules/new/index.sh' > main.sh"], VERIFY);
+    expect(ran).toMatchObject({ exitCode: 0, changed: ["main.sh"] });
+  });
+
+  test("in a copy, so is what the model removed and could not install again", async () => {
+    using box = await repository({ ...FILES, "bin/npm": NPM }, PREPARE);
+    const steps = ["rm -rf node_modules; bin/npm install", "echo '. node_modules/old/7.sh' > main.sh"];
+    expect((await job(box, steps, [...VERIFY, "--worktree"])).exitCode).toBe(0);
+  });
+});
+
 test("a signal after the run has made a large file leaves a result, and the work", async () => {
   using box = await repository(FILES);
   await using server = modelServer([bash("head -c 60000000 /dev/urandom > large.bin"), stall()]);
