@@ -1,6 +1,7 @@
+import type { OutputUnit } from "@cfworker/json-schema";
 import { closest, distance } from "fastest-levenshtein";
 import type * as z from "zod";
-import type { JsonSchema } from "./types.ts";
+import { isLongInteger, type JsonSchema } from "./types.ts";
 
 const MAX_REASONS = 8;
 
@@ -24,6 +25,8 @@ function draftOf({ $schema }: JsonSchema): "4" | "7" | "2020-12" {
   return $schema.includes("draft-04") ? "4" : "7";
 }
 
+const TOO_LONG = "This number has too many digits to be kept exactly. Give it as a string";
+
 /** Parsing has changed the last digits of these, so that a long id would name something else. */
 function* roundedIntegers(value: unknown, where: string): Generator<string> {
   if (typeof value === "object" && value !== null) {
@@ -33,7 +36,7 @@ function* roundedIntegers(value: unknown, where: string): Generator<string> {
     Math.abs(value) > Number.MAX_SAFE_INTEGER &&
     Number(value.toPrecision(15)) !== value
   ) {
-    yield `${where}: This number has too many digits to be kept exactly. Give it as a string`;
+    yield `${where}: ${TOO_LONG}`;
   }
 }
 
@@ -50,7 +53,17 @@ export async function compileJsonSchema(schema: JsonSchema): Promise<SchemaCheck
     const innermost = errors.filter(
       (outer, i) => !errors[i + 1]?.keywordLocation.startsWith(`${outer.keywordLocation}/`),
     );
-    return joinReasons(innermost.map(({ instanceLocation, error }) => `${instanceLocation}: ${error}`));
+    // The model wrote a number there, which was kept as text.
+    const isLongNumber = ({ keyword, instanceLocation }: OutputUnit): boolean => {
+      const found = instanceLocation
+        .split("/")
+        .slice(1)
+        .reduce((sum, key) => Reflect.get(Object(sum), key) as unknown, value);
+      return keyword === "type" && typeof found === "string" && isLongInteger(found);
+    };
+    return joinReasons(
+      innermost.map((each) => `${each.instanceLocation}: ${isLongNumber(each) ? TOO_LONG : each.error}`),
+    );
   };
 }
 
