@@ -119,6 +119,12 @@ export function hasTrait(trait: Trait, table: SettingTable, given: object): bool
   return givenWith(trait, table, given).length > 0;
 }
 
+/** The command that decides whether a job is done, whichever feature it is a setting of. */
+export function checkCommand(table: SettingTable, given: object): string | undefined {
+  const check = givenWith("judgesRun", table, given).find(({ key }) => table[key]?.traits?.includes("runsCommand"));
+  return check && String(check.value);
+}
+
 export function flagName(key: string, setting: Setting): string | undefined {
   if (setting.flag === false) return undefined;
   return setting.flag ?? key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);

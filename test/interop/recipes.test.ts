@@ -68,6 +68,8 @@ describe("the action, run by act against Gitea", () => {
     const push = (ref) =>
       box.shell(`git push -q ${remote.replace("//", `//acme:${gitea.token}@`)} ${ref}`).then(expectSuccess);
     await push("main");
+    // Until Gitea has taken in the push, which it does in the background, it has no list of pull requests.
+    await until(() => gitea.api(`GET /repos/${repo}/pulls`).catch(() => false));
     await box.shell(`git remote add origin ${remote}`);
     const { ANTHROPIC_API_KEY: _key, ...modelEnv } = model.env();
     const env = {

@@ -35,7 +35,7 @@ test("a report shows the outcome, cost, timeline, diffs and transcript, and load
   await using server = modelServer([
     call("read", { path: "dot.png" }, { usage }),
     call("edit", { path: "sum.sh", old_text: "-", new_text: "+" }, { usage }),
-    say("It adds now.\n  Indented.", { usage }),
+    say("It **adds** now.", { usage }),
   ]);
   const files = { "sum.sh": "echo $(($1 - $2))\n", "dot.png": Buffer.from(PIXEL, "base64") };
   using box = project(files, { ...server.env(), PHI_COST_PER_1K_TOKENS: "0.01,0.1" });
@@ -55,7 +55,7 @@ test("a report shows the outcome, cost, timeline, diffs and transcript, and load
     const { page, problems } = await open(box.path(name));
     expect(await page.title()).toBe("✓ Completed: Fix sum.sh");
     expect(await page.locator(".figures").innerText()).toMatch(/Cost\s+\$0\.0600[^]*Turns\s+3/);
-    expect(await page.locator("section .prose").first().innerText()).toBe("It adds now.\n  Indented.");
+    expect(await page.locator("section .markdown").first().innerText()).toBe("It adds now.");
     expect((await page.locator(".added").first().innerText()).trim()).toBe("+echo $(($1 + $2))");
     await page.locator(".timeline a").first().click();
     await page.locator("article:target summary").click();

@@ -59,9 +59,8 @@ function runApart(task: ReadyTask, name: string, conversation: Conversation, ui:
   const merged: Settings = { ...base, ...mergeLayers(environment.table, [{ ...base }, task.settings]) };
   // The person's choice of mode counts as a flag does.
   const mode = isWider(merged.mode, present.mode) ? present.mode : merged.mode;
-  // With a person there, the check is not run first, so `ifFailing` would have nothing to go by.
   const settings = withinPolicies(
-    { ...merged, mode, session: undefined, continue: false, fork: false, ifFailing: false },
+    { ...merged, mode, session: undefined, continue: false, fork: false },
     present.policies,
   );
   return ui.whileBusy(`Running /${name}`, async (signal) => {

@@ -1,7 +1,6 @@
 import { loadSkills } from "../../agent/skills.ts";
 import type { SettingsLayer, SettingsSource } from "../../settings/index.ts";
 import { loadSettings } from "../../settings/load.ts";
-import { UsageError } from "../../util/errors.ts";
 import { didYouMean } from "../../util/validation.ts";
 import type { TaskArguments } from "./arguments.ts";
 import { listTasks, type TaskLocation } from "./discovery.ts";
@@ -16,13 +15,8 @@ export async function requestedTask(
   // They are loaded again with the task, and warn then.
   const settings = await loadSettings(flags, { ...source, notice() {} });
   const { cwd, isolated, task: path } = settings;
-  async function load(location: TaskLocation, args: TaskArguments): Promise<ReadyTask> {
-    const task = await loadTask(location, args, settings, source);
-    if (task.settings.ifFailing && !task.settings.verify && !settings.verify) {
-      throw new UsageError(`The task ${location.name} needs a check. Give one, as in --verify "npm test".`);
-    }
-    return task;
-  }
+  const load = (location: TaskLocation, args: TaskArguments): Promise<ReadyTask> =>
+    loadTask(location, args, settings, source);
   if (path) return load({ name: flags.task ?? path, path }, { text: words.join(" "), words });
 
   const [first = "", ...rest] = words;

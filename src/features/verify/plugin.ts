@@ -36,7 +36,12 @@ export async function verifyPlugin(job: JobContext): Promise<JobPlugin> {
     signal,
     copy: { work },
   } = job;
-  const { verify, finalCheck, protect, cwd, ifFailing } = settings;
+  const { verify, finalCheck, protect, cwd } = settings;
+  // With a person there, the check is not run first.
+  const ifFailing = settings.ifFailing && !environment.person;
+  if (ifFailing && !verify) {
+    throw new UsageError('A job with --if-failing, such as /fix, needs a check. Give one, as in --verify "npm test".');
+  }
   const isFirst = verify && !settings.noVerifyFirst && !verify.includes(ANSWER_VARIABLE) && !environment.person;
   if (ifFailing && !isFirst) {
     throw new UsageError(

@@ -58,7 +58,7 @@ export class AcpSession {
     const settings = await loadSettings(flags, early);
     const session = new AcpSession(base, editor, { cwd: flags.cwd ?? settings.cwd, inCopy: settings.worktree });
     const conversation = await Conversation.open(
-      { ...confineTo("many", base.table, settings), ifFailing: false, session: flags.session },
+      { ...confineTo("many", base.table, settings), session: flags.session },
       session.#attended(),
       base.signal,
     );

@@ -1,5 +1,7 @@
 import pLimit from "p-limit";
+import { SETTINGS } from "../../features/index.ts";
 import { formatTable } from "../../render/table.ts";
+import { checkCommand } from "../../settings/setting.ts";
 import { messageOf } from "../../util/errors.ts";
 import { CHECKS_AT_ONCE, type Planned, type Planning } from "./plan.ts";
 import { isRemote } from "./task.ts";
@@ -20,7 +22,8 @@ export interface PlanRow {
 export async function describePlan(planned: readonly Planned[], { executor, remotes }: Planning): Promise<PlanRow[]> {
   return pLimit(CHECKS_AT_ONCE).map(planned, async ({ task, reason }) => {
     const { id, repo, ref } = task;
-    const { model, setup, verify } = executor.settingsOf(task);
+    const settings = executor.settingsOf(task);
+    const [{ model, setup }, verify] = [settings, checkCommand(SETTINGS, settings)];
     const row: PlanRow = { id, reason, model, repository: repo, setup, verify };
     if (!repo || !isRemote(repo)) {
       // A task that only reads needs no repository.

@@ -2,6 +2,7 @@ import pLimit from "p-limit";
 import { SETTINGS } from "../../features/index.ts";
 import { jobTools } from "../../job/tools.ts";
 import type { Settings } from "../../settings/index.ts";
+import { checkCommand } from "../../settings/setting.ts";
 import { messageOf } from "../../util/errors.ts";
 import { plural } from "../../util/text.ts";
 import { BUDGET_KIND } from "./budget.ts";
@@ -95,7 +96,7 @@ export async function planBatch(tasks: readonly Task[], planning: Planning): Pro
 function changedSettings(stored: Stored, settings: Settings, retryFailed: boolean): string[] {
   const { settingHashes: before, verify, exitCode } = stored;
   // A result of phi 0.1 has no hashes, but does name its check.
-  if (!before) return exitCode === 0 && verify !== settings.verify ? ["verify"] : [];
+  if (!before) return exitCode === 0 && verify !== checkCommand(SETTINGS, settings) ? ["verify"] : [];
   const now = settingHashes(settings);
   // `--retry-failed` with a stronger model asks to keep what has succeeded.
   const ignored: string[] = exitCode === 0 && (verify || retryFailed) ? ANSWERER : [];

@@ -2,7 +2,7 @@ import { defaultModelId } from "../../../providers/model.ts";
 import type { Prompt } from "../../core/messages.ts";
 import { settingsForModel } from "../../settings/endpoint.ts";
 import type { Settings } from "../../settings/index.ts";
-import { givenWith } from "../../settings/setting.ts";
+import { checkCommand } from "../../settings/setting.ts";
 import { UsageError } from "../../util/errors.ts";
 import { writeFile } from "../../workspace/files.ts";
 import type { JobEnvironment } from "../feature.ts";
@@ -13,8 +13,7 @@ import type { CopyOrigin } from "../working-copy.ts";
 import { Ladder } from "./ladder.ts";
 
 function assertSuited(settings: Settings, { table }: JobEnvironment): void {
-  const commands = givenWith("runsCommand", table, settings).map(({ key }) => key);
-  if (!givenWith("judgesRun", table, settings).some(({ key }) => commands.includes(key))) {
+  if (!checkCommand(table, settings)) {
     throw new UsageError("--tries and --escalate need --verify, to tell whether a try has worked.");
   }
   if (settings.session !== undefined || settings.continue) {

@@ -110,7 +110,7 @@ describe("/NAME", () => {
     using box = project({}, server.env());
     expect(await box.phi(["run", "/fix"])).toMatchObject({
       exitCode: 2,
-      stderr: expect.stringContaining("fix needs a check"),
+      stderr: expect.stringContaining("/fix, needs a check"),
     });
     expect(await box.phi(["run", "/fix", "--verify", "true"])).toMatchObject({ exitCode: 0 });
   });

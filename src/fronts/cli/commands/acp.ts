@@ -7,15 +7,10 @@ import type { SettingTable } from "../../../settings/setting.ts";
 import { RUN_FLAGS } from "../many-jobs.ts";
 
 /** These are for a job that ends in one result, and have no meaning from prompt to prompt. */
-const {
-  tries: _tries,
-  escalate: _escalate,
-  race: _race,
-  hide: _hide,
-  ifFailing: _ifFailing,
-  noVerifyFirst: _noVerifyFirst,
-  ...ACP_FLAGS
-} = RUN_FLAGS;
+const FOR_ONE_JOB = new Set(["tries", "escalate", "race", "hide", "ifFailing", "noVerifyFirst"]);
+const ACP_FLAGS = Object.fromEntries(
+  Object.entries(RUN_FLAGS).filter(([key]) => !FOR_ONE_JOB.has(key)),
+) as typeof RUN_FLAGS;
 
 /** A session has a directory of its own, perhaps a stranger's, which must not decide what `--config org.yaml` means. */
 function withAbsolutePaths(flags: SettingsLayer, base: string): SettingsLayer {
