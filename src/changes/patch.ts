@@ -9,7 +9,8 @@ import type { IndexEntry } from "./private-index.ts";
 import type { Work } from "./work.ts";
 
 export interface Patch {
-  bytes: Uint8Array;
+  /** A check need not wait for these. */
+  bytes: Promise<Uint8Array>;
   /** The changed files that it leaves out, each with the reason. */
   withheld: Map<string, string>;
   /** Holds the files that come out of it with other bytes than they went in with, as for their line endings. */
@@ -32,6 +33,9 @@ export function makePatch(work: Work, setup: PatchSetup): Promise<Patch> {
   return new PatchMaker(work, setup).make();
 }
 
+/** What git stores for the files that pass through a filter, by path. */
+type StoredForms = Map<string, Uint8Array>;
+
 class PatchMaker {
   readonly #work: Work;
   readonly #setup: PatchSetup;
@@ -49,9 +53,9 @@ class PatchMaker {
   }
 
   async make(): Promise<Patch> {
-    const [{ baseline }, { before, after }] = [this.#setup, this.#work];
+    const [{ baseline }, { after }] = [this.#setup, this.#work];
     const outcome = { withheld: this.#withheld, converted: this.#converted };
-    if (this.#work.paths.length === 0) return { ...outcome, bytes: new Uint8Array() };
+    if (this.#work.paths.length === 0) return { ...outcome, bytes: Promise.resolve(new Uint8Array()) };
     mkdirSync(this.#setup.folder, { recursive: true });
     const converts = await this.#seedIndex();
     if (converts) await this.#findDrivers();
@@ -62,16 +66,21 @@ class PatchMaker {
       if (reason) this.#withheld.set(path, reason);
     }
     const paths = this.#work.paths.filter((path) => !this.#withheld.has(path));
+    const bytes = this.#diff(paths, storedBefore, storedAfter);
+    bytes.catch(() => {});
+    if (converts) {
+      await bytes;
+      await this.#checkOut(paths.filter((path) => after.file(path)?.isFile() && !storedAfter.has(path)));
+    }
+    return { ...outcome, bytes };
+  }
 
+  async #diff(paths: readonly string[], storedBefore: StoredForms, storedAfter: StoredForms): Promise<Uint8Array> {
+    const { before, after } = this.#work;
     await this.#stage(before, paths, storedBefore);
     const start = decodeText(await this.#git(before, ["write-tree", "--missing-ok"])).trim();
     await this.#stage(after, paths, storedAfter);
-    const plain = paths.filter((path) => after.file(path)?.isFile() && !storedAfter.has(path));
-    const [bytes] = await Promise.all([
-      this.#git(after, ["diff-index", "--cached", "--patch", "--binary", "--find-renames", start]),
-      converts && this.#checkOut(plain),
-    ]);
-    return { ...outcome, bytes };
+    return this.#git(after, ["diff-index", "--cached", "--patch", "--binary", "--find-renames", start]);
   }
 
   #git(side: Folder, args: readonly string[], input?: string | Uint8Array): Promise<Uint8Array> {
@@ -133,10 +142,7 @@ class PatchMaker {
   }
 
   /** Works out what git stores for a path with a filter. Returns the reason if it cannot. */
-  async #filter(
-    path: string,
-    ...stored: [Map<string, Uint8Array>, Map<string, Uint8Array>]
-  ): Promise<string | undefined> {
+  async #filter(path: string, ...stored: [StoredForms, StoredForms]): Promise<string | undefined> {
     const [{ filter, baseline }, { before, after }] = [this.#setup, this.#work];
     const driver = this.#drivers.get(path);
     if (driver === LFS && before.file(path)?.isFile()) stored[0].set(path, await lfsPointer(before, path));
@@ -159,7 +165,7 @@ class PatchMaker {
     if (received && !after.read(path)?.equals(received)) this.#converted.write(path, received, after.file(path)?.mode);
   }
 
-  async #stage(side: Folder, paths: readonly string[], stored: ReadonlyMap<string, Uint8Array>): Promise<void> {
+  async #stage(side: Folder, paths: readonly string[], stored: StoredForms): Promise<void> {
     const { present = [], absent = [] } = Object.groupBy(paths, (path) => (side.file(path) ? "present" : "absent"));
     const plain = present.filter((path) => !stored.has(path));
     if (absent.length > 0) {

@@ -45,6 +45,7 @@ export class GuardedWorkspace {
   readonly #stopped = new Set<string>();
   #opening?: Promise<Sandbox>;
   #sandbox?: Sandbox;
+  #warming?: Promise<unknown>;
 
   constructor(deps: GuardDeps) {
     this.#deps = deps;
@@ -75,6 +76,14 @@ export class GuardedWorkspace {
   async endRun(): Promise<void> {
     await this.workspace.endProcesses();
     await this.#sandbox?.sweep();
+  }
+
+  /** Starts the sandbox for commands with no further rights. If that fails, the first of them reports it. */
+  warmUp(): void {
+    const { permissions, network, offline, openSandbox, loadSecrets } = this.#deps;
+    const rights = { writes: permissions.mode === "workspace", network: network && !offline };
+    const opening = permissions.mode === "full" ? undefined : (this.#opening ??= openSandbox());
+    this.#warming = Promise.allSettled([loadSecrets(), opening?.then((sandbox) => sandbox.connect(rights))]);
   }
 
   #view(grant?: Grant): Workspace {
@@ -208,6 +217,7 @@ export class GuardedWorkspace {
   }
 
   async #dispose(): Promise<void> {
+    await this.#warming;
     const opening = this.#opening;
     this.#opening = this.#sandbox = undefined;
     try {

@@ -64,6 +64,8 @@ export interface Safety extends Masker {
   afterRun(): Promise<void>;
   /** Throws a `UsageError` if no command could run without a person's approval. */
   assertShellUsable(): void;
+  /** Starts the sandbox in the background, for a job that is sure to run a command. */
+  warmUp(): void;
 }
 
 /** Modes, rules, approvals, the sandbox and masking for one job. It looks at no file until a call needs that. */
@@ -186,6 +188,7 @@ export function createSafety(options: SafetyOptions): Safety {
       background = new (await import("./background.ts")).Background(guard, notice);
     },
     afterRun: async () => (background ? background.afterRun() : guard.endRun()),
+    warmUp: () => guard.warmUp(),
     assertShellUsable() {
       const mayRunUnconfined = permissions.mode === "workspace" && !permissions.policyAgainst("full");
       if (

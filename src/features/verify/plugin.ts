@@ -48,7 +48,10 @@ export async function verifyPlugin(job: JobContext): Promise<JobPlugin> {
       `--if-failing needs a --verify command that runs first, and so one without ${ANSWER_VARIABLE} or --no-verify-first.`,
     );
   }
-  if ((verify || finalCheck) && !environment.person) safety.assertShellUsable();
+  if ((verify || finalCheck) && !environment.person) {
+    safety.assertShellUsable();
+    safety.warmUp();
+  }
   const protection =
     protect.length > 0
       ? new Protection(protect, { cwd, prefix: work?.prefix ?? "" }, `${verify} ${finalCheck}`)

@@ -45,7 +45,7 @@ export async function handOver(setup: WorkSetup, snapshot: Snapshot, result: Job
     isThrowaway,
     safety,
   } = setup;
-  const [record, { bytes, withheld }] = [state.read()!, snapshot];
+  const [record, bytes, { withheld }] = [state.read()!, await snapshot.bytes, snapshot];
   if (record.inCopy) writeFileSync(state.patch, bytes);
   const isTheJobs = (await role?.settle(result)) ?? true;
   const applies = privateCopy !== undefined && !isThrowaway && isTheJobs && result.exitCode === 0;

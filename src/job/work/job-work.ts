@@ -179,7 +179,7 @@ export class JobWork implements AsyncDisposable {
 
   async #handOver(tracker: Tracker, result: JobResult): Promise<Partial<JobResult>> {
     const snapshot = tracker.proven ?? (await tracker.snapshot());
-    this.patch = snapshot.bytes;
+    this.patch = await snapshot.bytes;
     const handed = await handOver(this.#setup, snapshot, result);
     this.#isUndelivered = false;
     return handed;

@@ -8,7 +8,7 @@ import { sanitizeRepo } from "./sanitize.ts";
 
 const MAX_DEPTH = 4;
 /** A submodule in `git ls-files --stage`, or an untracked repository in `--others`. */
-const NESTED = /^160000 \w+ \d\t(.+)$|^(.+)\/$/s;
+const NESTED = /\0(?:160000) \w+ \d\t([^\0]+)|\0([^\0]+)\/(?=\0)/g;
 
 interface Sweep extends WorkspaceRoot {
   filesystem: FilesystemPolicy;
@@ -25,10 +25,7 @@ async function nestedIn({ cwd, env, addDirs }: WorkspaceRoot): Promise<string[]>
     ({ stdout }) => decodeText(stdout),
     () => "",
   );
-  return listed.split("\0").flatMap((entry) => {
-    const [, tracked, name = tracked] = NESTED.exec(entry) ?? [];
-    return name === undefined ? [] : join(cwd, name);
-  });
+  return Array.from(`\0${listed}`.matchAll(NESTED), ([, tracked, name = tracked]) => join(cwd, name!));
 }
 
 /**
