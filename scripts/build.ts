@@ -8,12 +8,13 @@ import { thirdPartyNotices } from "./release/notices.ts";
 import { sourceHash } from "./release/source-hash.ts";
 import { hostTarget, installTarget, TARGETS } from "./release/targets.ts";
 
-const USAGE = `Usage: bun run build [--verbose] [--all | TARGET... | --types]
+const USAGE = `Usage: bun run build [--verbose] [--all | TARGET... | --types | --order]
 
 With no target, builds dist/phi for this machine, unless it is up to date. With targets, fills dist/release with their binaries, checksums and
 third-party notices. Targets: ${Object.keys(TARGETS).join(", ")}.
 
   --types    Write the library's declarations to dist/types
+  --order    Record anew which code a start runs, by which the binary is laid out
   --verbose  Show the compiler's notes; always builds`;
 
 const ROOT = join(import.meta.dir, "..");
@@ -30,7 +31,10 @@ const FLAGS = [
 ];
 
 // Extensions written in TypeScript run on the binary's own runtime, which must load them and the packages they import.
-const NATIVE = ["--aot", "--aot-allow-code-from-disk"];
+const AOT = ["--aot", "--aot-allow-code-from-disk"];
+/** The code that a start runs. Laid out together, it takes fewer pages of memory. One that is out of date only helps less. */
+const START_ORDER = join(ROOT, "scripts/release/start.order");
+const NATIVE = [...AOT, `--aot-order=${START_ORDER}`];
 const BYTECODE = ["--bytecode", "--compile-autoload-package-json"];
 
 async function compile(flags: string[], modules?: string): Promise<void> {
@@ -49,6 +53,18 @@ async function withProgress(label: string, work: () => Promise<void>): Promise<v
   write(`${label} `);
   using _ticks = setInterval(() => write(live ? `\r${label} ${seconds()}s ` : "."), 1000);
   await work().finally(() => write(live ? `\r${label} ${seconds()}s\n` : ` ${seconds()}s\n`));
+}
+
+async function recordStart(): Promise<void> {
+  const [{ modelServer, say }, { project }] = await Promise.all([
+    import("../test/support/model-server/index.ts"),
+    import("../test/support/phi.ts"),
+  ]);
+  await using server = modelServer([say("Done.")]);
+  using box = project({}, { ...server.env(), BUN_AOT_ORDER_OUT: START_ORDER });
+  const binary = box.home.path("phi");
+  await withProgress("Recording a start", () => compile([...AOT, "--aot-record-order", `--outfile=${binary}`]));
+  await $`${binary} run --json go`.cwd(box.dir).env(box.env).quiet();
 }
 
 /** Does nothing if dist/phi is what the last build made of the same sources. */
@@ -115,12 +131,13 @@ async function buildTypes(): Promise<void> {
 
 const flag = { type: "boolean" } as const;
 const { values: options, positionals } = parseArgs({
-  options: { all: flag, types: flag, verbose: flag, help: flag },
+  options: { all: flag, types: flag, order: flag, verbose: flag, help: flag },
   allowPositionals: true,
 });
 
 try {
   if (options.help) console.log(USAGE);
+  else if (options.order) await recordStart();
   else if (options.types) await buildTypes();
   else if (options.all || positionals.length > 0) await buildRelease(options.all ? Object.keys(TARGETS) : positionals);
   else await buildHere();

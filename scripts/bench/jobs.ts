@@ -26,9 +26,9 @@ const FLOOD: Plan = { commands: ["seq 1 20000000"], lastOutput: String.raw`\\n10
 const timed = { runs: 3, figure: ({ ms }: RunFigures): number => ms };
 
 export const JOBS = {
-  reply: { ...timed, title: "One reply, ms", runs: 9, target: { timesFaster: 3 } },
-  steps50: { ...timed, title: "50 shell steps, ms", plan: shellSteps(50), target: { timesFaster: 4 } },
-  steps500: { ...timed, title: "500 shell steps, ms", plan: shellSteps(500), target: { timesFaster: 3 } },
+  reply: { ...timed, title: "One reply, ms", runs: 9, target: { timesFaster: 4 } },
+  steps50: { ...timed, title: "50 shell steps, ms", plan: shellSteps(50), target: { timesFaster: 6 } },
+  steps500: { ...timed, title: "500 shell steps, ms", plan: shellSteps(500), target: { timesFaster: 5 } },
   deltas: { ...timed, title: "20,000 text deltas, ms", plan: { deltas: 20_000 }, target: { timesFaster: 6 } },
   flood: { ...timed, title: "A command prints 169 MB, ms", plan: FLOOD, target: { timesFaster: 2 } },
   memory: {
@@ -36,7 +36,7 @@ export const JOBS = {
     runs: 3,
     measureMemory: true,
     figure: ({ peakBytes }) => peakBytes / 1024 ** 2,
-    target: { shareOfBest: 0.7 },
+    target: { shareOfBest: 0.66 },
   },
   request: {
     title: "First request, KB",

@@ -1,11 +1,11 @@
 import { appendFileSync, existsSync, rmdirSync } from "node:fs";
-import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { checkSessionId, isSessionId } from "../core/session-id.ts";
 import { fileProblem, messageOf } from "../util/errors.ts";
 import { phiHome } from "../util/folders.ts";
 import { waitForLock } from "../util/lock.ts";
 import { namesIn, statOf } from "../util/paths.ts";
+import { removeLargeTree } from "../util/remove.ts";
 import type { Env } from "../util/types.ts";
 import { eraseFromIndexes, FolderIndex, lastActivity, newestFirst } from "./folder-index.ts";
 import { describeSession, type SessionInfo, type SessionRecord } from "./records.ts";
@@ -139,7 +139,7 @@ export class FileSessionStore implements SessionStore {
     if (!existsSync(this.folder(id))) throw new SessionError("not_found", id);
     using _lock = await this.lock(id);
     // Not `rmSync`, or no signal would be handled until the last of many sessions is gone.
-    await rm(this.folder(id), { recursive: true });
+    await removeLargeTree(this.folder(id));
   }
 
   #log(id: string): string {

@@ -1,5 +1,4 @@
 import { chmodSync, lstatSync, readdirSync, rmSync } from "node:fs";
-import { rm } from "node:fs/promises";
 import { join } from "node:path";
 
 /** Removes a path and all beneath it, even folders that a command made read-only, as Go does with its modules. */
@@ -13,7 +12,8 @@ export function removeTree(path: string): void {
 }
 
 /** The same for a tree so large that other jobs should go on meanwhile. */
-export function removeLargeTree(path: string): Promise<void> {
+export async function removeLargeTree(path: string): Promise<void> {
+  const { rm } = await import("node:fs/promises");
   return rm(path, { recursive: true, force: true }).catch(() => removeTree(path));
 }
 
