@@ -1,7 +1,11 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 
-const SOURCES = ["{src,providers,tools,skills}/**", "{package.json,bun.lock,tsconfig.json}", "scripts/build.ts"];
+const SOURCES = [
+  "{src,providers,tools,skills}/**",
+  "{package.json,bun.lock,tsconfig.json}",
+  "scripts/{build.ts,release/start.order}",
+];
 
 /** Changes with anything that the binary is made from. Contents count and times do not, which a checkout resets. */
 export function sourceHash(root: string): string {
