@@ -19,10 +19,13 @@ export function peerUser(peer: { address: string; port: number }, serverPort: nu
     `: (\\w+):${hexPort(peer.port)} \\w+:${hexPort(serverPort)}(?: +\\S+){4} +(\\d+) +\\d+ +(\\d+)`,
     "g",
   );
-  const tables = ["tcp", "tcp6"].map((name) => orUndefined(() => readFileSync(`/proc/net/${name}`, "latin1")));
-  const matches = [...tables.join("").matchAll(row)].filter(
-    ([, address = ""]) => canonical(addressOf(address)) === canonical(peer.address),
-  );
+  const rowsIn = (table: string): RegExpExecArray[] =>
+    [...(orUndefined(() => readFileSync(`/proc/net/${table}`, "latin1")) ?? "").matchAll(row)].filter(
+      ([, address = ""]) => canonical(addressOf(address)) === canonical(peer.address),
+    );
+  // Each table takes the kernel milliseconds to list, and a connection is in only one.
+  const inFirst = rowsIn("tcp");
+  const matches = inFirst.length > 0 ? inFirst : rowsIn("tcp6");
   // A socket that its owner has closed has no inode, and is listed as root's.
   const users = new Set(matches.map(([, , user, inode]) => (inode === "0" ? undefined : Number(user))));
   return users.size === 1 ? [...users][0] : undefined;
