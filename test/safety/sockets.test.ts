@@ -3,7 +3,7 @@ import { chmodSync, existsSync } from "node:fs";
 import { createSafety } from "../../src/index.ts";
 import { inContainer } from "../support/container.ts";
 import { PHI, project } from "../support/phi.ts";
-import { bash, hasKind, js, listener, runSteps, underEach } from "../support/safety.ts";
+import { bash, bunForAll, hasKind, js, listener, runSteps, underEach } from "../support/safety.ts";
 import { underEachAsEach } from "../support/users.ts";
 import { until } from "../support/wait.ts";
 
@@ -38,7 +38,7 @@ const SCRIPTS = {
     const server = await require("./talk.js").listen(Number(process.argv[2]), "127.0.0.1");
     await Bun.write("port", String(server.address().port));`,
 };
-const script = (line) => `'${process.execPath}' ${line}`;
+const script = (line) => `'${bunForAll()}' ${line}`;
 const serve = (port = 0) => `${script(`serve.js ${port}`)} &>/dev/null & until [ -s port ]; do sleep 0.01; done`;
 
 function socketTests({ checkout, run }) {

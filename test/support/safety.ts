@@ -1,8 +1,11 @@
 import { describe } from "bun:test";
-import { Agent, defaultTools } from "../../src/index.ts";
+import { chmodSync, copyFileSync, mkdtempSync } from "node:fs";
+import { join } from "node:path";
 import { textOf } from "../../src/core/messages.ts";
+import { Agent, defaultTools } from "../../src/index.ts";
 import { hasSandbox } from "../../src/safety/sandbox/backends.ts";
 import { say as scriptedSay, scripted } from "../../src/testing.ts";
+import { once } from "../../src/util/async.ts";
 import { call, modelServer, say } from "./model-server/index.ts";
 
 export const PLANTED = "planted-credential-7f3a";
@@ -55,5 +58,16 @@ export function listener(address = { hostname: "127.0.0.1", port: 0 }) {
   return { seen, port: server.port, [Symbol.dispose]: () => server.stop(true) };
 }
 
+/** Root's Bun may lie in its home, as under npx, where the ordinary user that some tests switch to cannot run it. */
+export const bunForAll = once(() => {
+  if (process.getuid() !== 0) return process.execPath;
+  const folder = mkdtempSync("/var/tmp/phi-test-bun-");
+  chmodSync(folder, 0o755);
+  copyFileSync(process.execPath, join(folder, "bun"));
+  const removeAfterTests = `while kill -0 ${process.pid}; do sleep 1; done; rm -rf "$0"`;
+  Bun.spawn(["sh", "-c", removeAfterTests, folder], { stdio: ["ignore", "ignore", "ignore"] }).unref();
+  return join(folder, "bun");
+});
+
 /** A command that runs JavaScript. */
-export const js = (code) => `'${process.execPath}' -e '${code}'`;
+export const js = (code) => `'${bunForAll()}' -e '${code}'`;
