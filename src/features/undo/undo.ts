@@ -104,7 +104,10 @@ export async function undo(state: SavedState, env: Env, force: boolean): Promise
   }
   state.update({ ...record, isUndone: true, removed: [], retryKey: undefined });
   return {
-    ...{ sessionId: state.id, root: record.root, replaced, restored: merged.paths.toSorted() },
+    sessionId: state.id,
+    root: record.root,
+    replaced,
+    restored: merged.paths.toSorted(),
     restoredHistory: steps.slice(1).some((step) => step.merged.paths.some((path) => basename(path) !== "index")),
     kept: merged.conflicts.filter((path) => !sources.has(path)),
   };

@@ -5,7 +5,7 @@ import { allowsFileWrites } from "../../safety/permissions/other-spellings.ts";
 import { MODES } from "../../safety/permissions/permission-rules.ts";
 import { settingsForModel } from "../../settings/endpoint.ts";
 import type { Settings, SettingsLayer } from "../../settings/index.ts";
-import { confineTo, givenWith } from "../../settings/setting.ts";
+import { confineTo, hasTrait } from "../../settings/setting.ts";
 import { UsageError } from "../../util/errors.ts";
 import type { Env } from "../../util/types.ts";
 import { type Task, TASK_SETTINGS, type TaskSettings } from "./task.ts";
@@ -85,8 +85,5 @@ export function mayWrite(settings: Settings): boolean {
   const { mode, allow, setup, worktree } = settings;
   if (worktree || setup) return true;
   if (mode === "read-only" && !allowsFileWrites(allow)) return false;
-  return (
-    givenWith("runsCommand", SETTINGS, settings).length > 0 ||
-    jobTools(settings).tools.some(({ readOnly }) => !readOnly)
-  );
+  return hasTrait("runsCommand", SETTINGS, settings) || jobTools(settings).tools.some(({ readOnly }) => !readOnly);
 }

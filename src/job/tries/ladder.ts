@@ -73,7 +73,7 @@ export class Ladder {
     const rounds = models.flatMap((model) => Array.from({ length: roundsEach }, () => model));
     this.#planned = rounds.length * perRound;
     for (const [index, model] of rounds.entries()) {
-      if (environment.signal?.aborted) return this.#outcome({ stopReason: "aborted" });
+      if (environment.signal?.aborted) break;
       const left = { triesLeft: this.#planned - this.#tries.length, roundsLeft: rounds.length - index };
       const share = shareOf(settings, { ...this.#spent(), ...left, elapsedMs: elapsedSince(started) });
       if ("stopReason" in share) return this.#outcome(share);

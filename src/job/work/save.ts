@@ -76,16 +76,14 @@ export async function saveRun(
     (earlier.removed.length > 0 || (earlier.inCopy ? earlier.paths.length > 0 : inCopy));
   const earlierId = state.commit(
     {
-      ...{
-        root: running.root,
-        inCopy,
-        paths,
-        ignored,
-        byproducts,
-        histories,
-        removed,
-        commits: [...(run.commits ?? [])],
-      },
+      root: running.root,
+      inCopy,
+      paths,
+      ignored,
+      byproducts,
+      histories,
+      removed,
+      commits: [...(run.commits ?? [])],
       isPartial: running.isPartial,
       retryKey: run.succeeded ? undefined : running.retryKey,
       head: inCopy ? undefined : (await headAt(running.root, env)).commit,

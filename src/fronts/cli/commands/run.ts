@@ -8,7 +8,7 @@ import { attachment, fileAttachments, MAX_INPUT_BYTES } from "../../../job/promp
 import { failure, jobResult } from "../../../job/result.ts";
 import { runJob } from "../../../job/run-job.ts";
 import type { Settings } from "../../../settings/index.ts";
-import { givenWith } from "../../../settings/setting.ts";
+import { hasTrait } from "../../../settings/setting.ts";
 import { UsageError } from "../../../util/errors.ts";
 import { userText } from "../../../util/files.ts";
 import { readStdin } from "../stdin.ts";
@@ -57,7 +57,7 @@ async function gatherPrompt(input: {
 }): Promise<Prompt | undefined> {
   const { words, settings, cli, signal } = input;
   const blocks: InputBlock[] = await fileAttachments(settings.files, settings.cwd, signal);
-  const optional = words !== "" || givenWith("replacesPrompt", SETTINGS, settings).length > 0;
+  const optional = words !== "" || hasTrait("replacesPrompt", SETTINGS, settings);
   const piped = settings.noStdin
     ? new Uint8Array()
     : await readStdin(cli, { signal, maxBytes: MAX_INPUT_BYTES, optional });
