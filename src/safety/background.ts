@@ -5,7 +5,7 @@ import type { GuardedWorkspace } from "./guarded-workspace.ts";
 const CHECK_EVERY_MS = 1000;
 const STILL_RUNNING =
   "A command is still running in the background, and /stop ends it. " +
-  "Until then, changes to git's hooks and config and to phi's project files may be undone, even your own.";
+  "Until then, changes to git's hooks and config and to phi's project files are set aside, even your own.";
 
 /** Lets what commands left running outlive their run, and keeps protected paths guarded between runs. */
 export class Background {

@@ -69,16 +69,20 @@ function isUnchanged(path: string, stats: Stats | undefined, backup: Backup): bo
   return (backup.stamp !== undefined && backup.stamp === stampOf(stats)) || readFileSync(path).equals(backup.bytes);
 }
 
-/** Puts a path back as it was, never through a symlink, and returns the paths that had changed. */
-export function restore(path: string, backup: Backup, skip: Skip): string[] {
+/**
+ * Puts a path back as it was, never through a symlink, and returns the paths that had changed. `keep` is called before
+ * anything is replaced.
+ */
+export function restore(path: string, backup: Backup, skip: Skip, keep?: (path: string) => void): string[] {
   const stats = statOf(path);
   const unchanged = isUnchanged(path, stats, backup);
+  if (!unchanged && stats) keep?.(path);
   if (!unchanged) replace(path, backup);
   if (backup?.type !== "folder") return unchanged ? [] : [path];
 
   if (!stats || !unchanged || (stats.mode & PERMISSIONS) !== backup.mode) chmodSync(path, backup.mode);
   const names = new Set([...backup.entries.keys(), ...entriesOf(path, skip)]);
-  const changed = [...names].flatMap((name) => restore(join(path, name), backup.entries.get(name), skip));
+  const changed = [...names].flatMap((name) => restore(join(path, name), backup.entries.get(name), skip, keep));
   return unchanged ? changed : [path];
 }
 

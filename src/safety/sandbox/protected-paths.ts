@@ -87,8 +87,8 @@ export class ProtectedPaths {
     for (const [path, baseline] of this.#paths) if (isWithin(written, path)) this.#record(path, baseline);
   }
 
-  /** Undoes what commands changed, and returns those paths. */
-  restore(): string[] {
+  /** Undoes what commands changed, and returns those paths. `keep` gets each before it is replaced. */
+  restore(keep: (path: string) => void): string[] {
     if (!this.#holding) return [];
     const changed: string[] = [];
     const failures: string[] = [];
@@ -106,7 +106,7 @@ export class ProtectedPaths {
       else if (stats) attempt(folder, () => (unlinkSync(folder), [folder]));
     }
     for (const [path, { backup }] of this.#paths) {
-      if (present.has(dirname(path))) attempt(path, () => restore(path, backup, this.#skip));
+      if (present.has(dirname(path))) attempt(path, () => restore(path, backup, this.#skip, keep));
     }
     if (!this.#hasOwnGit && statOf(this.#ownGit)) {
       attempt(this.#ownGit, () => sanitizeRepo(this.#ownGit, dirname(this.#ownGit)));

@@ -25,6 +25,7 @@ import type { PortRange, Profile } from "./profile.ts";
 import { ProtectedPaths } from "./protected-paths.ts";
 import type { HelperCalls } from "./protocol.ts";
 import { type Refusal, Refusals } from "./refusal.ts";
+import { UndoneChanges } from "./undone.ts";
 
 /** A file that the user asked for there must not vanish unannounced. */
 const TMP_IS_PRIVATE =
@@ -69,6 +70,7 @@ export class Sandbox {
   readonly #opening = new Map<string, Promise<SandboxProcess>>();
   readonly #open = new Set<SandboxProcess>();
   readonly #standIns: StandIns;
+  readonly #undone: UndoneChanges;
   readonly #proxyRefusals = new Refusals();
   readonly #told = new Set<string>();
   #protectedPaths?: ProtectedPaths;
@@ -81,6 +83,7 @@ export class Sandbox {
   constructor(options: SandboxOptions) {
     this.#options = options;
     this.#standIns = new StandIns(options, options.filesystem);
+    this.#undone = new UndoneChanges(options.env);
   }
 
   async connect(rights: Rights): Promise<SandboxProcess> {
@@ -287,12 +290,15 @@ export class Sandbox {
 
   /** Undoes changes to protected paths, and returns the note on that, if any. */
   async #settle(): Promise<string[]> {
-    const changed = this.#protectedPaths?.restore() ?? [];
+    const changed = this.#protectedPaths?.restore((path) => this.#undone.keep(path)) ?? [];
     if (this.#running === 0 && !this.#open.values().some(({ busy }) => busy)) {
       this.#protectedPaths?.release();
       await this.#standIns.release();
     }
-    return this.#report(changed, restoredNote);
+    const notes = this.#report(changed, restoredNote);
+    const copies = this.#undone.take();
+    if (copies.length > 0) this.#options.onNote(`If that change was your own, it is kept in ${listPaths(copies)}.`);
+    return notes;
   }
 
   #report(paths: readonly string[], describe: (paths: string) => string): string[] {

@@ -42,6 +42,9 @@ test.each(["bubblewrap", "landlock"])(
     work.write("go", "");
     await until(() => existsSync(work.path("done")) && !existsSync(work.path(".mcp.json")));
 
+    const kept = await until(() => /kept in (\S+)\./.exec(session.text("agent_thought_chunk"))?.[1]);
+    expect(readFileSync(kept, "utf8")).toBe("{}\n");
+
     // With nothing left to watch, the sandbox's process goes too.
     const { pid } = acp.child;
     await until(() => readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8") === "");
