@@ -99,7 +99,12 @@ export function restoreObjects({ gitDir, pool, objectFolders }: HistoryRecord): 
   for (const folder of objectFolders) {
     if (!target.stat(folder)?.isDirectory()) target.prepare(folder);
     mirrorObjects(join(pool, folder), target.locate(folder));
-    // Git takes a folder without it for no repository.
-    if (!folder.endsWith("lfs/objects")) mkdirSync(target.locate(join(folder, "../refs/heads")), { recursive: true });
+  }
+}
+
+/** Git takes a folder without `refs` for no repository. A backup has only files, and all refs may be packed. */
+export function restoreRefFolders({ gitDir, objectFolders }: HistoryRecord): void {
+  for (const folder of objectFolders.filter((each) => !each.endsWith("lfs/objects"))) {
+    mkdirSync(join(gitDir, folder, "../refs/heads"), { recursive: true });
   }
 }

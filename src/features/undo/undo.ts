@@ -1,7 +1,7 @@
 import { mkdtempSync } from "node:fs";
 import { basename, join, relative } from "node:path";
 import { Folder } from "../../changes/folder.ts";
-import { restoreObjects } from "../../changes/history.ts";
+import { restoreObjects, restoreRefFolders } from "../../changes/history.ts";
 import { PrivateIndex } from "../../changes/private-index.ts";
 import { applyMerge, type Merge, merge, reversed, type Work } from "../../changes/work.ts";
 import { earlierIn } from "../../job/work/carry-on.ts";
@@ -98,10 +98,7 @@ export async function undo(state: SavedState, env: Env, force: boolean): Promise
     const spare = step.tree === tree ? replaced : join(replaced, ".git", Bun.hash(step.tree.path).toString(36));
     applyMerge(step.merged, step.tree, new Folder(spare));
   }
-  // Git takes a folder for no repository if the removal of a ref has taken `refs` with it.
-  for (const history of record.histories) {
-    if (historyWork(state.saved, history).before.files().length > 0) restoreObjects(history);
-  }
+  for (const history of record.histories) restoreRefFolders(history);
   state.update({ ...record, isUndone: true, removed: [], retryKey: undefined });
   return {
     sessionId: state.id,
