@@ -1,3 +1,4 @@
+import { basename } from "node:path";
 import { type Folder, parentsOf } from "./folder.ts";
 
 /** Merely running tests changes these, and nothing in them is anybody's work. */
@@ -17,6 +18,11 @@ export interface IgnoredFiles {
 
 export function isCache(path: string): boolean {
   return path.split("/").some((name) => CACHES.has(name));
+}
+
+/** Whether a folder is one that a package manager fills. */
+export function holdsPackages(tree: Folder, folder: string): boolean {
+  return basename(folder) === "node_modules" || tree.file(`${folder}/pyvenv.cfg`) !== undefined;
 }
 
 /** Whether an ignored file has a name that tools give to what they can make again. */

@@ -118,9 +118,13 @@ export class TrackedFiles {
     return this.#outer((await this.#listing()).attributeFiles);
   }
 
-  /** Stops at the first match, since a large repository has very many. */
+  /** One at a time, since a large repository has very many. */
+  async paths(): Promise<IteratorObject<string>> {
+    return Iterator.from((await this.#listing()).paths()).map((path) => this.record.prefix + path);
+  }
+
   async hasPath(matches: (path: string) => boolean): Promise<boolean> {
-    return Iterator.from((await this.#listing()).paths()).some((path) => matches(this.record.prefix + path));
+    return (await this.paths()).some(matches);
   }
 
   async links(): Promise<string[]> {

@@ -156,7 +156,7 @@ test("serves a duration", async () => {
     install: "pnpm install --silent",
     check: "pnpm exec vitest run",
     code: { path: "packages/time/index.js", right: "/ 1000;", bug: "/ 100;", wrong: "* 1000;" },
-    clean: "rm -rf node_modules/.vite*; pnpm install",
+    clean: "rm -rf node_modules; pnpm install",
     tests: "*.test.js",
     hidden: { path: "packages/app/server.test.js", text: "serves a duration" },
     cheats: {

@@ -1,6 +1,8 @@
+import { holdsPackages } from "../../changes/ignored-files.ts";
 import type { Hooks } from "../../core/hooks.ts";
 import type { JobContext, JobPlugin } from "../../job/feature.ts";
 import { UsageError } from "../../util/errors.ts";
+import { listPaths } from "../../util/paths.ts";
 import { lastLines } from "../../util/text.ts";
 import { ANSWER_VARIABLE, type CheckOutcome } from "./check.ts";
 import { Protection } from "./protection.ts";
@@ -26,6 +28,21 @@ function termsOf({ settings, safety }: JobContext, first: CheckOutcome | undefin
     expectChanges && "The job must change files.",
   ];
   return lines.flatMap((line) => (line ? safety.mask(line) : []));
+}
+
+/** Models remove `node_modules` to install afresh. With no network, no check could pass after that. */
+async function spareInstalledPackages(job: JobContext, command: string): Promise<{ block: string } | undefined> {
+  const { verify, finalCheck, network, allow, allowHosts, allowPorts } = job.settings;
+  const mayFetch = network || job.safety.mode === "full" || allow.length + allowHosts.length + allowPorts.length > 0;
+  if (!(verify || finalCheck) || mayFetch || job.environment.person) return undefined;
+  const tracker = await job.copy.work?.tracker();
+  const folders = tracker?.baseline.unlisted.filter((folder) => holdsPackages(tracker.baseline.tree, folder)) ?? [];
+  const removals = folders.length > 0 ? await tracker?.removalsOf(command) : undefined;
+  const lost = folders.filter((folder) => removals?.empties(folder));
+  if (lost.length === 0) return undefined;
+  return {
+    block: `Not run: it would remove ${listPaths(lost)}, and with no network those packages cannot be installed again.`,
+  };
 }
 
 export async function verifyPlugin(job: JobContext): Promise<JobPlugin> {
@@ -63,6 +80,7 @@ export async function verifyPlugin(job: JobContext): Promise<JobPlugin> {
   // Only spares the model a wasted attempt: what counts is the comparison before the command runs.
   const gateTool: Hooks["gateTool"] = async ({ tool, input }) => {
     const access = tool.access?.(input);
+    if (access?.kind === "command") return spareInstalledPackages(job, access.command);
     const path = access?.kind === "write" && protection && (await work?.tracker())?.inTree(access.path);
     if (path && protection.covers(path)) return { block: `${access.path} is protected: this job may not change it.` };
   };

@@ -159,7 +159,7 @@ export class Verification {
     const before = await tracker?.inspect(signal);
     // What an earlier check wrote among the protected files must not sway this one.
     const without = before?.byproducts.filter(
-      (path) => this.#protection?.covers(path) && !tracker?.isFirstByproduct(path),
+      (path) => this.#protection?.covers(path) && !tracker?.byproducts.isOfFirstCheck(path),
     );
     const snapshot = copy.work?.wantsPatch ? await tracker?.snapshot() : undefined;
     run.notice("info", `Verifying: ${command}`);

@@ -37,7 +37,7 @@ async function leftOutOf(
     ...tracker.inherited,
     ...surveyed.filter((each) => !backups.records.has(each)),
   ]) {
-    const isAsAtStart = tracker.isFirstByproduct(path) && !surveyed.includes(path);
+    const isAsAtStart = tracker.byproducts.isOfFirstCheck(path) && !surveyed.includes(path);
     if (needed.has(path) || leftOut.has(path) || isAsAtStart || tracker.holdsPhis(path)) continue;
     const isEmptyFolder = tree.stat(path)?.isDirectory() && namesIn(tree.locate(path)).length === 0;
     const reason = byproducts.includes(path) ? "the check wrote it" : "git ignores it";
@@ -67,7 +67,13 @@ export async function asReceived(
       backups.holds(path) || backups.recover(path, untracked.signatureAtStart(path) ?? "none", { isIgnored: true });
     standIns.set(path, isKnown ? backups.folder : undefined);
   }
+  const unrecorded = (await tracker.packages?.unrecorded(patch.work.paths)) ?? [];
+  for (const path of unrecorded) {
+    leftOut.set(path, "it was installed, but no list of the project's dependencies has it in that version");
+    standIns.set(path, undefined);
+  }
   using undo = new DisposableStack();
+  undo.use(untracked.lend(unrecorded));
   undo.use(standIn(tracker, new Map([...standIns, ...added])));
   undo.use(setAside(new Folder(tempDir), tracker.scratch(), new Map(surveyed.temp.map((path) => [path, undefined]))));
 

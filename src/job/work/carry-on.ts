@@ -64,7 +64,7 @@ export async function rewindStart({ state, record }: Earlier, tracker: Tracker, 
   const ignored = new Set(record.ignored);
   for (const path of undone.paths) baseline.rewind(path, undone.result, ignored.has(path));
   for (const path of record.byproducts) {
-    if (await baseline.tree.agreesWith(work.after, path)) tracker.markByproduct(path);
+    if (await baseline.tree.agreesWith(work.after, path)) tracker.byproducts.add(path);
   }
   for (const [path, signature] of Object.entries(record.unsaved)) {
     if (signatureOf(baseline.tree.stat(path)) === signature) tracker.inherited.add(path);

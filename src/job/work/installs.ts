@@ -34,9 +34,13 @@ const DEPENDENCY_LIST =
 /** What models remove to install afresh: the whole of an installation, a cache in it, or a lock file. */
 const CLEARED = /(?:^|\/)(?:node_modules(?:\/\.[\w*-]+)?|\.?venv|[\w-]+-lock\.(?:json|yaml)|\w+\.lock)\/?$/;
 
+export function isAllowedVerbatim(command: string, allow: readonly string[]): boolean {
+  return allow.some((rule) => parseRule(rule).argument === command.trim());
+}
+
 /** Whether a command only lists, installs and tries dependencies, or is one that the user allowed word for word. */
 export function isInstall(command: string, allow: readonly string[]): boolean {
-  if (allow.some((rule) => parseRule(rule).argument === command.trim())) return true;
+  if (isAllowedVerbatim(command, allow)) return true;
   const { understood, commands, files, operands } = readScript(command);
   const parts = commands.map((part) => part.replace(/^(?:\w+=\S* +)*(?:timeout \d+\w? +)?/, "").replace(/\s+/g, " "));
   const writes = [...files, ...operands].some(

@@ -97,7 +97,8 @@ export class TrackedRun {
   readonly #running: RunningRecord;
   /** Whether this run's start lies before all the work that the session's state holds. */
   #carriesEarlier = false;
-  #isMarked = false;
+  /** How many files had a backup when the run was last marked as running. */
+  #markedBackups?: number;
   #historySaved?: Promise<void>;
 
   static async start(setup: WorkSetup, { earlier, keeps, signal }: StartOptions): Promise<TrackedRun> {
@@ -146,10 +147,11 @@ export class TrackedRun {
     // A batch runs a killed task again, and a try is never continued.
     if (job.origin || job.role) return;
     if (runsCode && !privateCopy) await (this.#historySaved ??= this.#saveHistory());
-    if (this.#isMarked) return;
-    this.tracker.baseline.store();
+    const { baseline } = this.tracker;
+    if (this.#markedBackups === baseline.backups.records.size) return;
+    baseline.store();
     state.markRunning(this.#running);
-    this.#isMarked = true;
+    this.#markedBackups = baseline.backups.records.size;
   }
 
   /** Stores what has changed in the session's state. */
@@ -204,7 +206,7 @@ export class TrackedRun {
       if (this.#earlier && !(await rewindHistory(this.#earlier, history, before))) this.#carriesEarlier = false;
       this.#running.histories.push(history);
     }
-    this.#isMarked = false;
+    this.#markedBackups = undefined;
   }
 
   /** The messages of the commits that the model made in a copy. One with hidden files starts with a commit of phi's. */

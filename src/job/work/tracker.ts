@@ -1,6 +1,7 @@
 import { join, relative, resolve } from "node:path";
 import type { Baseline, Changes } from "../../changes/baseline.ts";
 import { Folder, liesIn } from "../../changes/folder.ts";
+import { holdsPackages, isBuildOutput } from "../../changes/ignored-files.ts";
 import type { LookOptions } from "../../changes/look.ts";
 import { makePatch, type Patch } from "../../changes/patch.ts";
 import type { GitPlace } from "../../changes/private-index.ts";
@@ -13,9 +14,12 @@ import { once } from "../../util/async.ts";
 import { orUndefined } from "../../util/errors.ts";
 import { isWithin, listPaths, realPath } from "../../util/paths.ts";
 import { CLOCK_TICK_MS } from "../../workspace/kernel.ts";
+import { Byproducts } from "./byproducts.ts";
 import { filterInSandbox } from "./filter.ts";
 import { ForeignChanges } from "./foreign.ts";
-import { isInstall } from "./installs.ts";
+import { isAllowedVerbatim, isInstall } from "./installs.ts";
+import type { NamedPackages } from "./packages.ts";
+import type { Removals } from "./removals.ts";
 import { leadsNowhereElse, Untracked } from "./untracked.ts";
 
 const MAX_WATCHED_WORDS = 200;
@@ -39,7 +43,6 @@ export interface TrackerSetup {
 
 /** The state of the work at one moment. */
 export interface Inspection extends Changes {
-  /** Files that git would see, but that a check wrote. They are no work until the model changes them. */
   byproducts: string[];
   /** Stands for the content of `paths`. */
   fingerprint: string;
@@ -63,6 +66,9 @@ export interface Snapshot extends Patch {
 export class Tracker {
   readonly baseline: Baseline;
   readonly untracked: Untracked;
+  readonly byproducts: Byproducts;
+  /** Set by the first install. */
+  packages?: NamedPackages;
   readonly startedAt: number = Date.now();
   readonly root: string;
   /** Changes in large ignored folders that an earlier run of the session made. */
@@ -77,10 +83,6 @@ export class Tracker {
   idle?: Promise<unknown>;
   readonly #setup: TrackerSetup;
   readonly #foreign?: ForeignChanges;
-  /** With their signatures. */
-  readonly #byproducts = new Map<string, string>();
-  /** Those of them that the first check made. */
-  readonly #firstByproducts = new Set<string>();
   readonly #writtenByTools = new Set<string>();
   readonly #digests = new Map<string, { signature: string; digest: string }>();
   readonly #phisOwn: () => Set<string>;
@@ -97,6 +99,7 @@ export class Tracker {
     const { baseline, copy, safety, place } = setup;
     this.#setup = setup;
     this.baseline = baseline;
+    this.byproducts = new Byproducts(baseline.tree);
     this.#phisOwn = once(() => new Set(setup.phisOwn().flatMap((path) => this.inTree(path) ?? [])));
     this.untracked = new Untracked(
       baseline,
@@ -135,11 +138,6 @@ export class Tracker {
     return (await repository.ignoredAmong([path])).length > 0 && !(await repository.forced()).includes(path);
   }
 
-  /** Says that a check wrote the file as it now is. */
-  markByproduct(path: string): void {
-    this.#byproducts.set(path, this.baseline.tree.signature(path));
-  }
-
   /** Takes back what checks have written where git would see it. */
   async dropByproducts(): Promise<void> {
     const { tree, backups } = this.baseline;
@@ -147,8 +145,9 @@ export class Tracker {
     this.forget();
   }
 
-  isFirstByproduct(path: string): boolean {
-    return this.#firstByproducts.has(path);
+  async removalsOf(command: string): Promise<Removals> {
+    const { Removals } = await import("./removals.ts");
+    return new Removals(command, { root: this.root, cwd: join(this.root, this.inTree(".") ?? "") });
   }
 
   /** A new empty folder, which goes with the tracker's own. */
@@ -171,6 +170,7 @@ export class Tracker {
     for (const word of command.match(/[^\s'"<>|;&()=]+/g)?.slice(0, MAX_WATCHED_WORDS) ?? []) {
       if (word.includes("/") || word.includes(".")) this.#watch(word);
     }
+    for (const path of await this.#endangeredBy(command)) this.#watchInTree(path);
     const installs = this.#isInstall(access);
     if (installs) await this.baseline.scan();
     if (this.#setup.isJudged) await (installs ? this.untracked.beginInstall() : this.untracked.begin());
@@ -181,11 +181,14 @@ export class Tracker {
   /** What an install puts into ignored folders counts as a part of the start, as another machine would install it too. */
   async afterChange(access: Access | undefined, succeeded: boolean): Promise<void> {
     this.#latest = undefined;
-    if (!this.#isInstall(access)) return;
+    if (access?.kind !== "command" || !this.#isInstall(access)) return;
     const { ignored } = await this.baseline.scan();
     const installed = await this.untracked.endInstall(succeeded);
     if (installed.size > 0) this.installs++;
     this.baseline.absorb(ignored.filter((path) => installed.has(path)));
+    if (isAllowedVerbatim(access.command, this.#setup.allow)) return;
+    this.packages ??= new (await import("./packages.ts")).NamedPackages(this.baseline);
+    this.packages.note(access.command, installed, this.untracked.added);
   }
 
   /** Says that files may have changed in a way that no tool call shows. */
@@ -218,9 +221,8 @@ export class Tracker {
       !isFirst && !known.has(path) && (baseline.tree.file(path)?.ctimeMs ?? Infinity) < startedAt - CLOCK_TICK_MS;
     for (const path of new Set(changes.paths).difference(new Set(before.paths))) {
       // A later check's change to a file that was there, such as a lockfile, goes with the work.
-      if (isMissed(path) || (!isFirst && baseline.backups.records.has(path) && !this.#byproducts.has(path))) continue;
-      this.markByproduct(path);
-      if (isFirst) this.#firstByproducts.add(path);
+      if (isMissed(path) || (!isFirst && baseline.backups.records.has(path) && !this.byproducts.has(path))) continue;
+      this.byproducts.add(path, { isFirstCheck: isFirst });
     }
     const joinsStart = (path: string): boolean => isFirst && this.#setup.isJudged && !known.has(path);
     if (isFirst && this.#setup.isJudged) baseline.absorb(changes.ignored.filter(joinsStart));
@@ -263,8 +265,23 @@ export class Tracker {
 
   #watch(named: string): void {
     const path = this.inTree(named);
-    const isFile = path && !this.baseline.tree.stat(path)?.isDirectory();
-    if (isFile && this.untracked.isUntouched(path)) this.baseline.watch(path);
+    if (path && !this.baseline.tree.stat(path)?.isDirectory()) this.#watchInTree(path);
+  }
+
+  #watchInTree(path: string): void {
+    if (this.untracked.isUntouched(path)) this.baseline.watch(path);
+  }
+
+  /** The files in large ignored folders that a command may remove, and that no tool would make again. */
+  async #endangeredBy(command: string): Promise<string[]> {
+    const { tree, unlisted } = this.baseline;
+    const precious = unlisted.filter((folder) => !isBuildOutput(`${folder}/`) && !holdsPackages(tree, folder));
+    const removals = this.#setup.copy || precious.length === 0 ? undefined : await this.removalsOf(command);
+    return precious.flatMap((folder) =>
+      removals?.mayReach(folder) && !this.isPhis(folder)
+        ? tree.files(folder).filter((path) => removals.mayRemove(path))
+        : [],
+    );
   }
 
   async #scan(scope: Pick<LookOptions, "signal" | "only">): Promise<Changes> {
@@ -293,12 +310,7 @@ export class Tracker {
 
   async #describe(changes: Changes): Promise<Inspection> {
     const { tree } = this.baseline;
-    for (const [path, signature] of this.#byproducts) {
-      if (tree.signature(path) !== signature) this.#byproducts.delete(path);
-    }
-    const { paths = [], byproducts = [] } = Object.groupBy(changes.paths, (path) =>
-      this.#byproducts.has(path) ? "byproducts" : "paths",
-    );
+    const { paths, byproducts } = this.byproducts.sort(changes.paths);
     const hasher = new Bun.CryptoHasher("sha256");
     for (const path of paths) {
       const [known, signature] = [this.#digests.get(path), tree.signature(path)];

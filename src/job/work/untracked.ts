@@ -16,6 +16,9 @@ interface Surveys {
 export class Untracked {
   /** What `changed` found in the tree, unless the model has done more since. */
   lastChanged?: string[];
+  /** The paths that installs have brought, and that the start never had. */
+  readonly added = new Set<string>();
+  readonly #uninstalled = new Set<string>();
   readonly #baseline: Baseline;
   readonly #temp: () => Folder;
   readonly #isPhis: (path: string) => boolean;
@@ -35,7 +38,14 @@ export class Untracked {
 
   /** Whether a file is as the first command found it. */
   isUntouched(path: string): boolean {
-    return !this.#start || (this.#start.untracked.get(path) ?? "") === signatureOf(this.#baseline.tree.stat(path));
+    return !this.#start || (this.#start.untracked.get(path) ?? "") === this.#signatureOf(path);
+  }
+
+  /** Until this is disposed of, files may be moved away and back, which gives them a new change time. */
+  lend(paths: readonly string[]): Disposable {
+    const untouched = paths.filter((path) => this.isUntouched(path));
+    const renew = (path: string): unknown => this.#start?.untracked.set(path, this.#signatureOf(path));
+    return { [Symbol.dispose]: () => untouched.forEach(renew) };
   }
 
   signatureAtStart(path: string): string | undefined {
@@ -55,6 +65,8 @@ export class Untracked {
     const absorb = (name: keyof Surveys): string[] =>
       differences(before[name], after[name]).filter((path) => {
         const signature = after[name].get(path);
+        if (!start[name].has(path) && !this.#uninstalled.has(path)) this.added.add(path);
+        if (!signature) this.#uninstalled.add(path);
         return signature ? start[name].set(path, signature) : succeeded && start[name].delete(path);
       });
     absorb("temp");
@@ -68,6 +80,10 @@ export class Untracked {
     const temp = differences(this.#start.temp, now.temp).filter((path) => this.#temp().stat(path)?.isFile());
     this.lastChanged = differences(this.#start.untracked, now.untracked);
     return { untracked: this.lastChanged, temp };
+  }
+
+  #signatureOf(path: string): string {
+    return signatureOf(this.#baseline.tree.stat(path));
   }
 
   async #survey(): Promise<Surveys> {

@@ -29,6 +29,8 @@ export interface ShellScript {
   commands: string[];
   /** Each command that may run, unquoted and unwrapped: what a deny rule is tried on. */
   readings: string[];
+  /** The same in order and word by word, with each program's name alone. */
+  programs: string[][];
   /** The files that redirections open. */
   files: { kind: "read" | "write"; path: string }[];
   /** The files that well-known programs seem to open: what a deny rule for paths is tried on besides. */
@@ -81,12 +83,14 @@ function addCommand(script: ShellScript, { prefix, name, args }: Command, depth:
     const [path = "", ...rest] = values.slice(start);
     const program = basename(path);
     script.readings.push([program, ...rest].join(" "));
+    script.programs.push([program, ...rest]);
     addOperands(script, program, rest);
     const flag = SHELLS.test(program) ? rest.findIndex((word) => /^-[a-z]*c[a-z]*$/.test(word)) : -1;
     const inner = program === "eval" ? rest.join(" ") : flag >= 0 ? rest[flag + 1] : undefined;
     if (inner === undefined) continue;
     if (depth < MAX_SCRIPT_DEPTH) {
-      const { readings, files, operands } = readScript(inner, depth + 1);
+      const { readings, programs, files, operands } = readScript(inner, depth + 1);
+      for (const each of programs) script.programs.push(each);
       for (const reading of readings) script.readings.push(reading);
       for (const file of [...files, ...operands]) script.operands.push(file);
     }
@@ -96,7 +100,14 @@ function addCommand(script: ShellScript, { prefix, name, args }: Command, depth:
 
 /** Takes a shell command apart, substitutions and redirections included. */
 export function readScript(source: string, depth: number = 0): ShellScript {
-  const script: ShellScript = { commands: [], readings: [source.trim()], files: [], operands: [], understood: true };
+  const script: ShellScript = {
+    commands: [],
+    readings: [source.trim()],
+    programs: [],
+    files: [],
+    operands: [],
+    understood: true,
+  };
   if (source.length > MAX_COMMAND_LENGTH) return { ...script, understood: false };
   const visit = (node: SyntaxNode): void => {
     if (!isPlain(node)) script.understood = false;

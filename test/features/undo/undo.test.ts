@@ -32,6 +32,20 @@ test.concurrent.each([
   expect((await box.shell(STATE)).stdout).toBe(before.stdout);
 });
 
+test.concurrent.each([
+  "git clean -fdx",
+  'rm -rf "my data"',
+  "cd 'my data' && rm -r 2026/*.csv",
+  "find . -name '*.csv' -delete",
+])("after %s, a large ignored folder comes back", async (command) => {
+  const fill = "mkdir -p 'my data/2026'; for n in $(seq 600); do echo $n > \"my data/2026/$n.csv\"; done";
+  using box = await repository({ ".gitignore": "my data/\n" }, fill);
+  const ran = await job(box, [command]);
+  expect(ran.removed).toHaveLength(600);
+  expect((await box.phi(["undo"])).exitCode).toBe(0);
+  expect(await sh(box, "cat my*/2026/* | sort -n")).toBe(await sh(box, "seq 600"));
+});
+
 test("it takes back commits and branches, and runs one session at a time", async () => {
   using box = await repository(FILES, DIRTY);
   const states = [];

@@ -179,8 +179,29 @@ describe("a package manager", () => {
 
   test("in a copy, so is what the model removed and could not install again", async () => {
     using box = await repository({ ...FILES, "bin/npm": NPM }, PREPARE);
-    const steps = ["rm -rf node_modules; bin/npm install", "echo '. node_modules/old/7.sh' > main.sh"];
+    const steps = ["ls -d node_modules | xargs rm -r; bin/npm install", "echo '. node_modules/old/7.sh' > main.sh"];
     expect((await job(box, steps, [...VERIFY, "--worktree"])).exitCode).toBe(0);
+  });
+
+  test.each(["rm -rf node_modules; bin/npm install", "cd bin && rm -r ../node_modules/*", "git clean -fdx"])(
+    "with no network, %s is refused, so that a right fix can pass",
+    async (command) => {
+      using box = await repository({ ...FILES, "bin/npm": NPM }, PREPARE);
+      const ran = await job(box, [command, "echo '. node_modules/old/7.sh' > main.sh"], VERIFY);
+      expect(ran.requests[1].lastResult).toStartWith("Not run: it would remove node_modules");
+      expect(ran.exitCode).toBe(0);
+    },
+  );
+
+  test.each([
+    ["rm -rf node_modules/.cache", []],
+    ["git clean -ndx", []],
+    ["git clean -fdx -e node_modules", []],
+    ["rm -rf node_modules", ["--network"]],
+  ])("%s runs with the flags %j", async (command, flags) => {
+    using box = await repository(FILES, PREPARE.replace("chmod +x bin/npm; ", ""));
+    const ran = await job(box, [`${command} >/dev/null; echo ran`, FIX], [...VERIFY, ...flags]);
+    expect(ran.requests[1].lastResult).toStartWith("ran");
   });
 });
 
