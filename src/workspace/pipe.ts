@@ -39,6 +39,9 @@ export class OutputPipe {
     if (libc().pipe(ends) !== 0) throw new Error("too many files are open");
     this.#readEnd = ends[0]!;
     this.#writeEnd = ends[1]!;
+  }
+
+  start(): void {
     this.#readAfter(1);
   }
 
@@ -71,7 +74,7 @@ export class OutputPipe {
     // A `struct pollfd`: the descriptor, then the events to ask for.
     if (!this.#open || libc().poll(Int32Array.of(this.#readEnd, POLLIN), 1, 0) <= 0) return 0;
     const length = readSync(this.#readEnd, sharedBuffer());
-    if (length === 0) this.#close();
+    if (length === 0) this.close();
     else this.onData?.(sharedBuffer().subarray(0, length));
     if (length > DEFAULT_CAPACITY / 2) this.#widen();
     return length;
@@ -83,7 +86,7 @@ export class OutputPipe {
     this.#widened = true;
   }
 
-  #close(): void {
+  close(): void {
     this.#open = false;
     clearTimeout(this.#timer);
     closeSync(this.#readEnd);

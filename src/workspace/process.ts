@@ -1,13 +1,11 @@
-import { existsSync } from "node:fs";
 import type { ExecRequest, ExecResult } from "../core/workspace.ts";
 import { LONGEST_TIMER_MS, untilAborted } from "../util/async.ts";
-import { errorCode, messageOf, PhiError } from "../util/errors.ts";
+import { orUndefined, PhiError } from "../util/errors.ts";
 import type { Env } from "../util/types.ts";
 import type { MountNamespace } from "./namespace.ts";
 import { OutputCapture } from "./output.ts";
-import { OutputPipe } from "./pipe.ts";
-import { withOpenPipeline } from "./pipelines.ts";
-import { endFamily, groupExists, MARK_VARIABLE } from "./survivors.ts";
+import { type ShellPlace, ShellProcess } from "./shell-process.ts";
+import { endFamily, groupExists } from "./survivors.ts";
 
 /** Spent only while something else still holds the pipe, such as the `tee` of `exec > >(tee log)`. */
 const DRAIN_MS = 50;
@@ -42,21 +40,20 @@ export interface ShellOptions {
 /** Runs commands, each in a session of its own, and keeps track of what they leave running. */
 export class Shell {
   readonly #options: ShellOptions;
-  readonly #argv: readonly string[];
-  readonly #isBash: boolean;
-  readonly #env: Env;
+  readonly #place: ShellPlace;
   readonly #mark = `${Math.random().toString(36).slice(2)}.`;
   readonly #leaders = new Set<number>();
   #started = 0;
 
   constructor(options: ShellOptions) {
-    const bash = Bun.which("bash", { PATH: options.env.PATH ?? "/usr/bin:/bin" });
+    const bash = Bun.which("bash", { PATH: options.env.PATH ?? "/usr/bin:/bin" }) ?? undefined;
     this.#options = options;
-    this.#isBash = bash !== null;
-    // Even with -c, bash reads ~/.bashrc when it believes that sshd started it.
-    const shell = bash ? [bash, "--norc", "-c"] : ["/bin/sh", "-c"];
-    this.#argv = [...(options.namespace?.launcher(options.cwd) ?? []), ...shell];
-    this.#env = { ...options.env, ...UNATTENDED, PWD: options.cwd };
+    this.#place = { ...options, bash, env: { ...options.env, ...UNATTENDED, PWD: options.cwd } };
+  }
+
+  /** Starts a shell ahead of its command, as that is a third of a short command's time. Dismiss it after `exec`. */
+  prepare(): ShellProcess | undefined {
+    return this.#place.bash ? orUndefined(() => this.#start()) : undefined;
   }
 
   /** Whether any command's process group is still there. */
@@ -64,11 +61,12 @@ export class Shell {
     return this.#leaders.size > 0;
   }
 
-  async exec({ command, env, timeoutMs, signal, onOutput }: ExecRequest): Promise<ExecResult> {
+  async exec({ command, env, timeoutMs, signal, onOutput }: ExecRequest, prepared?: ShellProcess): Promise<ExecResult> {
+    const isUsable = prepared?.isWaiting && prepared.mark.startsWith(this.#mark) && !env;
     if (signal?.aborted) return { exitCode: EXIT_CODE_OF_SIGTERM, output: "", interrupted: "abort" };
-    const mark = `${this.#mark}${++this.#started}.`;
-    const pipe = new OutputPipe();
-    const child = this.#spawn(command, { ...this.#env, ...env, [MARK_VARIABLE]: mark }, pipe);
+    if (command.includes("\0")) throw new PhiError("exec", "Cannot run the command: it holds a NUL character.");
+    const shell = isUsable ? prepared : this.#start(env);
+    const [child, { mark, output: pipe }] = [shell.run(command), shell];
     this.#leaders.add(child.pid);
     using capture = new OutputCapture(this.#options.tempDir);
     pipe.onData = (chunk) => capture.add(chunk);
@@ -102,14 +100,11 @@ export class Shell {
     await endFamily({ leaders: [...this.#leaders], mark: this.#mark });
   }
 
-  #spawn(command: string, env: Env, pipe: OutputPipe): Bun.Subprocess {
-    const cwd = this.#options.namespace ? "/" : this.#options.cwd;
-    try {
-      const argv = [...this.#argv, this.#isBash ? withOpenPipeline(command) : command];
-      return pipe.connect((fd) => Bun.spawn(argv, { cwd, env, detached: true, stdio: ["ignore", fd, fd] }));
-    } catch (error) {
-      throw new PhiError("exec", `Cannot run the command: ${spawnProblem(error, cwd)}.`, { cause: error });
-    }
+  #start(env?: Env): ShellProcess {
+    return new ShellProcess(
+      { ...this.#place, env: { ...this.#place.env, ...env } },
+      `${this.#mark}${++this.#started}.`,
+    );
   }
 
   /** Once a group is empty its number may go to a stranger, who must not be signalled. */
@@ -126,9 +121,4 @@ async function interrupt(shell: Bun.Subprocess, mark: string): Promise<number> {
     shell.unref();
     return EXIT_CODE_OF_SIGTERM;
   });
-}
-
-function spawnProblem(error: unknown, cwd: string): string {
-  if (errorCode(error) === "E2BIG") return "it is too long. Write it to a file and run that";
-  return existsSync(cwd) ? messageOf(error) : `the working directory ${cwd} is gone`;
 }

@@ -73,6 +73,7 @@ export async function ripgrep(
   const argv = [...start, "--no-config", ...gitFlags, ...args, "--no-follow", "--", operand];
   // Ripgrep writes once for each file, and waking up as often would double the time.
   const pipe = new OutputPipe();
+  pipe.start();
   await using child = pipe.connect((fd) =>
     Bun.spawn(argv, {
       cwd: namespace ? "/" : cwd,

@@ -123,9 +123,15 @@ linuxTest("many commands at once keep their own output and leave no descriptor o
   await until(() => readdirSync("/proc/self/fd").length <= before);
 });
 
+test("a command longer than a command line runs, and is not among the processes' arguments", async () => {
+  await using bench = workbench();
+  const command = `cat <<'END' | wc -c\n${"é".repeat(100_000)}\nEND\ngrep -c needle /proc/$$/cmdline; cat`;
+  expect(await bench.workspace.exec({ command })).toEqual({ exitCode: 0, output: "200001\n0\n" });
+});
+
 test("a command that cannot start says why", async () => {
   await using bench = workbench();
-  await expect(bench.workspace.exec({ command: `: ${"x".repeat(3e6)}` })).rejects.toThrow("Write it to a file");
+  await expect(bench.workspace.exec({ command: "echo a\0; echo b" })).rejects.toThrow("NUL");
   rmSync(bench.dir, { recursive: true });
   await expect(bench.workspace.exec({ command: "true" })).rejects.toThrow("working directory");
 });

@@ -5,6 +5,7 @@ import { errorInfo, PhiError } from "../../util/errors.ts";
 import { formatBytes } from "../../util/text.ts";
 import type { Awaitable, Env } from "../../util/types.ts";
 import { Shell } from "../../workspace/process.ts";
+import type { ShellProcess } from "../../workspace/shell-process.ts";
 import { javaEnv, scratchEnv } from "./caches.ts";
 import { confine } from "./confine.ts";
 import type { Forwarder } from "./forwarder.ts";
@@ -22,6 +23,7 @@ const ON_LINUX = process.platform === "linux";
 interface Call {
   signal: AbortSignal;
   onOutput: (output: string | Uint8Array) => void;
+  prepared?: ShellProcess;
 }
 
 type Handlers = {
@@ -52,6 +54,9 @@ export async function main(_args: string[]): Promise<void> {
   let pnpmRecord: PnpmRecord;
   let storeCopies: StoreCopies;
   let forwarder: Forwarder | undefined;
+  let lastShell: Shell | undefined;
+  /** Only while the helper is idle, or it would pass for a process that a command has left. */
+  let spare: ShellProcess | undefined;
 
   function shellFor(command: string): Shell {
     const stores = storeCopies.envFor(command);
@@ -80,10 +85,10 @@ export async function main(_args: string[]): Promise<void> {
       keepReaping();
       return { supervised: confine(input.backend, profile, supervisor) };
     },
-    async exec(request, call) {
-      const shell = shellFor(request.command);
+    async exec(request, { prepared, ...call }) {
+      lastShell = shellFor(request.command);
       using _store = pnpmRecord.pointAtScratch(request.command);
-      const result = await shell.exec({ ...request, ...call });
+      const result = await lastShell.exec({ ...request, ...call }, prepared);
       return { ...result, refusals: supervisor?.takeRefusals() ?? [] };
     },
     async read({ path }) {
@@ -119,16 +124,22 @@ export async function main(_args: string[]): Promise<void> {
   async function answer({ id, operation, input }: Extract<ToHelper, { type: "call" }>): Promise<void> {
     const abort = new AbortController();
     calls.set(id, abort);
-    const call: Call = { signal: abort.signal, onOutput: (output) => send({ type: "output", id, output }) };
+    const prepared = spare;
+    spare = undefined;
+    if (prepared && operation !== "exec") await prepared.dismiss();
+    const call: Call = { signal: abort.signal, onOutput: (output) => send({ type: "output", id, output }), prepared };
     const handler = handlers[operation] as (input: object, call: Call) => unknown;
     const outcome = await Promise.try(handler, input, call).then(
       (result) => ({ result }),
       (error: unknown) => ({ error: errorInfo(error) }),
     );
+    await prepared?.dismiss();
     calls.delete(id);
     forwarder?.prune();
     if (ON_LINUX && calls.size === 0) reapAll();
-    send({ type: "done", id, ...outcome, busy: !ON_LINUX || hasChildren() });
+    const busy = !ON_LINUX || hasChildren();
+    send({ type: "done", id, ...outcome, busy });
+    if (operation === "exec" && !busy && calls.size === 0) spare = lastShell?.prepare();
   }
 
   // A runtime may open its debugger on this signal, which a command could send.
@@ -139,6 +150,7 @@ export async function main(_args: string[]): Promise<void> {
     else calls.get(message.id)?.abort();
   });
   await new Promise((resolve) => process.once("disconnect", resolve));
+  await spare?.dismiss();
   await endProcesses();
   process.exit(0);
 }
