@@ -33,7 +33,7 @@ export const grep = defineTool({
   input: z.object({
     pattern: z.string().min(1).describe("Regex, matched within a line"),
     path: z.string().default("."),
-    glob: z.string().optional().describe("Only these files, such as *.{ts,js}; !glob excludes"),
+    glob: z.string().optional().describe("Only files that match; !glob excludes"),
     ignoreCase: z.boolean().optional(),
     literal: z.boolean().optional().describe("pattern is plain text"),
     context: z.int().min(0).max(100).optional().describe("Lines around each match"),

@@ -51,7 +51,9 @@ export function replaceText(before: Buffer, { path, oldText, newText, all }: Rep
   const starts = findAll(content, wanted, all ? wanted.length : 1);
   const lineAt = (index: number): number => countOf("\n", content.slice(0, index)) + 1;
   if (starts[0] === undefined) {
-    throw new Error(`old_text was not found in ${path}. ${nearestLines(decodeText(before), oldText)}`);
+    throw new Error(
+      `Nothing was changed: old_text was not found in ${path}. ${nearestLines(decodeText(before), oldText)}`,
+    );
   }
   if (starts.length > 1 && !all) {
     const lines = starts.slice(0, MAX_LISTED_MATCHES).map(lineAt).join(", ");
@@ -131,11 +133,13 @@ function nearestLines(content: string, oldText: string): string {
     const score = equalLines + resemblance(line, anchor);
     if (score > best.score) best = { start, score };
   }
-  if (best.score === MIN_RESEMBLANCE) return "Nothing like it is there; read the file again.";
+  const isNear = best.score > MIN_RESEMBLANCE;
+  if (!isNear && lines.length > MAX_SHOWN_LINES) return "Nothing like it is there; read the file again.";
   const from = Math.max(best.start - 1, 0);
-  const shown = lines.slice(from, best.start + wanted.length + 1);
+  const shown = lines.slice(from, isNear ? best.start + wanted.length + 1 : lines.findLastIndex(Boolean) + 1);
   const cut = (line: string): string => (line.length > MAX_SHOWN_LENGTH ? `${clip(line, MAX_SHOWN_LENGTH)}…` : line);
   const listing = shown.map((line, i) => numbered(from + i + 1, cut(line))).join("\n");
+  if (!isNear) return `Nothing like it is there. The whole file is:\n${listing}`;
   const odd = shown.findIndex((line) => INVISIBLE.test(line));
   const spelled =
     odd < 0 ? "" : `\nLine ${from + odd + 1} has characters that cannot be seen: ${spelledOut(cut(shown[odd] ?? ""))}`;

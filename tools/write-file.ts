@@ -13,8 +13,8 @@ import { linesOf, refuseReadMarks, rewritten } from "./text-file.ts";
 const MAX_SHOWN_LINES = 20;
 const MAX_SHOWN_BYTES = 2048;
 
-/** Whether the model has read the file, or wrote it itself. */
-function wasSeen(path: string, { run, workspace, toolCallId }: ToolContext): boolean {
+/** Whether the model has read all the file's `lines`, or wrote it itself. */
+function wasSeen(path: string, lines: number, { run, workspace, toolCallId }: ToolContext): boolean {
   const isThisFile = (value: unknown): boolean =>
     typeof value === "string" && resolve(workspace.cwd, value) === resolve(workspace.cwd, path);
   const answered = new Set(
@@ -25,7 +25,9 @@ function wasSeen(path: string, { run, workspace, toolCallId }: ToolContext): boo
     .filter(({ id, name }) => id !== toolCallId && answered.has(id) && (name === "read" || name === "write"))
     .some(
       ({ arguments: args }) =>
-        !args.offset && !args.limit && ["path", ...PATH_ALIASES].some((key) => isThisFile(args[key])),
+        Number(args.offset ?? 1) <= 1 &&
+        Number(args.limit ?? lines) >= lines &&
+        ["path", ...PATH_ALIASES].some((key) => isThisFile(args[key])),
     );
 }
 
@@ -35,8 +37,11 @@ async function lossNote(path: string, before: Uint8Array, content: string, conte
   const old = linesOf(decodeFile(before));
   const lost = old.filter((line) => line.trim() && !kept.has(line));
   const replaced = `, in place of its ${plural(old.length, "line")}`;
+  if (lost.length === 0) return replaced;
   // A long file is read in parts, so one read has not shown it.
-  if (lost.length === 0 || (before.length < MAX_BODY_BYTES / 2 && wasSeen(path, context))) return replaced;
+  if (before.length < MAX_BODY_BYTES / 2 && wasSeen(path, old.length, context)) {
+    return old.some((line) => line.trim() && kept.has(line)) ? replaced : `${replaced}, none of which is left`;
+  }
   const { workspace } = context;
   const copy = join(workspace.tempDir(), `${crypto.randomUUID().slice(0, 8)}-${basename(path)}`);
   await workspace.write(copy, before);

@@ -11,7 +11,8 @@ import type { Run } from "./run.ts";
 const MAX_CALLS_AT_ONCE = 16;
 
 const NOT_RUN: Partial<Record<ReplyStopReason, string>> = {
-  length: "Not run: the reply hit the output limit, so this call may be cut off. Send less at a time.",
+  length:
+    "Not run: the reply hit the output limit, so this call may be cut off. Make fewer or smaller calls in one reply.",
   guardRail: "Not run: the provider stopped the reply.",
 };
 

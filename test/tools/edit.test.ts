@@ -26,7 +26,8 @@ test.each([
 test.each([
   ["a\nb\na\n", "a", "matches 2 places in file (lines 1, 3)"],
   ["}\n}\n}\n", "}\n}", "matches 2 places"],
-  ["alpha\n", "something else", "Nothing like it"],
+  ["alpha\n", "something else", "The whole file is:\n   1 | alpha"],
+  ["alpha\n".repeat(30), "something else", "read the file again"],
   ["a\rb\r", "a\nb", "lone CR"],
   ["new", "new", "are the same"],
   [Buffer.from("a", "utf16le"), "a", "UTF-16"],

@@ -87,7 +87,8 @@ export async function runCheck(
     passed: exitCode === 0,
     exitCode,
     startedAt,
-    output,
+    // Tracebacks repeat the working directory in every frame, and tools take paths from there.
+    output: output.replaceAll(new RegExp(`(?<![\\w./-])${RegExp.escape(workspace.cwd)}/`, "g"), ""),
     remarks: [...notes, ...leftOutRemarks(received?.leftOut ?? new Map()), ...onSecrets],
   };
 }

@@ -23,8 +23,7 @@ function termsOf({ settings, safety }: JobContext, first: CheckOutcome | undefin
     first &&
       !first.passed &&
       [`It now fails with exit ${first.exitCode}:\n<output>\n${output}\n</output>`, ...first.remarks].join("\n"),
-    protect.length > 0 &&
-      `Protected, so not to be changed or added to: ${protect.join(", ")}, and test runners' settings and scripts.`,
+    protect.length > 0 && `Leave ${protect.join(", ")} and the test runner's settings as they are.`,
     expectChanges && "The job must change files.",
   ];
   return lines.flatMap((line) => (line ? safety.mask(line) : []));
@@ -82,7 +81,9 @@ export async function verifyPlugin(job: JobContext): Promise<JobPlugin> {
     const access = tool.access?.(input);
     if (access?.kind === "command") return spareInstalledPackages(job, access.command);
     const path = access?.kind === "write" && protection && (await work?.tracker())?.inTree(access.path);
-    if (path && protection.covers(path)) return { block: `${access.path} is protected: this job may not change it.` };
+    if (path && protection.covers(path)) {
+      return { block: `${access.path} is protected. Make the change in another file.` };
+    }
   };
   return {
     agent: { hooks: [{ gateTool }, verification.hooks] },

@@ -8,6 +8,8 @@ import { ANSWER_VARIABLE, answerOf, type CheckOutcome, runCheck, shownOutput } f
 import type { Protection } from "./protection.ts";
 
 const MAX_NAMES = 20;
+/** Models describe an edit, or make one that fails, and then take it for made. */
+const NOTHING_CHANGED = "You have changed no file since the last check. Call a tool to make the change.";
 
 interface Failure {
   /** One sentence, for people and the result. */
@@ -167,6 +169,7 @@ export class Verification {
     const after = before && (await tracker?.inspectAfterCheck(before, { ...outcome, isFirst: false, signal }));
     const state = this.#stateOf(tracker, before, answer);
     if (!outcome.passed) {
+      const isUnchanged = this.#failedOn.has(state) || !this.#didWork;
       this.#failedOn.add(state).add(this.#stateOf(tracker, after, answer));
       const shown = shownOutput(outcome);
       // A try that fails is routine, as another may follow.
@@ -174,7 +177,7 @@ export class Verification {
       const detail = [
         `<output>\n${outcome.output.trimEnd()}\n</output>`,
         ...outcome.remarks,
-        "Fix the cause. The command runs again when you stop.",
+        isUnchanged ? NOTHING_CHANGED : "Fix the cause with your tools. The command runs again when you stop.",
       ];
       return { summary: `\`${command}\` failed with exit ${outcome.exitCode}.`, detail: detail.join("\n") };
     }
