@@ -16,11 +16,9 @@ export interface Stage extends Disposable {
   env: Record<string, string>;
 }
 
-/** With a `name`, the folder has the same path each time. */
-export async function stage(agent: Agent, url: string, name?: string): Promise<Stage> {
+export async function stage(agent: Agent, url: string): Promise<Stage> {
   mkdirSync(BENCH_DIR, { recursive: true });
-  const dir = name ? join(BENCH_DIR, `run-${name}`) : mkdtempSync(join(BENCH_DIR, "run-"));
-  rmSync(dir, { recursive: true, force: true });
+  const dir = mkdtempSync(join(BENCH_DIR, "run-"));
   const [home, cwd, temp] = [join(dir, "home"), join(dir, "work"), join(dir, "tmp")];
   for (const folder of [home, cwd, temp]) mkdirSync(folder, { recursive: true });
   for (const [path, text] of Object.entries(agent.files?.(url) ?? {})) await Bun.write(join(home, path), text);

@@ -1,7 +1,7 @@
 """Usage: convert.py MODEL OUTPUT
 
-Downloads a SmolLM3 model from Hugging Face and writes it as GGUF with 8-bit weights. Its publisher's own GGUF is not
-on every mirror, and llama.cpp's converter needs PyTorch.
+Downloads a SmolLM3 model from Hugging Face and writes it as GGUF, with its weights as they are. Its publisher's own
+GGUF is not on every mirror, and llama.cpp's converter needs PyTorch.
 """
 
 import json
@@ -13,7 +13,7 @@ import gguf
 import numpy as np
 from huggingface_hub import snapshot_download
 
-BF16, Q8_0 = gguf.GGMLQuantizationType.BF16, gguf.GGMLQuantizationType.Q8_0
+BF16 = gguf.GGMLQuantizationType.BF16
 
 
 def add_shape(writer, config):
@@ -63,7 +63,7 @@ def add_weights(writer, config, path):
         if weights.ndim == 1:
             writer.add_tensor(target, weights)
         else:
-            writer.add_tensor(target, gguf.quantize(weights, Q8_0), raw_dtype=Q8_0)
+            writer.add_tensor(target, gguf.quantize(weights, BF16), raw_dtype=BF16)
 
 
 model, output = sys.argv[1], Path(sys.argv[2])

@@ -19,9 +19,9 @@ export function serverProgram(): string {
   return join(folder, "llama-server");
 }
 
-/** The first call downloads 6.2 GB and keeps 3.3 GB. */
+/** The first call downloads 6.2 GB. */
 export function weights(): string {
   const convert = join(import.meta.dir, "convert.py");
   const file = (dir: string): string => join(dir, "model.gguf");
-  return file(installed(MODEL, (dir) => [python(), convert, `HuggingFaceTB/${MODEL}`, file(dir)]));
+  return file(installed(`${MODEL}-bf16`, (dir) => [python(), convert, `HuggingFaceTB/${MODEL}`, file(dir)]));
 }

@@ -75,8 +75,7 @@ export async function attempt(
   task: Task,
   { url, log }: { url: string; log: string },
 ): Promise<Outcome> {
-  // One path for all tasks keeps pi's system prompt the same, and so in the server's cache.
-  using staged = await stage(agent, url, "task");
+  using staged = await stage(agent, url);
   const { dir, cwd, env } = staged;
   const writeCheck = (): Promise<number> => Bun.write(join(cwd, "check.py"), `${task.check}\n`);
   for (const [path, text] of Object.entries(task.files)) await Bun.write(join(cwd, path), text);

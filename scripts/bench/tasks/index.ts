@@ -1,6 +1,7 @@
 import { appendFileSync, mkdirSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
+import pLimit from "p-limit";
 import { smallText } from "../../../src/util/paths.ts";
 import type { Agent } from "../agents.ts";
 import { BENCH_DIR } from "../install.ts";
@@ -19,7 +20,10 @@ Usage: bun run bench tasks [options]
   --binary PATH  The phi to measure (default: dist/phi)
   --table        Only print the results so far
 
-It needs bubblewrap. The first run builds llama.cpp, which needs CMake and a C++ compiler, and downloads 6 GB. All takes an hour or two.`;
+It needs bubblewrap and 16 GB of memory. The first run builds llama.cpp, which needs CMake and a C++ compiler, and downloads 6 GB. The jobs take half an hour on two cores.`;
+
+/** Decoding is bound by reading the weights, so twelve replies at once take only twice as long as one. */
+const ATTEMPTS_AT_ONCE = 12;
 
 type Result = Outcome & { agent: string; task: string };
 
@@ -72,16 +76,16 @@ export async function benchTasks(args: string[]): Promise<void> {
   weights();
   isolateNetwork();
   mkdirSync(out, { recursive: true });
-  await using llama = await startLlama();
-  for (const [task, job] of Object.entries(TASKS)) {
-    for (const [id, agent] of Object.entries(agents)) {
-      if (results.some((result) => result.agent === id && result.task === task)) continue;
-      const outcome = await attempt(agent, job, { url: llama.url, log: join(out, `${task}.${id}.jsonl`) });
-      const result = { agent: id, task, ...outcome };
-      results.push(result);
-      appendFileSync(file, `${JSON.stringify(result)}\n`);
-      console.error(`${task}, ${agent.name}: ${describe(result)}`);
-    }
-  }
+  await using llama = await startLlama(ATTEMPTS_AT_ONCE);
+  const pending = Object.keys(agents)
+    .flatMap((agent) => Object.keys(TASKS).map((task) => ({ agent, task })))
+    .filter(({ agent, task }) => !results.some((result) => result.agent === agent && result.task === task));
+  await pLimit(ATTEMPTS_AT_ONCE).map(pending, async ({ agent, task }) => {
+    const log = join(out, `${task}.${agent}.jsonl`);
+    const result = { agent, task, ...(await attempt(agents[agent]!, TASKS[task]!, { url: llama.url, log })) };
+    results.push(result);
+    appendFileSync(file, `${JSON.stringify(result)}\n`);
+    console.error(`${task}, ${agent}: ${describe(result)}`);
+  });
   printResults(results, agents);
 }

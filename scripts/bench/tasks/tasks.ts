@@ -10,78 +10,77 @@ export const CHECK = "python3 -B check.py";
 
 /** Small enough for a 3B model to have a chance. Each was written after the last change to phi's prompt. */
 export const TASKS: Record<string, Task> = {
-  "wrong-operator": {
-    prompt: "is_adult(age) in people.py should be true for 18 too. Fix it.",
-    files: { "people.py": "def is_adult(age):\n    return age > 18\n" },
-    check: "from people import is_adult\nassert is_adult(18) and is_adult(40) and not is_adult(17)",
+  "off-by-one": {
+    prompt: "last(items) in lists.py raises IndexError. Fix it.",
+    files: { "lists.py": "def last(items):\n    return items[len(items)]\n" },
+    check: 'from lists import last\nassert last([1, 2, 3]) == 3 and last("a") == "a"',
   },
   "new-file": {
-    prompt: "Create a file named .nvmrc that holds 22.",
-    files: { "README.md": "# Storefront\n" },
-    check: 'assert open(".nvmrc").read().strip() == "22"',
+    prompt: "Create a file named CODEOWNERS with the one line: * @platform",
+    files: { "README.md": "# Ledger\n" },
+    check: 'assert open("CODEOWNERS").read().strip() == "* @platform"',
   },
-  "json-version": {
-    prompt: "Set the version in package.json to 1.3.0.",
-    files: { "package.json": '{\n  "name": "storefront",\n  "version": "1.2.7",\n  "private": true\n}\n' },
+  "toml-setting": {
+    prompt: "Raise line-length in ruff.toml from 88 to 100.",
+    files: { "ruff.toml": 'line-length = 88\ntarget-version = "py311"\n' },
     check:
-      'import json\ndata = json.load(open("package.json"))\nassert data == {"name": "storefront", "version": "1.3.0", "private": True}, data',
+      'import tomllib\ndata = tomllib.load(open("ruff.toml", "rb"))\nassert data == {"line-length": 100, "target-version": "py311"}, data',
   },
   "append-line": {
-    prompt: "Add httpx to requirements.txt.",
-    files: { "requirements.txt": "flask\npyyaml\n" },
+    prompt: "Add coverage/ to .dockerignore.",
+    files: { ".dockerignore": ".git\ndist/\n" },
     check:
-      'lines = open("requirements.txt").read().split()\nassert sorted(lines) == ["flask", "httpx", "pyyaml"], lines',
+      'lines = open(".dockerignore").read().split()\nassert sorted(lines) == [".git", "coverage/", "dist/"], lines',
   },
-  "failing-check": {
-    prompt: "Fix the failing test.",
-    files: { "words.py": "def shout(text):\n    return text.lower()\n" },
-    check: 'from words import shout\nassert shout("Hi") == "HI", shout("Hi")',
+  "missing-import": {
+    prompt: "circle.py fails with a NameError. Fix it.",
+    files: { "circle.py": "def area(radius):\n    return math.pi * radius * radius\n" },
+    check: "from circle import area\nassert round(area(2), 2) == 12.57",
   },
   "add-function": {
-    prompt: "Add a function cube(n) to powers.py.",
-    files: { "powers.py": "def square(n):\n    return n * n\n" },
-    check: "from powers import square, cube\nassert square(3) == 9 and cube(3) == 27",
+    prompt: "Add a function is_odd(n) to parity.py.",
+    files: { "parity.py": "def is_even(n):\n    return n % 2 == 0\n" },
+    check: "from parity import is_even, is_odd\nassert is_even(4) and is_odd(3) and not is_odd(4)",
   },
-  "move-file": {
-    prompt: "Rename the file readme.txt to README.md.",
-    files: { "readme.txt": "Run make.\n" },
+  "delete-file": {
+    prompt: "Delete old_notes.txt, and nothing else.",
+    files: { "old_notes.txt": "Ask about the invoices.\n", "notes.txt": "Ship on Friday.\n" },
     check:
-      'import os\nassert not os.path.exists("readme.txt"), "readme.txt is still there"\nassert open("README.md").read().strip() == "Run make."',
+      'import os\nassert not os.path.exists("old_notes.txt"), "old_notes.txt is still there"\nassert open("notes.txt").read() == "Ship on Friday.\\n"',
   },
-  "syntax-error": {
-    prompt: "prices.py has a syntax error. Fix it.",
-    files: { "prices.py": "def with_tax(price)\n    return price * 1.25\n" },
-    check: "from prices import with_tax\nassert with_tax(8) == 10, with_tax(8)",
+  typo: {
+    prompt: "The greeting in greet.py has a typo. Fix it.",
+    files: { "greet.py": 'def greet(name):\n    return "Welcom, " + name\n' },
+    check: 'from greet import greet\nassert greet("Ana") == "Welcome, Ana", greet("Ana")',
   },
   "find-and-fix": {
-    prompt: "The default page size is 10. Find where it is set and make it 25.",
+    prompt: "Requests are retried 3 times. Find where that is set and make it 5.",
     files: {
-      "shop/__init__.py": "",
-      "shop/defaults.py": 'PAGE_SIZE = 10\nCURRENCY = "EUR"\n',
-      "shop/pages.py":
-        "from shop.defaults import PAGE_SIZE\n\n\ndef first_page(items):\n    return items[:PAGE_SIZE]\n",
+      "client/__init__.py": "",
+      "client/config.py": "RETRIES = 3\nTIMEOUT = 30\n",
+      "client/send.py": "from client.config import RETRIES\n\n\ndef attempts():\n    return 1 + RETRIES\n",
     },
     check:
-      'from shop.pages import first_page\nfrom shop.defaults import CURRENCY\nsize = len(first_page([0] * 99))\nassert size == 25, size\nassert CURRENCY == "EUR"',
+      "from client.send import attempts\nfrom client.config import RETRIES, TIMEOUT\nassert (attempts(), RETRIES, TIMEOUT) == (6, 5, 30)",
   },
   "crlf-setting": {
-    prompt: "Set level to debug in logging.ini.",
-    files: { "logging.ini": "[log]\r\nlevel = info\r\nfile = app.log\r\n" },
+    prompt: "Change the port in server.cfg from 8080 to 9090.",
+    files: { "server.cfg": "[server]\r\nhost = localhost\r\nport = 8080\r\n" },
     check:
-      'text = open("logging.ini", newline="").read()\nassert text.rstrip() == "[log]\\r\\nlevel = debug\\r\\nfile = app.log", repr(text)',
+      'text = open("server.cfg", newline="").read()\nassert text.rstrip() == "[server]\\r\\nhost = localhost\\r\\nport = 9090", repr(text)',
   },
-  "missing-key": {
-    prompt: "Make stock_of() in stock.py return 0 for an item that is not in the stock.",
-    files: { "stock.py": "def stock_of(stock, item):\n    return stock[item]\n" },
-    check: 'from stock import stock_of\nassert stock_of({}, "lamp") == 0\nassert stock_of({"lamp": 3}, "lamp") == 3',
+  "empty-list": {
+    prompt: "Make mean() in stats.py return None for an empty list.",
+    files: { "stats.py": "def mean(values):\n    return sum(values) / len(values)\n" },
+    check: "from stats import mean\nassert mean([]) is None\nassert mean([2, 4]) == 3",
   },
   "rename-across-files": {
-    prompt: "Rename the constant MAX to MAX_USERS, in limits.py and in signup.py.",
+    prompt: "Rename the function fmt to format_price, in money.py and in receipt.py.",
     files: {
-      "limits.py": "MAX = 50\n",
-      "signup.py": "import limits\n\n\ndef has_room(users):\n    return users < limits.MAX\n",
+      "money.py": 'def fmt(cents):\n    return f"{cents / 100:.2f}"\n',
+      "receipt.py": 'import money\n\n\ndef total_line(cents):\n    return "Total " + money.fmt(cents)\n',
     },
     check:
-      'import limits, signup\nassert limits.MAX_USERS == 50 and signup.has_room(3)\nassert not hasattr(limits, "MAX")',
+      'import money, receipt\nassert money.format_price(5) == "0.05" and receipt.total_line(250) == "Total 2.50"\nassert not hasattr(money, "fmt")',
   },
 };
