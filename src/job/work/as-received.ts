@@ -64,7 +64,7 @@ export async function asReceived(
   for (const path of leftOut.keys()) {
     // A file whose earlier content is not to be had is left out: a build makes it again, and an edit cannot pass.
     const isKnown =
-      backups.holds(path) || backups.recover(path, untracked.signatureAtStart(path) ?? "none", { isIgnored: true });
+      backups.holds(path) || backups.recover(path, untracked.signatureAtStart(path) || "none", { isIgnored: true });
     standIns.set(path, isKnown ? backups.folder : undefined);
   }
   const unrecorded = (await tracker.packages?.unrecorded(patch.work.paths)) ?? [];

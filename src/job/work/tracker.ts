@@ -101,12 +101,10 @@ export class Tracker {
     this.baseline = baseline;
     this.byproducts = new Byproducts(baseline.tree);
     this.#phisOwn = once(() => new Set(setup.phisOwn().flatMap((path) => this.inTree(path) ?? [])));
-    this.untracked = new Untracked(
-      baseline,
-      () => safety.workspace.tempDir(),
-      (path) => this.isPhis(path),
-    );
-    this.#foreign = copy?.isOverlay ? new ForeignChanges(copy, baseline) : undefined;
+    const overlay = copy?.isOverlay ? copy : undefined;
+    const tempDir = (): string => safety.workspace.tempDir();
+    this.untracked = new Untracked({ baseline, tempDir, overlay, isPhis: (path) => this.isPhis(path) });
+    this.#foreign = overlay && new ForeignChanges(overlay, baseline);
     this.root = place.root;
   }
 

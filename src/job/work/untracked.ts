@@ -1,7 +1,8 @@
 import { basename, dirname, isAbsolute, join, relative, resolve } from "node:path";
 import type { Baseline } from "../../changes/baseline.ts";
-import { Folder, signatureOf } from "../../changes/folder.ts";
+import { Folder, liesIn, signatureOf } from "../../changes/folder.ts";
 import { differences, type Survey, survey } from "../../changes/survey.ts";
+import type { PrivateCopy } from "../../copy/private-copy.ts";
 import { isWithin, statOf } from "../../util/paths.ts";
 
 /** Toolchains' caches in a job's temporary folder. Their entries are named by their content, so none can mislead. */
@@ -10,6 +11,14 @@ const TEMP_CACHES = ".cache";
 interface Surveys {
   untracked: Survey;
   temp: Survey;
+}
+
+interface UntrackedSetup {
+  baseline: Baseline;
+  tempDir: () => string;
+  isPhis: (path: string) => boolean;
+  /** Of a mounted copy, only what has been written is surveyed. The rest is as its original has it. */
+  overlay?: PrivateCopy;
 }
 
 /** Follows what commands do where git does not look: in ignored folders, and in the job's temporary one. It goes by the baseline's last scan. */
@@ -22,10 +31,14 @@ export class Untracked {
   readonly #baseline: Baseline;
   readonly #temp: () => Folder;
   readonly #isPhis: (path: string) => boolean;
+  readonly #overlay?: PrivateCopy;
+  /** Those that have gone since too. */
+  readonly #roots = new Set<string>();
   #start?: Surveys;
   #beforeInstall?: Surveys;
 
-  constructor(baseline: Baseline, tempDir: () => string, isPhis: (path: string) => boolean) {
+  constructor({ baseline, tempDir, isPhis, overlay }: UntrackedSetup) {
+    this.#overlay = overlay;
     this.#baseline = baseline;
     this.#temp = () => new Folder(tempDir());
     this.#isPhis = isPhis;
@@ -38,7 +51,11 @@ export class Untracked {
 
   /** Whether a file is as the first command found it. */
   isUntouched(path: string): boolean {
-    return !this.#start || (this.#start.untracked.get(path) ?? "") === this.#signatureOf(path);
+    if (!this.#start) return true;
+    const [start, now] = [this.signatureAtStart(path), this.#signatureOf(path)];
+    // An overlay may number the original's files differently.
+    const isOriginal = this.#overlay && !this.#start.untracked.has(path);
+    return isOriginal ? !this.#overlay?.hasOwn(path) && !start === !now : start === now;
   }
 
   /** Until this is disposed of, files may be moved away and back, which gives them a new change time. */
@@ -48,8 +65,10 @@ export class Untracked {
     return { [Symbol.dispose]: () => untouched.forEach(renew) };
   }
 
-  signatureAtStart(path: string): string | undefined {
-    return this.#start?.untracked.get(path);
+  /** Empty for a path that was not there, and before the first command. */
+  signatureAtStart(path: string): string {
+    const original = this.#start && this.#overlay && new Folder(this.#overlay.source.root);
+    return this.#start?.untracked.get(path) ?? signatureOf(original?.stat(path));
   }
 
   async beginInstall(): Promise<void> {
@@ -65,9 +84,10 @@ export class Untracked {
     const absorb = (name: keyof Surveys): string[] =>
       differences(before[name], after[name]).filter((path) => {
         const signature = after[name].get(path);
-        if (!start[name].has(path) && !this.#uninstalled.has(path)) this.added.add(path);
+        if (!this.signatureAtStart(path) && !this.#uninstalled.has(path)) this.added.add(path);
         if (!signature) this.#uninstalled.add(path);
-        return signature ? start[name].set(path, signature) : succeeded && start[name].delete(path);
+        if (!signature && !succeeded) return false;
+        return signature === undefined ? start[name].delete(path) : start[name].set(path, signature);
       });
     absorb("temp");
     return new Set(absorb("untracked"));
@@ -87,12 +107,14 @@ export class Untracked {
   }
 
   async #survey(): Promise<Surveys> {
-    const { tree, untrackedRoots: roots } = this.#baseline;
+    const { tree, untrackedRoots } = this.#baseline;
+    for (const root of untrackedRoots) this.#roots.add(root.replace(/\/$/, ""));
+    const own = this.#overlay?.ownPaths("", new Set()).filter((path) => liesIn(path, this.#roots));
     const enters = (path: string): boolean => basename(path) !== ".git" && !this.#isPhis(path);
-    return {
-      untracked: await survey(tree, roots, enters),
-      temp: await survey(this.#temp(), [""], (path) => path !== TEMP_CACHES),
-    };
+    const untracked = await survey(tree, own ?? untrackedRoots, enters);
+    // What an overlay has removed of its original.
+    for (const path of own ?? []) untracked.getOrInsert(path, "");
+    return { untracked, temp: await survey(this.#temp(), [""], (path) => path !== TEMP_CACHES) };
   }
 }
 
