@@ -80,6 +80,7 @@ export class GuardedWorkspace {
 
   /** Starts the sandbox for commands with no further rights. If that fails, the first of them reports it. */
   warmUp(): void {
+    if (this.#warming) return;
     const { permissions, network, offline, openSandbox, loadSecrets } = this.#deps;
     const rights = { writes: permissions.mode === "workspace", network: network && !offline };
     const opening = permissions.mode === "full" ? undefined : (this.#opening ??= openSandbox());
@@ -219,7 +220,7 @@ export class GuardedWorkspace {
   async #dispose(): Promise<void> {
     await this.#warming;
     const opening = this.#opening;
-    this.#opening = this.#sandbox = undefined;
+    this.#opening = this.#sandbox = this.#warming = undefined;
     try {
       await (await opening)?.dispose();
     } finally {

@@ -18,10 +18,12 @@ export function workPlugin(
     tool !== undefined && !tool.readOnly && !tool.redirect && (canPermit || safety.mode !== "read-only");
   const hooks: Hooks = {
     subAgents: true,
-    // The start is noted while the model is still writing its call. If that fails, the call's own gate reports it.
+    // The start is noted and the sandbox started while the model is still writing its call, whose gate reports a failure.
     onStream({ message }, { tools }) {
       const block = message.content.at(-1);
-      if (work || block?.type !== "toolCall" || !mayChange(tools.find(({ name }) => name === block.name))) return;
+      if (block?.type !== "toolCall" || !mayChange(tools.find(({ name }) => name === block.name))) return;
+      if (block.name === "bash") safety.warmUp();
+      if (work) return;
       work = Promise.try(open);
       work.then((opened) => opened.tracker()).catch(() => {});
     },

@@ -16,7 +16,7 @@ async function trackedAmong(files: readonly string[], place: WorkspaceRoot): Pro
 
 async function dotenvSecretsBelow(folder: string, place: WorkspaceRoot): Promise<Secret[]> {
   const seen = (place.namespace?.root ?? "") + folder;
-  const files = findDotenvFiles(seen);
+  const files = await findDotenvFiles(seen);
   if (dotenvSecrets(files, () => false).length === 0) return [];
   const name = (file: string): string => relative(seen, file);
   const tracked = await trackedAmong(files.map(name), { ...place, cwd: folder });

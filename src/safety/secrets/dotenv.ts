@@ -1,28 +1,31 @@
-import { readdirSync } from "node:fs";
+import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { parseEnv } from "node:util";
-import { orUndefined } from "../../util/errors.ts";
 import { smallText } from "../../util/paths.ts";
 import { filterEnv, isDotenv, type Secret } from "./environment.ts";
 
 /** A search from a home folder, or through a huge tree, must end. */
 const MAX_FOLDERS = 20_000;
+const FOLDERS_AT_ONCE = 64;
 const DEPENDENCIES = /^(?:\.git|node_modules|\.?venv|site-packages|__pycache__|\.tox|\.cache|\.gradle|\.next|target)$/;
 const TEMPLATE = /\.(?:example|sample|template|dist|defaults)(?:\.env)?$/;
 /** A long run of letters and digits together, as in a key under a harmless name. */
 const RANDOM_TEXT = /(?<![A-Za-z\d])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{20,}/;
 const PASSWORD_NAME = /(?:PASS(?:WORD|WD)?|_PWD|SECRET|TOKEN|KEY)$/i;
 
-/** The `.env` files and their like below a folder, nearest first. */
-export function findDotenvFiles(root: string): string[] {
+/** The `.env` files and their like below a folder, nearest first. Other jobs go on while a large tree is read. */
+export async function findDotenvFiles(root: string): Promise<string[]> {
   const [folders, files]: [string[], string[]] = [[root], []];
-  for (const folder of folders) {
-    for (const entry of orUndefined(() => readdirSync(folder, { withFileTypes: true })) ?? []) {
-      const { name } = entry;
+  for (let read = 0; read < folders.length; ) {
+    const batch = folders.slice(read, read + FOLDERS_AT_ONCE);
+    read += batch.length;
+    const listings = await Promise.all(batch.map((folder) => readdir(folder, { withFileTypes: true }).catch(() => [])));
+    for (const entry of listings.flat()) {
+      const { name, parentPath } = entry;
       if (!entry.isDirectory()) {
-        if (isDotenv(name)) files.push(join(folder, name));
+        if (isDotenv(name)) files.push(join(parentPath, name));
       } else if (!DEPENDENCIES.test(name) && folders.length < MAX_FOLDERS) {
-        folders.push(join(folder, name));
+        folders.push(join(parentPath, name));
       }
     }
   }
