@@ -1,7 +1,7 @@
 import { dirname, join, resolve } from "node:path";
 import { credentialsIn, isSecretName } from "../safety/secrets/environment.ts";
 import { userHome } from "../util/folders.ts";
-import { realPath, smallText, statOf } from "../util/paths.ts";
+import { namesIn, realPath, smallText, statOf } from "../util/paths.ts";
 import type { Env } from "../util/types.ts";
 
 const MAX_CONFIG_FILES = 32;
@@ -75,6 +75,17 @@ export function credentialsOf({ key, subsection, value }: GitSetting): string[] 
   const decoded = basic ? Buffer.from(basic, "base64").toString().split(":").slice(1) : [];
   const named = isSecretName(key) && /\.(?:\w*token|\w*pass(?:word)?)$/.test(key) ? [value] : [];
   return [...credentialsIn(text), ...tokensAsUser, ...decoded, ...named];
+}
+
+/** The git folders of a repository's submodules, and of theirs. */
+export function submoduleGitDirs(gitDir: string): string[] {
+  // A submodule's name may hold slashes.
+  const below = (folder: string): string[] =>
+    namesIn(folder)
+      .map((name) => join(folder, name))
+      .filter((path) => statOf(path)?.isDirectory())
+      .flatMap((path) => (statOf(join(path, "HEAD")) ? [path, ...submoduleGitDirs(path)] : below(path)));
+  return below(join(gitDir, "modules"));
 }
 
 /** The repository around a real path. */

@@ -18,8 +18,6 @@ import type { Sandbox } from "./sandbox/sandbox.ts";
 import { filterEnv } from "./secrets/environment.ts";
 import { Secrets } from "./secrets/secrets.ts";
 
-const THIS_MACHINE = ["localhost", "127.0.0.1", "::1"];
-
 export interface SafetyOptions extends Omit<PermissionOptions, "tempDir" | "confines"> {
   /** Lets sandboxed commands use the network. */
   network?: boolean;
@@ -97,9 +95,7 @@ export function createSafety(options: SafetyOptions): Safety {
   });
 
   const hosts = (options.allowHosts ?? []).map(parseHost);
-  // Programs go to this machine directly, and never through a proxy.
-  const localPorts = hosts.flatMap(({ host, port }) => (port && THIS_MACHINE.includes(host) ? String(port) : []));
-  const ports = [...(options.allowPorts ?? []), ...localPorts].map(parsePorts);
+  const ports = (options.allowPorts ?? []).map(parsePorts);
   const sandboxed = once(() => !options.workspace && hasSandbox(options));
   const base = options.workspace ?? localWorkspace({ cwd, env, tempDir: options.tempDir, namespace });
   const permissions = new PermissionRules({

@@ -22,6 +22,15 @@ const uniqueSleep = () => `300.${Math.floor(Math.random() * 1e9)}`;
 underEach(["bubblewrap", "bubblewrap:4", "landlock", "landlock:4", "landlock:1"], (kind) => {
   const checkout = (files = {}) => project(files, { PHI_SANDBOX: kind });
 
+  test("a shell that was started ahead of its command is like any other", async () => {
+    using box = checkout();
+    const { results } = await runSteps(box, [
+      bash("export LEFT=over; cd /"),
+      bash('echo "$LEFT$PWD"; cat; set -e; false; echo not reached'),
+    ]);
+    expect(results[1]).toBe(`${box.dir}\n[Exit code 1]`);
+  });
+
   test("nothing is written outside the workspace, and the flag for that is named", async () => {
     using box = checkout();
     using outside = scratch({ "old.txt": "old" });

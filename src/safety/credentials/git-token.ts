@@ -1,11 +1,18 @@
 import { existsSync, readFileSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { credentialsOf, gitConfigOf, type GitSetting, readGitConfig, type Repository } from "../../git/repository.ts";
+import {
+  credentialsOf,
+  gitConfigOf,
+  type GitSetting,
+  readGitConfig,
+  type Repository,
+  submoduleGitDirs,
+} from "../../git/repository.ts";
 import { writeAtomically } from "../../util/atomic-write.ts";
 import { fileProblem, PhiError } from "../../util/errors.ts";
 import { phiHome } from "../../util/folders.ts";
 import { tryLock, waitForLock } from "../../util/lock.ts";
-import { namesIn, smallText, statOf } from "../../util/paths.ts";
+import { namesIn, smallText } from "../../util/paths.ts";
 import type { Env } from "../../util/types.ts";
 import { withoutLogins } from "../secrets/environment.ts";
 
@@ -13,22 +20,12 @@ const LOCK_WAIT_MS = 30_000;
 const MARK = "# phi keeps this line's token in its home, as set-aside/";
 const MARKED_LINE = new RegExp(`^.*${MARK}([\\da-f]+)$`, "gm");
 
-/** A submodule's name may hold slashes. */
-function submoduleConfigs(folder: string): string[] {
-  return namesIn(folder)
-    .map((name) => join(folder, name))
-    .filter((path) => statOf(path)?.isDirectory())
-    .flatMap((path) =>
-      existsSync(join(path, "HEAD"))
-        ? [join(path, "config"), ...submoduleConfigs(join(path, "modules"))]
-        : submoduleConfigs(path),
-    );
-}
-
 /** Those of submodules too, in each of which a checkout action leaves its token. */
 export function allGitSettings(repository: Repository | undefined, env: Env): GitSetting[] {
   const { gitDir } = repository ?? {};
-  const more = gitDir ? [join(gitDir, "config.worktree"), ...submoduleConfigs(join(gitDir, "modules"))] : [];
+  const more = gitDir
+    ? [join(gitDir, "config.worktree"), ...submoduleGitDirs(gitDir).map((each) => join(each, "config"))]
+    : [];
   return [...gitConfigOf(repository, env).settings, ...more.flatMap(readGitConfig)];
 }
 

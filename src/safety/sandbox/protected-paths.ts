@@ -1,6 +1,6 @@
-import { chmodSync, existsSync, unlinkSync } from "node:fs";
+import { chmodSync, unlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { GIT_CONTROLS, readGitConfig } from "../../git/repository.ts";
+import { GIT_CONTROLS, readGitConfig, submoduleGitDirs } from "../../git/repository.ts";
 import { fileProblem, PhiError } from "../../util/errors.ts";
 import { isWithin, namesIn, realPath, statOf } from "../../util/paths.ts";
 import {
@@ -23,22 +23,19 @@ interface Baseline {
 /** Shared, so that of two jobs in one repository, neither takes what the other's command planted for the original. */
 const baselines = new Map<string, Baseline>();
 
-/** A git folder's controls, and those of its linked worktrees and submodules. */
+/** A git folder's controls, and those of its linked worktrees. */
 function controlsOf(gitDir: string): string[] {
   const worktrees = namesIn(join(gitDir, "worktrees")).map((name) => join(gitDir, "worktrees", name));
   const checkout = readGitConfig(join(gitDir, "config")).findLast(({ key }) => key === "core.worktree");
-  // A submodule's name may hold slashes.
-  const modulesIn = (folder: string): string[] =>
-    namesIn(folder)
-      .map((name) => join(folder, name))
-      .filter((path) => statOf(path)?.isDirectory())
-      .flatMap((path) => (existsSync(join(path, "HEAD")) ? controlsOf(path) : modulesIn(path)));
   return [
     ...GIT_CONTROLS.map((name) => join(gitDir, name)),
     ...worktrees.flatMap((folder) => [join(folder, "commondir"), join(folder, "config.worktree")]),
     ...(checkout ? [join(realPath(join(gitDir, checkout.value)), ".git")] : []),
-    ...modulesIn(join(gitDir, "modules")),
   ];
+}
+
+function allControlsOf(gitDir: string): string[] {
+  return [gitDir, ...submoduleGitDirs(gitDir)].flatMap(controlsOf);
 }
 
 /** Keeps git's hooks and config and the project's own files as they were, where the sandbox cannot. */
@@ -64,7 +61,7 @@ export class ProtectedPaths {
       ...rules.filter(({ access }) => access === "protected").map(({ path }) => path),
       ...PROJECT_FILES.map((name) => join(cwd, name)),
       ...(repository ? [join(repository.root, ".git")] : []),
-      ...(repository?.gitDir ? controlsOf(repository.gitDir) : []),
+      ...(repository?.gitDir ? allControlsOf(repository.gitDir) : []),
     ];
     this.#keep(paths.filter((path) => !mounted.includes(path)));
   }
@@ -139,7 +136,7 @@ export class ProtectedPaths {
 
   #adoptOwnGit(): void {
     this.#hasOwnGit = true;
-    this.#keep([this.#ownGit, ...(statOf(this.#ownGit)?.isDirectory() ? controlsOf(this.#ownGit) : [])]);
+    this.#keep([this.#ownGit, ...(statOf(this.#ownGit)?.isDirectory() ? allControlsOf(this.#ownGit) : [])]);
   }
 
   #keep(paths: readonly string[]): void {

@@ -16,7 +16,7 @@ const PASSWORD_NAME = /(?:PASS(?:WORD|WD)?|_PWD|SECRET|TOKEN|KEY)$/i;
 /** The `.env` files and their like below a folder, nearest first. Other jobs go on while a large tree is read. */
 export async function findDotenvFiles(root: string): Promise<string[]> {
   const [folders, files]: [string[], string[]] = [[root], []];
-  for (let read = 0; read < folders.length; ) {
+  for (let read = 0; read < folders.length;) {
     const batch = folders.slice(read, read + FOLDERS_AT_ONCE);
     read += batch.length;
     const listings = await Promise.all(batch.map((folder) => readdir(folder, { withFileTypes: true }).catch(() => [])));
