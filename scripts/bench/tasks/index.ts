@@ -3,6 +3,7 @@ import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import pLimit from "p-limit";
 import { smallText } from "../../../src/util/paths.ts";
+import { plural } from "../../../src/util/text.ts";
 import type { Agent } from "../agents.ts";
 import { BENCH_DIR } from "../install.ts";
 import { isolateNetwork } from "../isolate.ts";
@@ -30,7 +31,7 @@ type Result = Outcome & { agent: string; task: string };
 function describe(result: Result | undefined): string {
   if (!result) return "not run";
   const ending = result.exitCode === null ? "stopped" : `exit ${result.exitCode}`;
-  return `${result.solved ? "solved" : "unsolved"}, ${result.turns} turns, ${ending}`;
+  return `${result.solved ? "solved" : "unsolved"}, ${plural(result.turns, "turn")}, ${ending}`;
 }
 
 function printResults(results: readonly Result[], agents: Record<string, Agent>): void {
