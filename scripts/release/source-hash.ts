@@ -4,7 +4,8 @@ import { join } from "node:path";
 const SOURCES = [
   "{src,providers,tools,skills}/**",
   "{package.json,bun.lock,tsconfig.json}",
-  "scripts/{build.ts,release/start.order}",
+  "scripts/build.ts",
+  "scripts/release/start.order",
 ];
 
 /** Changes with anything that the binary is made from. Contents count and times do not, which a checkout resets. */
