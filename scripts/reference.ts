@@ -1,5 +1,9 @@
 import { join } from "node:path";
 import { $ } from "bun";
+import { jsonSchemaOf } from "../src/core/tool.ts";
+import { BUILT_IN_INPUTS } from "../tools/built-in.ts";
+import "../tools/give-up.ts";
+import "../tools/index.ts";
 import { configSchema } from "./reference/config-schema.ts";
 import { referencePage } from "./reference/page.ts";
 import { allowingMoreFields, exactSchemas } from "./reference/type-schemas.ts";
@@ -14,6 +18,9 @@ const files = {
   "schemas/config.schema.json": JSON.stringify(configSchema()),
   "schemas/event.schema.json": allowingMoreFields(event),
   "schemas/result.schema.json": allowingMoreFields(result),
+  "tools/parameters.json": JSON.stringify(
+    Object.fromEntries(Array.from(BUILT_IN_INPUTS, ([name, input]) => [name, jsonSchemaOf(input())])),
+  ),
 };
 
 for (const [path, content] of Object.entries(files)) {

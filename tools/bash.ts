@@ -1,8 +1,9 @@
 import * as z from "zod";
 import { textBlock } from "../src/core/messages.ts";
-import { defineTool, type DisplayDetails } from "../src/core/tool.ts";
+import type { DisplayDetails } from "../src/core/tool.ts";
 import type { JsonObject } from "../src/util/types.ts";
 import { codeBeforePipe } from "../src/workspace/pipelines.ts";
+import { builtInTool } from "./built-in.ts";
 import { withAliases } from "./habits.ts";
 
 const MAX_TIMEOUT_SECONDS = 3600;
@@ -17,7 +18,7 @@ function repair(given: JsonObject): JsonObject {
   return args;
 }
 
-export const bash = defineTool({
+export const bash = builtInTool({
   name: "bash",
   aliases: [
     "shell",
@@ -31,10 +32,11 @@ export const bash = defineTool({
   description:
     "Run a shell command and get its output and exit code. Each call is a new shell in the working directory, " +
     "with no stdin. Long output is cut and saved to a file. Start a server with `cmd >log 2>&1 &`.",
-  input: z.object({
-    command: z.string().min(1),
-    timeout: z.number().positive().max(MAX_TIMEOUT_SECONDS).default(120).describe("Seconds"),
-  }),
+  input: () =>
+    z.object({
+      command: z.string().min(1),
+      timeout: z.number().positive().max(MAX_TIMEOUT_SECONDS).default(120).describe("Seconds"),
+    }),
   repair,
   access: ({ command }) => ({ kind: "command", command }),
   detail: ({ command }) => command,

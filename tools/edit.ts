@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { defineTool } from "../src/core/tool.ts";
 import { isObject, type JsonObject } from "../src/util/types.ts";
+import { builtInTool } from "./built-in.ts";
 import { PATH_ALIASES, withAliases } from "./habits.ts";
 
 const ALIASES = {
@@ -20,18 +20,19 @@ function repair(given: JsonObject): JsonObject {
   return withAliases(isOneEdit ? { ...rest, ...only } : given, ALIASES);
 }
 
-export const edit = defineTool({
+export const edit = builtInTool({
   name: "edit",
   aliases: ["edit_file", "str_replace", "search_replace"],
   description:
     "Replace text in a file. old_text must match exactly, whitespace included, and only once unless replace_all " +
     "is set. Leave out the line numbers that read adds.",
-  input: z.object({
-    path: z.string().min(1),
-    old_text: z.string().min(1, EMPTY_OLD_TEXT),
-    new_text: z.string(),
-    replace_all: z.boolean().optional(),
-  }),
+  input: () =>
+    z.object({
+      path: z.string().min(1),
+      old_text: z.string().min(1, EMPTY_OLD_TEXT),
+      new_text: z.string(),
+      replace_all: z.boolean().optional(),
+    }),
   repair,
   access: ({ path }) => ({ kind: "write", path }),
   detail: ({ path }) => path,

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { defineTool } from "../src/core/tool.ts";
 import type { JsonObject } from "../src/util/types.ts";
+import { builtInTool } from "./built-in.ts";
 import { FOLDER_ALIASES, PATH_ALIASES, withAliases } from "./habits.ts";
 
 const ALIASES = {
@@ -24,22 +24,23 @@ function repair({ "-n": _numbers, "-A": after, "-B": before, ...args }: JsonObje
   return withAliases(args, ALIASES);
 }
 
-export const grep = defineTool({
+export const grep = builtInTool({
   name: "grep",
   aliases: ["grep_search", "search_file_content"],
   description: "Search file contents with ripgrep. Skips .git, node_modules and untracked ignored files.",
   readOnly: true,
   timeoutMs: 30_000,
-  input: z.object({
-    pattern: z.string().min(1).describe("Regex, matched within a line"),
-    path: z.string().default("."),
-    glob: z.string().optional().describe("Only files that match; !glob excludes"),
-    ignoreCase: z.boolean().optional(),
-    literal: z.boolean().optional().describe("pattern is plain text"),
-    context: z.int().min(0).max(100).optional().describe("Lines around each match"),
-    filesOnly: z.boolean().optional(),
-    limit: z.int().min(1).default(50),
-  }),
+  input: () =>
+    z.object({
+      pattern: z.string().min(1).describe("Regex, matched within a line"),
+      path: z.string().default("."),
+      glob: z.string().optional().describe("Only files that match; !glob excludes"),
+      ignoreCase: z.boolean().optional(),
+      literal: z.boolean().optional().describe("pattern is plain text"),
+      context: z.int().min(0).max(100).optional().describe("Lines around each match"),
+      filesOnly: z.boolean().optional(),
+      limit: z.int().min(1).default(50),
+    }),
   repair,
   access: ({ path }) => ({ kind: "read", path }),
   detail: ({ pattern, path }) => `${pattern} in ${path}`,

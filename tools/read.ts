@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { defineTool } from "../src/core/tool.ts";
 import type { JsonObject } from "../src/util/types.ts";
+import { builtInTool } from "./built-in.ts";
 import { PATH_ALIASES, withAliases } from "./habits.ts";
 
 /** Other agents count lines from 0, or take a first and a last one. */
@@ -12,16 +12,17 @@ function repair(given: JsonObject): JsonObject {
   return args;
 }
 
-export const read = defineTool({
+export const read = builtInTool({
   name: "read",
   aliases: ["read_file", "view_file"],
   description: "Read a text file, with line numbers, or an image, PDF or notebook. A long file comes in parts.",
   readOnly: true,
-  input: z.object({
-    path: z.string().min(1),
-    offset: z.int().min(1).optional().describe("First line, from 1"),
-    limit: z.int().min(1).optional().describe("Number of lines"),
-  }),
+  input: () =>
+    z.object({
+      path: z.string().min(1),
+      offset: z.int().min(1).optional().describe("First line, from 1"),
+      limit: z.int().min(1).optional().describe("Number of lines"),
+    }),
   repair,
   access: ({ path }) => ({ kind: "read", path }),
   detail: ({ path }) => path,

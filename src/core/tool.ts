@@ -90,15 +90,14 @@ export interface ToolDefinition<Schema extends z.core.$ZodType> extends Omit<
 /** Makes a tool whose input type, check and JSON Schema all come from one zod schema. */
 export function defineTool<Schema extends z.core.$ZodType>(definition: ToolDefinition<Schema>): Tool<z.output<Schema>> {
   const { input, ...tool } = definition;
-  return {
-    ...tool,
-    parameters: jsonSchemaOf(input),
-    parse(args: JsonObject): z.output<Schema> {
-      const parsed = z.safeParse(input, args);
-      if (!parsed.success) throw new Error(describeIssues(parsed.error));
-      return parsed.data;
-    },
-  };
+  return { ...tool, parameters: jsonSchemaOf(input), parse: (args) => parseInput(input, args) };
+}
+
+/** Throws the reasons why the arguments do not fit. */
+export function parseInput<Schema extends z.core.$ZodType>(schema: Schema, args: JsonObject): z.output<Schema> {
+  const parsed = z.safeParse(schema, args);
+  if (!parsed.success) throw new Error(describeIssues(parsed.error));
+  return parsed.data;
 }
 
 /** The JSON Schema of what a zod schema accepts, without the parts that tell a model nothing. */
