@@ -10,7 +10,7 @@ import { MAX_REPLY_CHARS, type ReplyBuilder } from "./reply.ts";
 /** How long a body may stay open after its last event. One that is read to its end leaves a reusable connection. */
 const LINGER_MS = 250;
 /** A fast server's backlog arrives as one chunk. Taken in slices, it does not all become objects at once. */
-const SLICE_BYTES = 64 * 1024;
+const SLICE_BYTES = 256 * 1024;
 const MAX_STRAY_CHARS = 8192;
 
 export interface Reading {
