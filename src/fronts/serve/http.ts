@@ -58,9 +58,11 @@ function screen(request: Request, { local, token }: { local: boolean; token?: st
 }
 
 /** Loopback is open to every user of the machine. */
-function screenUser(request: Request, server: Bun.Server<undefined>): Response | undefined {
+async function screenUser(request: Request, server: Bun.Server<undefined>): Promise<Response | undefined> {
   const peer = server.requestIP(request);
-  if (peer && peerUser(peer, server.port ?? 0) === process.geteuid?.()) return undefined;
+  const user = peer && (await peerUser(peer, server.port ?? 0));
+  // Once the caller has hung up, its port may be another's.
+  if (user === process.geteuid?.() && !request.signal.aborted) return undefined;
   return reject(403, "Only the user who started this server may use it. To share it, set PHI_SERVE_TOKEN.");
 }
 
@@ -124,8 +126,8 @@ export function serveHttp(pool: RunPool, { host, port, token }: HttpOptions): En
       development: false,
       // Bun would reset a response that is quiet for ten seconds.
       idleTimeout: 0,
-      fetch: (request, server) =>
-        screen(request, { local, token }) ?? (token ? undefined : screenUser(request, server)) ?? handle(request),
+      fetch: async (request, server) =>
+        screen(request, { local, token }) ?? (token ? undefined : await screenUser(request, server)) ?? handle(request),
     });
   } catch (error) {
     const problem =
