@@ -73,7 +73,9 @@ function delayBefore(retry: number, error: ProviderError, run: Run): number {
   if (error.retryAfterMs === undefined) {
     return Math.round(Math.min(initialDelayMs * 2 ** (retry - 1), maxDelayMs) * (0.8 + 0.4 * Math.random()));
   }
-  if (error.retryAfterMs <= Math.min(LONGEST_WAIT_MS, run.budget.remainingMs)) return error.retryAfterMs;
+  const { remainingMs } = run.budget;
+  // Once the time is up, the limit is what ends the run, though its timer may not have fired yet.
+  if (remainingMs <= 0 || error.retryAfterMs <= Math.min(LONGEST_WAIT_MS, remainingMs)) return error.retryAfterMs;
   const { kind, status, requestId, retryAfterMs } = error;
   const message = `${error.message} The provider asks for a wait of ${formatDuration(retryAfterMs)}.`;
   throw new ProviderError(kind, message, { status, requestId, retryAfterMs, cause: error });

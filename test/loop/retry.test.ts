@@ -48,6 +48,15 @@ test("abort ends a wait between attempts", async () => {
   expect(lifecycleFaults(agent.events)).toEqual([]);
 });
 
+test("an outage that comes as the time runs out ends the run at its limit", async () => {
+  const late = () => {
+    Bun.sleepSync(250);
+    throw new ProviderError("server", "No.", { retryAfterMs: 0 });
+  };
+  await using agent = agentWith([late, hang], { limits: { maxDurationMs: 200 } });
+  expect((await agent.ask()).stopReason).toBe("maxDuration");
+});
+
 test("a fallback takes over, and what failed attempts used is billed at their own price", async () => {
   const spare = { ...scripted(using({ output: 1000 }, say("Spare"))), cost: { input: 1, output: 2 } };
   const first = {
