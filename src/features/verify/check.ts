@@ -51,6 +51,11 @@ function leftOutRemarks(leftOut: ReadonlyMap<string, string>): string[] {
   return ["The check ran on what the patch holds, without these changes:", ...lines];
 }
 
+/** Tracebacks repeat the working directory in every frame, and tools take paths from there. */
+function withRelativePaths(output: string, cwd: string): string {
+  return output.replaceAll(new RegExp(`(?<![\\w./:=-])${RegExp.escape(cwd)}/(?=[\\w.])`, "g"), "");
+}
+
 /** Runs a command of the user's on what the user will receive: the folder, or the starting state with the patch. */
 export async function runCheck(
   job: JobContext,
@@ -87,8 +92,7 @@ export async function runCheck(
     passed: exitCode === 0,
     exitCode,
     startedAt,
-    // Tracebacks repeat the working directory in every frame, and tools take paths from there.
-    output: output.replaceAll(new RegExp(`(?<![\\w./-])${RegExp.escape(workspace.cwd)}/`, "g"), ""),
+    output: withRelativePaths(output, workspace.cwd),
     remarks: [...notes, ...leftOutRemarks(received?.leftOut ?? new Map()), ...onSecrets],
   };
 }

@@ -3,6 +3,7 @@ import { satisfies, validRange } from "@renovatebot/pep440";
 import type { Baseline } from "../../changes/baseline.ts";
 import type { Folder } from "../../changes/folder.ts";
 import { readScript } from "../../safety/permissions/shell.ts";
+import { decodeFile } from "../../util/encoding.ts";
 import { isObject, parseObject } from "../../util/types.ts";
 
 interface Package {
@@ -22,7 +23,7 @@ interface Ecosystem {
   verdicts(list: string, installed: Package): boolean[];
 }
 
-const textOf = (tree: Folder, path: string): string => new TextDecoder().decode(tree.read(path));
+const textOf = (tree: Folder, path: string): string => decodeFile(tree.read(path) ?? new Uint8Array());
 
 const NPM: Ecosystem = {
   packageAt(tree, path) {

@@ -5,11 +5,17 @@ import { phiHome } from "../../util/folders.ts";
 import { namesIn, statOf } from "../../util/paths.ts";
 import { removeTree } from "../../util/remove.ts";
 import type { Env } from "../../util/types.ts";
-import { backUp, restore } from "./file-backup.ts";
+import { type Backup, backUp, restore } from "./file-backup.ts";
 
 const KEPT_MS = 14 * 24 * 60 * 60_000;
 /** A process that rewrites a file for ever must not fill the disk. */
 const MAX_COPIES = 100;
+const MAX_COPY_BYTES = 1024 * 1024;
+
+function sizeOf(backup: Backup): number {
+  if (backup?.type !== "folder") return backup?.type === "file" ? backup.bytes.length : 0;
+  return backup.entries.values().reduce((sum, entry) => sum + sizeOf(entry), 0);
+}
 
 /** Copies of what phi is about to undo in protected paths. It cannot tell a command's changes from the user's. */
 export class UndoneChanges {
@@ -26,9 +32,11 @@ export class UndoneChanges {
   keep(path: string): void {
     if (++this.#count > MAX_COPIES) return;
     orUndefined(() => {
-      const copy = join((this.#folder ??= this.#makeFolder()), `${this.#count}-${basename(path)}`);
       const skip = (): boolean => false;
-      restore(copy, backUp(path, undefined, skip), skip);
+      const content = backUp(path, undefined, skip);
+      if (!content || sizeOf(content) > MAX_COPY_BYTES) return;
+      const copy = join((this.#folder ??= this.#makeFolder()), `${this.#count}-${basename(path)}`);
+      restore(copy, content, skip);
       this.#untold.push(copy);
     });
   }

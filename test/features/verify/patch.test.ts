@@ -217,3 +217,10 @@ test("a signal after the run has made a large file leaves a result, and the work
   const kept = result.patch ?? `${/Kept the work.*: (.*)/.exec(stderr)[1]}/large.bin`;
   expect(statSync(kept).size).toBeGreaterThanOrEqual(60_000_000);
 });
+
+test("the model reads a check's paths from the working directory, and is told that it has changed nothing", async () => {
+  using box = await repository(FILES);
+  const ran = await job(box, [], ["--verify", 'echo "at $PWD/src/a.js file://$PWD/b.js"; false']);
+  expect(ran.told).toContain(`at src/a.js file://${box.dir}/b.js`);
+  expect(ran.told).toContain("You have changed no file");
+});
