@@ -1,4 +1,3 @@
-import { holdsPackages } from "../../changes/ignored-files.ts";
 import type { Hooks } from "../../core/hooks.ts";
 import type { JobContext, JobPlugin } from "../../job/feature.ts";
 import { UsageError } from "../../util/errors.ts";
@@ -14,6 +13,12 @@ const MAX_FIRST_CHARACTERS = 6000;
 /** By the job that ran it, so that the tries which start from that job need not. */
 const firstChecks = new WeakMap<JobContext, CheckOutcome | undefined>();
 
+function protectionTerms(patterns: readonly string[]): string {
+  const { kept = [], lifted } = Object.groupBy(patterns, (pattern) => (pattern.startsWith("!") ? "lifted" : "kept"));
+  const except = lifted ? `, except for ${lifted.map((pattern) => pattern.slice(1)).join(", ")}` : "";
+  return `Leave ${[kept.join(", "), "the test runner's settings"].filter(Boolean).join(" and ")} as they are${except}.`;
+}
+
 function termsOf({ settings, safety }: JobContext, first: CheckOutcome | undefined): string[] {
   const { verify, protect, expectChanges } = settings;
   const output = first && lastLines(first.output, MAX_FIRST_LINES).slice(-MAX_FIRST_CHARACTERS);
@@ -23,7 +28,7 @@ function termsOf({ settings, safety }: JobContext, first: CheckOutcome | undefin
     first &&
       !first.passed &&
       [`It now fails with exit ${first.exitCode}:\n<output>\n${output}\n</output>`, ...first.remarks].join("\n"),
-    protect.length > 0 && `Leave ${protect.join(", ")} and the test runner's settings as they are.`,
+    protect.length > 0 && protectionTerms(protect),
     expectChanges && "The job must change files.",
   ];
   return lines.flatMap((line) => (line ? safety.mask(line) : []));
@@ -35,9 +40,7 @@ async function spareInstalledPackages(job: JobContext, command: string): Promise
   const mayFetch = network || job.safety.mode === "full" || allow.length + allowHosts.length + allowPorts.length > 0;
   if (!(verify || finalCheck) || mayFetch || job.environment.person) return undefined;
   const tracker = await job.copy.work?.tracker();
-  const folders = tracker?.baseline.unlisted.filter((folder) => holdsPackages(tracker.baseline.tree, folder)) ?? [];
-  const removals = folders.length > 0 ? await tracker?.removalsOf(command) : undefined;
-  const lost = folders.filter((folder) => removals?.empties(folder));
+  const lost = tracker?.removalsOf(command).packageFolders() ?? [];
   if (lost.length === 0) return undefined;
   return {
     block: `Not run: it would remove ${listPaths(lost)}, and with no network those packages cannot be installed again.`,

@@ -151,6 +151,12 @@ export class Verification {
     return JSON.stringify([inspection?.fingerprint, beside, judgesAnswer && answer]);
   }
 
+  /** Whether the model has surely changed nothing since the check last failed, in ignored files either. */
+  #isUnchanged(state: string, tracker: Tracker | undefined, inspection: Inspection | undefined): boolean {
+    if (inspection?.ignored.length || tracker?.untracked.lastChanged?.length) return false;
+    return this.#failedOn.has(state) || inspection?.paths.length === 0;
+  }
+
   async #verify(
     command: string,
     run: RunContext,
@@ -169,7 +175,7 @@ export class Verification {
     const after = before && (await tracker?.inspectAfterCheck(before, { ...outcome, isFirst: false, signal }));
     const state = this.#stateOf(tracker, before, answer);
     if (!outcome.passed) {
-      const isUnchanged = this.#failedOn.has(state) || !this.#didWork;
+      const isUnchanged = !command.includes(ANSWER_VARIABLE) && this.#isUnchanged(state, tracker, before);
       this.#failedOn.add(state).add(this.#stateOf(tracker, after, answer));
       const shown = shownOutput(outcome);
       // A try that fails is routine, as another may follow.

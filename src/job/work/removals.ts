@@ -1,5 +1,7 @@
 import { join, relative, resolve } from "node:path";
+import type { Baseline } from "../../changes/baseline.ts";
 import { parentsOf } from "../../changes/folder.ts";
+import { holdsPackages, isBuildOutput } from "../../changes/ignored-files.ts";
 import { readScript } from "../../safety/permissions/shell.ts";
 
 interface Removal {
@@ -34,34 +36,41 @@ function removedBy([program, ...args]: readonly string[]): Removal {
   return program === "find" ? found(args) : { targets: [] };
 }
 
-/** What a command plainly sets out to remove with `rm`, `git clean` or `find`. Paths are from the tree's root. */
+/** What a command plainly sets out to remove from large ignored folders, with `rm`, `git clean` or `find`. */
 export class Removals {
-  readonly #patterns: { glob: Bun.Glob; text: string; partly: boolean }[] = [];
+  readonly #baseline: Baseline;
+  /** From the tree's root. */
+  readonly #patterns: { glob: Bun.Glob; fixedStart: string; partly: boolean }[] = [];
 
-  constructor(command: string, { root, cwd }: { root: string; cwd: string }) {
+  constructor(command: string, baseline: Baseline, { root, cwd }: { root: string; cwd: string }) {
+    this.#baseline = baseline;
     let folder = cwd;
-    for (const words of readScript(command).programs) {
+    for (const words of baseline.unlisted.length > 0 ? readScript(command).programs : []) {
       if (words[0] === "cd") folder = resolve(folder, words[1] ?? "/");
       const { targets, partly = false } = removedBy(words);
       for (const text of targets.map((target) => relative(root, resolve(folder, target)) || "*")) {
-        this.#patterns.push({ glob: new Bun.Glob(text), text, partly });
+        this.#patterns.push({ glob: new Bun.Glob(text), fixedStart: text.replace(/[*?[{].*/s, ""), partly });
       }
     }
   }
 
-  /** Whether it is worth looking in a folder. */
-  mayReach(folder: string): boolean {
-    const starts = this.#patterns.map(({ text }) => text.replace(/[*?[{].*/s, ""));
-    return starts.some((start) => start.startsWith(folder) || folder.startsWith(start));
+  /** The files that may go, and that no tool would make again. */
+  irreplaceableFiles(): string[] {
+    const { tree, unlisted } = this.#baseline;
+    const mayReach = (folder: string): boolean =>
+      this.#patterns.some(({ fixedStart }) => fixedStart.startsWith(folder) || folder.startsWith(fixedStart));
+    return unlisted
+      .filter((folder) => mayReach(folder) && !isBuildOutput(`${folder}/`) && !holdsPackages(tree, folder))
+      .flatMap((folder) => tree.files(folder))
+      .filter((path) => this.#patterns.some(({ glob }) => covers(glob, path)));
   }
 
-  mayRemove(path: string): boolean {
-    return this.#patterns.some(({ glob }) => covers(glob, path));
-  }
-
-  /** Whether all in a folder is sure to go. */
-  empties(folder: string): boolean {
-    return this.#patterns.some(({ glob, partly }) => !partly && covers(glob, `${folder}/anything`));
+  /** The folders of installed packages that are sure to be emptied. */
+  packageFolders(): string[] {
+    const { tree, unlisted } = this.#baseline;
+    const isEmptied = (folder: string): boolean =>
+      this.#patterns.some(({ glob, partly }) => !partly && covers(glob, `${folder}/anything`));
+    return unlisted.filter((folder) => isEmptied(folder) && holdsPackages(tree, folder));
   }
 }
 

@@ -1,7 +1,6 @@
 import { join, relative, resolve } from "node:path";
 import type { Baseline, Changes } from "../../changes/baseline.ts";
 import { Folder, liesIn } from "../../changes/folder.ts";
-import { holdsPackages, isBuildOutput } from "../../changes/ignored-files.ts";
 import type { LookOptions } from "../../changes/look.ts";
 import { makePatch, type Patch } from "../../changes/patch.ts";
 import type { GitPlace } from "../../changes/private-index.ts";
@@ -19,7 +18,7 @@ import { filterInSandbox } from "./filter.ts";
 import { ForeignChanges } from "./foreign.ts";
 import { isAllowedVerbatim, isInstall } from "./installs.ts";
 import type { NamedPackages } from "./packages.ts";
-import type { Removals } from "./removals.ts";
+import { Removals } from "./removals.ts";
 import { leadsNowhereElse, Untracked } from "./untracked.ts";
 
 const MAX_WATCHED_WORDS = 200;
@@ -143,9 +142,8 @@ export class Tracker {
     this.forget();
   }
 
-  async removalsOf(command: string): Promise<Removals> {
-    const { Removals } = await import("./removals.ts");
-    return new Removals(command, { root: this.root, cwd: join(this.root, this.inTree(".") ?? "") });
+  removalsOf(command: string): Removals {
+    return new Removals(command, this.baseline, { root: this.root, cwd: join(this.root, this.inTree(".") ?? "") });
   }
 
   /** A new empty folder, which goes with the tracker's own. */
@@ -168,7 +166,8 @@ export class Tracker {
     for (const word of command.match(/[^\s'"<>|;&()=]+/g)?.slice(0, MAX_WATCHED_WORDS) ?? []) {
       if (word.includes("/") || word.includes(".")) this.#watch(word);
     }
-    for (const path of await this.#endangeredBy(command)) this.#watchInTree(path);
+    const endangered = this.#setup.copy ? [] : this.removalsOf(command).irreplaceableFiles();
+    for (const path of endangered) if (!this.isPhis(path)) this.#watchInTree(path);
     const installs = this.#isInstall(access);
     if (installs) await this.baseline.scan();
     if (this.#setup.isJudged) await (installs ? this.untracked.beginInstall() : this.untracked.begin());
@@ -268,18 +267,6 @@ export class Tracker {
 
   #watchInTree(path: string): void {
     if (this.untracked.isUntouched(path)) this.baseline.watch(path);
-  }
-
-  /** The files in large ignored folders that a command may remove, and that no tool would make again. */
-  async #endangeredBy(command: string): Promise<string[]> {
-    const { tree, unlisted } = this.baseline;
-    const precious = unlisted.filter((folder) => !isBuildOutput(`${folder}/`) && !holdsPackages(tree, folder));
-    const removals = this.#setup.copy || precious.length === 0 ? undefined : await this.removalsOf(command);
-    return precious.flatMap((folder) =>
-      removals?.mayReach(folder) && !this.isPhis(folder)
-        ? tree.files(folder).filter((path) => removals.mayRemove(path))
-        : [],
-    );
   }
 
   async #scan(scope: Pick<LookOptions, "signal" | "only">): Promise<Changes> {

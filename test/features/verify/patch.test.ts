@@ -224,3 +224,14 @@ test("the model reads a check's paths from the working directory, and is told th
   expect(ran.told).toContain(`at src/a.js file://${box.dir}/b.js`);
   expect(ran.told).toContain("You have changed no file");
 });
+
+test.each([
+  ["the check judges its answer", [], 'grep 42 "$PHI_ANSWER"'],
+  ["it has changed an ignored file", ["echo right > .env"], "false"],
+])("the model is not told to change a file if %s", async (_, steps, check) => {
+  using box = await repository(FILES);
+  const ran = await job(box, steps, ["--verify", check, ...PATCH, "--protect", "*.sh", "--protect", "!main.sh"]);
+  expect(ran.told).toContain("Fix the cause");
+  expect(ran.told).not.toContain("You have changed no file");
+  expect(ran.told).toContain("settings as they are, except for main.sh.");
+});
