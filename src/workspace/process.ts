@@ -39,16 +39,16 @@ export interface ShellOptions {
 
 /** Runs commands, each in a session of its own, and keeps track of what they leave running. */
 export class Shell {
-  readonly #options: ShellOptions;
+  readonly #tempDir: () => string;
   readonly #place: ShellPlace;
   readonly #mark = `${Math.random().toString(36).slice(2)}.`;
   readonly #leaders = new Set<number>();
   #started = 0;
 
-  constructor(options: ShellOptions) {
-    const bash = Bun.which("bash", { PATH: options.env.PATH ?? "/usr/bin:/bin" }) ?? undefined;
-    this.#options = options;
-    this.#place = { ...options, bash, env: { ...options.env, ...UNATTENDED, PWD: options.cwd } };
+  constructor({ cwd, env, tempDir, namespace }: ShellOptions) {
+    const bash = Bun.which("bash", { PATH: env.PATH ?? "/usr/bin:/bin" }) ?? undefined;
+    this.#tempDir = tempDir;
+    this.#place = { cwd, namespace, bash, env: { ...env, ...UNATTENDED, PWD: cwd } };
   }
 
   /** Starts a shell ahead of its command, as that is a third of a short command's time. Dismiss it after `exec`. */
@@ -68,7 +68,7 @@ export class Shell {
     const shell = isUsable ? prepared : this.#start(env);
     const [child, { mark, output: pipe }] = [shell.run(command), shell];
     this.#leaders.add(child.pid);
-    using capture = new OutputCapture(this.#options.tempDir);
+    using capture = new OutputCapture(this.#tempDir);
     pipe.onData = (chunk) => capture.add(chunk);
 
     const { promise: ended, resolve: end } = Promise.withResolvers<ExecResult["interrupted"]>();

@@ -23,7 +23,7 @@ Usage: bun run bench tasks [options]
 
 It needs bubblewrap and 16 GB of memory. The first run builds llama.cpp, which needs CMake and a C++ compiler, and downloads 6 GB. The jobs take half an hour on two cores.`;
 
-/** Decoding is bound by reading the weights, so twelve replies at once take only twice as long as one. */
+/** Decoding is bound by reading the weights, which replies that are decoded together share. */
 const ATTEMPTS_AT_ONCE = 12;
 
 type Result = Outcome & { agent: string; task: string };

@@ -81,16 +81,19 @@ export class Untracked {
     const [start, before, after] = [this.#start, this.#beforeInstall, await this.#survey()];
     this.#beforeInstall = undefined;
     if (!start || !before) return new Set();
-    const absorb = (name: keyof Surveys): string[] =>
-      differences(before[name], after[name]).filter((path) => {
+    const inTree = differences(before.untracked, after.untracked);
+    for (const path of inTree) {
+      if (!this.signatureAtStart(path) && !this.#uninstalled.has(path)) this.added.add(path);
+      if (!after.untracked.get(path)) this.#uninstalled.add(path);
+    }
+    const absorb = (name: keyof Surveys, paths: readonly string[]): string[] =>
+      paths.filter((path) => {
         const signature = after[name].get(path);
-        if (!this.signatureAtStart(path) && !this.#uninstalled.has(path)) this.added.add(path);
-        if (!signature) this.#uninstalled.add(path);
         if (!signature && !succeeded) return false;
         return signature === undefined ? start[name].delete(path) : start[name].set(path, signature);
       });
-    absorb("temp");
-    return new Set(absorb("untracked"));
+    absorb("temp", differences(before.temp, after.temp));
+    return new Set(absorb("untracked", inTree));
   }
 
   /** The paths that are new, changed or gone, in the tree and in the temporary folder. */
